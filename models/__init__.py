@@ -1,0 +1,1 @@
+"""The mathematics of Trodden: no Kafka, Redis, HTTP, files or clock."""

@@ -1,0 +1,1 @@
+"""Measuring a recommender: the protocol, the baselines and simulated visitors."""

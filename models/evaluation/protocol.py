@@ -1,0 +1,57 @@
+"""Says which views of a log are scored, and how useful a method's slates were on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.kernel import Array, kernel
+from models.recommend.sessions import ends_session, hear
+
+WARM_UP = 0.8  # the share of views that are learned from but not scored
+
+# The fields of a visitor that the session rules read and write, and the latest view that counted.
+_SEEN = np.dtype(
+    [("time", "i8"), ("clock", "i8"), ("session", "i8"), ("latest", "i8"), ("active", "?")],
+    align=True,
+)
+
+
+class Exam(NamedTuple):
+    """Events are named by their row in the log."""
+
+    views: Array  # the events that count as views, which leaves out reloads
+    previous: Array  # for each event that is such a view, the one before it in its session, or -1
+    scored: Array  # the views after the warm-up that have a next view
+    answers: Array  # the item key of each one's next view
+
+    def usefulness(self, slates: Array) -> float | None:
+        """The share of scored views whose slate, a row of item keys, holds the next view."""
+        hits = (slates == self.answers[:, None]).any(axis=1)
+        return float(hits.mean()) if len(hits) else None
+
+
+def set_exam(events: Array) -> Exam:
+    """Apply the protocol to an array of event.ENCODED that is sorted by time."""
+    seen = np.zeros(events["visitor"].max(initial=0) + 1, _SEEN)
+    seen["latest"] = -1
+    counts, previous = np.zeros(len(events), bool), np.full(len(events), -1)
+    _link_views(events, seen, counts, previous)
+
+    views = np.flatnonzero(counts)
+    next_items = np.zeros(len(events), np.int64)
+    next_items[previous[previous >= 0]] = events["item"][previous >= 0]
+    last_part = views[int(WARM_UP * len(views)) :]
+    scored = last_part[next_items[last_part] != 0]
+    return Exam(views, previous, scored, next_items[scored])
+
+
+@kernel
+def _link_views(events: Array, seen: Array, counts: Array, previous: Array) -> None:
+    for row, event in enumerate(events):
+        visitor = seen[event.visitor]
+        if ends_session(visitor, event):
+            visitor.latest, visitor.session = -1, 0
+        hear(visitor, event)
+        if event.item != 0 and (visitor.latest < 0 or events[visitor.latest].item != event.item):
+            counts[row], previous[row] = True, visitor.latest
+            visitor.latest = row

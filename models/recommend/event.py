@@ -1,0 +1,56 @@
+"""An event as the learner takes it, and its encoding for the kernels."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from models.kernel import Array
+from models.recommend.keys import keys_of
+from models.recommend.visitor import SLATE_SIZE
+
+
+class Event(msgspec.Struct, gc=False):
+    """A view, or the end of a session if `item_id` is empty. Times are epoch milliseconds."""
+
+    id: str
+    visitor_id: str
+    item_id: str
+    time: int  # when it happened
+    clock: int  # when it was heard of, which is what sessions time out by
+    session_id: str = ""
+    slate_id: str = ""  # the slate that the visitor clicked to get here
+    served: Sequence[str] | None = None  # the items shown, if the view was answered already
+
+
+ENCODED = np.dtype(
+    [
+        ("id", "i8"),
+        ("visitor", "i8"),  # row in the batch's visitors
+        ("item", "i8"),
+        ("time", "i8"),
+        ("clock", "i8"),
+        ("session", "i8"),
+        ("slate_id", "i8"),
+        ("served", "i8", SLATE_SIZE),
+        ("shown", "?"),
+    ],
+    align=True,
+)
+
+
+def encode(events: Sequence[Event], rows: Sequence[int]) -> Array:
+    """`rows` says which row of the batch's visitors each event belongs to."""
+    encoded = np.zeros(len(events), ENCODED)
+    encoded["id"] = keys_of([event.id for event in events])
+    encoded["visitor"] = rows
+    encoded["item"] = keys_of([event.item_id for event in events])
+    encoded["time"] = [event.time for event in events]
+    encoded["clock"] = [event.clock for event in events]
+    encoded["session"] = keys_of([event.session_id for event in events])
+    encoded["slate_id"] = keys_of([event.slate_id for event in events])
+    for row, event in enumerate(events):
+        if event.served is not None:
+            encoded["shown"][row] = True
+            encoded["served"][row, : len(event.served)] = keys_of(event.served)
+    return encoded

@@ -1,0 +1,118 @@
+"""The loop that learns from a batch of events, strictly one event after another."""
+
+import heapq
+
+import numpy as np
+
+from models.kernel import Array, Record, allocating_kernel, kernel
+from models.recommend.choice import learn_choice
+from models.recommend.sessions import (
+    SESSION_TIMEOUT,
+    Fate,
+    admit,
+    ends_session,
+    fall_idle,
+    forget_session,
+    hear,
+)
+from models.recommend.signals import candidate_of
+from models.recommend.slates import decide
+from models.recommend.state import advance, position_in_session
+from models.recommend.tables import Tables
+from models.recommend.traffic import TRANSITION, WINDOW, observe
+from models.recommend.value import GAMMA, NONE, reinforce, trace
+from models.recommend.visitor import SLATE
+from models.recommend.workspace import Workspace
+
+RESULT = np.dtype(
+    [
+        ("slate", SLATE),
+        ("transition", TRANSITION),  # its item is 0 if there was nothing to count
+        ("fate", "u1"),
+        ("continued", "?"),  # the view had a slate before it in its session
+        ("followed", "?"),  # and was in it
+    ],
+    align=True,
+)
+
+
+@allocating_kernel
+def learn_batch(
+    tables: Tables, work: Workspace, visitors: Array, horizons: Array, events: Array, results: Array
+) -> None:
+    """Apply the events, and time out each session at the point between them where it is due."""
+    due = [
+        (visitors[row].clock, visitors[row].ids[0], row)
+        for row in range(len(visitors))
+        if visitors[row].active
+    ]
+    heapq.heapify(due)
+    for at in range(len(events) + 1):
+        while due and (at == len(events) or due[0][0] + SESSION_TIMEOUT < events[at].clock):
+            heard, _, row = heapq.heappop(due)
+            visitor = visitors[row]
+            if visitor.clock == heard and heard + SESSION_TIMEOUT < horizons[row]:
+                _end_session(tables, work, visitor)
+                fall_idle(visitor)
+        if at < len(events):
+            event = events[at]
+            visitor = visitors[event.visitor]
+            _apply(tables, work, visitor, event, results[at])
+            if results[at].fate == Fate.APPLIED.value:
+                heapq.heappush(due, (visitor.clock, visitor.ids[0], event.visitor))
+
+
+@kernel
+def _apply(tables: Tables, work: Workspace, visitor: Record, event: Record, result: Record) -> None:
+    result.fate = admit(visitor, event).value
+    if result.fate != Fate.APPLIED.value:
+        return
+    if ends_session(visitor, event):
+        _end_session(tables, work, visitor)
+    hear(visitor, event)
+    if event.item == 0:
+        return
+    if visitor.depth == 0 or event.item != visitor.history[0]:
+        _view(tables, work, visitor, event, result)
+    elif event.shown:  # a reload teaches nothing, but it may have shown another slate
+        decide(tables, work, visitor, event)
+    result.slate = visitor.slate
+
+
+@kernel
+def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result: Record) -> None:
+    error = 0.0
+    result.continued = visitor.depth > 0
+    if result.continued:
+        chosen = candidate_of(visitor, view.item)
+        result.followed = _follows_slate(visitor, view)
+        learn_choice(tables.weights, work.scratch[0], visitor, chosen)
+        error = trace(tables, visitor, chosen if result.followed else NONE)
+
+    transition = result.transition
+    transition.item = view.item
+    transition.revisit = position_in_session(visitor, view.item, 0) >= 0
+    for position in range(min(visitor.depth, WINDOW)):
+        transition.before[position] = visitor.history[position]
+    observe(tables, transition)
+
+    advance(tables, visitor, view.item, visitor.time)
+    next_value = decide(tables, work, visitor, view)
+    reinforce(tables.weights, visitor, error + GAMMA * next_value)
+
+
+@kernel
+def _follows_slate(visitor: Record, view: Record) -> bool:
+    offered = False
+    for item in visitor.slate.items:
+        offered |= item == view.item
+    return offered and (view.slate_id == 0 or view.slate_id == visitor.slate_id)
+
+
+@kernel
+def _end_session(tables: Tables, work: Workspace, visitor: Record) -> None:
+    """The terminal update: the pending slate was not followed, and no value comes after it."""
+    if visitor.depth > 0:
+        learn_choice(tables.weights, work.scratch[0], visitor, NONE)
+        reinforce(tables.weights, visitor, trace(tables, visitor, NONE))
+    forget_session(visitor)

@@ -1,0 +1,13 @@
+"""A lesson: all that one batch changed in the model, in a form that any replica can apply."""
+
+import msgspec
+
+
+class Lesson(msgspec.Struct, frozen=True):
+    """Items are named by id or stable key. Nothing in it names a visitor."""
+
+    new_items: list[str] = []
+    filings: dict[str, dict[str, float]] = {}  # item id -> u(c), from the catalogue
+    transitions: bytes = b""  # an array of traffic.TRANSITION
+    changed: bytes = b""  # which weights, as little-endian int32
+    changes: bytes = b""  # and what to add to each

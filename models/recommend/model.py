@@ -1,0 +1,141 @@
+"""Owns a model's tables: grows them as items appear, and applies lessons to them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from models.kernel import Array
+from models.recommend.choice import start_weights
+from models.recommend.filing import concept_keys, file_items, strongest
+from models.recommend.index import build_index, insert
+from models.recommend.keys import keys_of
+from models.recommend.lesson import Lesson
+from models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
+from models.recommend.tables import (
+    CONCEPT,
+    ITEM,
+    ITEM_CONCEPTS,
+    NEAR_ROW,
+    NEXT_ROW,
+    PAIR_ROW,
+    PAIR_ROWS,
+    Tables,
+)
+from models.recommend.traffic import TRANSITION, observe_all
+from models.recommend.weights import WEIGHTS
+from models.recommend.workspace import new_workspace
+
+_PER_ITEM = ("items", "next_rows", "later_rows", "earlier_rows")
+
+
+class Model:
+    """Everything that has been learned about a site, apart from its visitors."""
+
+    def __init__(self) -> None:
+        self.item_ids = {0: ""}  # by key, in slot order
+        self.concept_slots = {0: 0}  # by key
+        self.tables = Tables(
+            ticks=np.zeros(1, np.int64),
+            item_index=build_index(np.zeros(1), 1),
+            items=np.zeros(1, ITEM),
+            next_rows=np.zeros(1, NEXT_ROW),
+            later_rows=np.zeros(1, NEAR_ROW),
+            earlier_rows=np.zeros(1, NEAR_ROW),
+            pair_keys=np.zeros(PAIR_ROWS, np.int64),
+            pair_rows=np.zeros(PAIR_ROWS, PAIR_ROW),
+            concept_index=build_index(np.zeros(1), 1),
+            concepts=np.zeros(1, CONCEPT),
+            trending=np.zeros(len(HALF_LIVES), LEADERS),
+            weights=np.zeros(WEIGHTS, np.int32),
+        )
+        self.workspace = new_workspace(1, 1)
+        start_weights(self.tables.weights)
+
+    def follow(self, lesson: Lesson) -> None:
+        """Apply a lesson. Models that follow the same lessons in order are bit-identical."""
+        self.add_items(lesson.new_items)
+        if lesson.filings:
+            self._file(lesson.filings)
+        observe_all(self.tables, np.frombuffer(lesson.transitions, TRANSITION))
+        changed = np.frombuffer(lesson.changed, "<i4")
+        self.tables.weights[changed] += np.frombuffer(lesson.changes, "<i4")
+
+    def add_items(self, item_ids: Sequence[str]) -> list[str]:
+        """Give a slot to each item that has none, and return those items."""
+        named = zip(keys_of(item_ids).tolist(), item_ids, strict=True)
+        new = {key: item_id for key, item_id in named if key not in self.item_ids}
+        if new:
+            first, keys = len(self.item_ids), np.array(list(new), np.int64)
+            self.item_ids.update(new)
+            self._make_room()
+            added = self.tables.items[first : len(self.item_ids)]
+            added["key"], added["heat"] = keys, UNSEEN
+            insert(self.tables.item_index, keys, first)
+        return list(new.values())
+
+    def ids_of(self, keys: Array) -> list[str]:
+        """The id of each item key; "" for 0 and for an item that this model has not met."""
+        return [self.item_ids.get(key, "") for key in keys.ravel().tolist()]
+
+    def arrays(self) -> dict[str, Array]:
+        """The parts of the tables that are in use. With the item ids they are the whole model."""
+        used = dict.fromkeys(_PER_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_slots)}
+        return {
+            name: array[: used.get(name)]
+            for name, array in self.tables._asdict().items()
+            if not name.endswith("_index")
+        }
+
+    @classmethod
+    def restored(cls, item_ids: Sequence[str], arrays: Mapping[str, bytes]) -> "Model":
+        """Rebuild a model from its item ids and the bytes of its `arrays()`."""
+        model = cls()
+        model.add_items(item_ids)
+        model._add_concepts(np.frombuffer(arrays["concepts"], CONCEPT)["key"].tolist())
+        for name, array in model.arrays().items():
+            array.view(np.uint8)[:] = np.frombuffer(arrays[name], np.uint8)
+        return model
+
+    def _file(self, filings: Mapping[str, Mapping[str, float]]) -> None:
+        self.add_items(list(filings))
+        kept = [strongest(vector) for vector in filings.values()]
+        keys = concept_keys(name for names in kept for name in names).tolist()
+        self._add_concepts(keys)
+        used = np.arange(ITEM_CONCEPTS) < np.array([len(names) for names in kept])[:, None]
+        concepts, influence = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.float32)
+        concepts[used] = [self.concept_slots[key] for key in keys]
+        influence[used] = [
+            vector[name]
+            for vector, names in zip(filings.values(), kept, strict=True)
+            for name in names
+        ]
+        file_items(self.tables, keys_of(filings), concepts, influence)
+
+    def _add_concepts(self, keys: Iterable[int]) -> None:
+        new = [key for key in dict.fromkeys(keys) if key not in self.concept_slots]
+        first = len(self.concept_slots)
+        self.concept_slots.update({key: slot for slot, key in enumerate(new, first)})
+        self._make_room()
+        self.tables.concepts["key"][first : len(self.concept_slots)] = new
+        insert(self.tables.concept_index, np.array(new, np.int64), first)
+
+    def _make_room(self) -> None:
+        grown = {
+            **self._grown(_PER_ITEM, "item_index", len(self.item_ids)),
+            **self._grown(("concepts",), "concept_index", len(self.concept_slots)),
+        }
+        if grown:
+            self.tables = self.tables._replace(**grown)
+            self.workspace = new_workspace(len(self.tables.items), len(self.tables.concepts))
+
+    def _grown(self, names: Sequence[str], index: str, needed: int) -> dict[str, Array]:
+        """Larger copies of some arrays and their index, if they hold fewer rows than needed."""
+        old = {name: getattr(self.tables, name) for name in names}
+        keys = old[names[0]]["key"]
+        if needed <= len(keys):
+            return {}
+        capacity = 1 << (needed - 1).bit_length()
+        new = {name: np.zeros(capacity, array.dtype) for name, array in old.items()}
+        for name, array in old.items():
+            new[name].view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+        return new | {index: build_index(keys[: 1 + np.count_nonzero(keys)], capacity)}

@@ -1,0 +1,52 @@
+"""How popular items are at several half-lives, and which are the most popular.
+
+An item's *heat* is `log2(faded views) + tick / half_life`. It needs no update as time passes,
+cannot overflow, and orders items the same way at every tick.
+"""
+
+import numpy as np
+
+from models.kernel import Record, kernel
+
+HALF_LIVES = (100.0, 2000.0, 50000.0)  # views of the whole site
+BRIEF, MEDIUM, LONG = range(3)
+UNSEEN = -16.0  # the heat of an item with no view
+
+LEADERS = np.dtype([("heat", "f8", 8), ("items", "i4", 8)])
+
+
+@kernel
+def warm(item: Record, tick: int) -> None:
+    """Count one view of the item."""
+    for scale, half_life in enumerate(HALF_LIVES):
+        now = tick / half_life
+        item.heat[scale] = now + np.log2(1.0 + np.exp2(item.heat[scale] - now))
+
+
+@kernel
+def log_views(item: Record, scale: int, tick: int) -> float:
+    """log2 of the item's faded number of views."""
+    return float(item.heat[scale] - tick * (1.0 / HALF_LIVES[scale]))
+
+
+@kernel
+def nominate(leaders: Record, item: int, heat: float) -> None:
+    """Keep the item among the leaders if there is room or it is hotter than one of them."""
+    coldest = 0
+    for place in range(len(leaders.items)):
+        if leaders.items[place] == item:
+            leaders.heat[place] = heat
+            return
+        if leaders.items[coldest] != 0 and (
+            leaders.items[place] == 0 or leaders.heat[place] < leaders.heat[coldest]
+        ):
+            coldest = place
+    if leaders.items[coldest] == 0 or heat > leaders.heat[coldest]:
+        leaders.items[coldest], leaders.heat[coldest] = item, heat
+
+
+@kernel
+def withdraw(leaders: Record, item: int) -> None:
+    for place in range(len(leaders.items)):
+        if leaders.items[place] == item:
+            leaders.items[place] = 0

@@ -1,0 +1,69 @@
+"""Ranks for a view that no worker has applied yet, and changes nothing."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from models.kernel import Array, Record, kernel
+from models.recommend.event import Event, encode
+from models.recommend.keys import keys_of
+from models.recommend.model import Model
+from models.recommend.sessions import ends_session, forget_session
+from models.recommend.slates import decide
+from models.recommend.state import advance
+from models.recommend.tables import Tables
+from models.recommend.visitor import HISTORY, unpack
+from models.recommend.workspace import Workspace
+
+
+def preview(
+    model: Model,
+    states: Sequence[bytes | None],
+    views: Sequence[Event],
+    recents: Sequence[Sequence[str]],
+) -> Array:
+    """Return a visitor.SLATE for each view, given its visitor's stored state.
+
+    A state may lag the site, so each view comes with the items viewed before it, oldest first.
+    """
+    paths = [
+        [item_id for item_id, _ in groupby([*recent, view.item_id])]
+        for recent, view in zip(recents, views, strict=True)
+    ]
+    keys = keys_of([item_id for path in paths for item_id in path])
+    bounds = np.cumsum([0, *map(len, paths)])
+    visitors = unpack(states)
+    encoded = encode(views, range(len(views)))
+    _decide_all(model.tables, model.workspace, visitors, encoded, keys, bounds)
+    return visitors["slate"]
+
+
+@kernel
+def _decide_all(
+    tables: Tables, work: Workspace, visitors: Array, views: Array, keys: Array, bounds: Array
+) -> None:
+    for row, view in enumerate(views):
+        visitor, path = visitors[row], keys[bounds[row] : bounds[row + 1]]
+        if visitor.depth > 0 and visitor.slate_id == view.id:  # asked again about the same view
+            continue
+        if ends_session(visitor, view):
+            forget_session(visitor)
+        known = _overlap(visitor, path)
+        if visitor.depth == 0:  # a session starts with a view, even of the last item seen
+            known = min(known, len(path) - 1)
+        for key in path[known:]:
+            advance(tables, visitor, key, view.time)
+        decide(tables, work, visitor, view)
+
+
+@kernel
+def _overlap(visitor: Record, path: Array) -> int:
+    """The length of the longest start of the path that the visitor's history ends with."""
+    for length in range(len(path), 0, -1):
+        matches = visitor.views > 0
+        for position in range(min(length, visitor.views, HISTORY)):
+            matches &= visitor.history[position] == path[length - 1 - position]
+        if matches:
+            return length
+    return 0

@@ -1,0 +1,67 @@
+"""Decides which events are new, and where one session ends and the next begins."""
+
+from enum import IntEnum
+
+from models.kernel import Record, kernel
+from models.recommend.visitor import EVENT_IDS
+
+SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds
+
+
+class Fate(IntEnum):
+    APPLIED = 0
+    REPEAT = 1  # its id has been applied
+    LATE = 2  # it is older than the ids that are remembered
+
+
+@kernel
+def admit(visitor: Record, event: Record) -> Fate:
+    """Remember the event's id, unless it is or may be a repeat."""
+    for held in range(visitor.ids_held):
+        if visitor.ids[held] == event.id:
+            return Fate.REPEAT
+    if visitor.late_until != 0 and event.time <= visitor.late_until:
+        return Fate.LATE
+    half = EVENT_IDS // 2
+    if visitor.ids_held == EVENT_IDS:
+        for held in range(half):
+            visitor.ids[held] = visitor.ids[half + held]
+        visitor.ids_held = half
+        # Logs with coarse times give many events the same one, so that time itself stays open.
+        visitor.late_until = visitor.halfway_time - 1
+    if visitor.ids_held == half:
+        visitor.halfway_time = visitor.time
+    visitor.ids[visitor.ids_held] = event.id
+    visitor.ids_held += 1
+    return Fate.APPLIED
+
+
+@kernel
+def ends_session(visitor: Record, event: Record) -> bool:
+    """Whether the visitor's open session is over when this event happens."""
+    renamed = event.session != 0 and visitor.session != 0 and event.session != visitor.session
+    # A view must name another session to end this one, and a session's end must not.
+    ended = renamed if event.item != 0 else not renamed
+    return bool(ended or event.time - visitor.time > SESSION_TIMEOUT)
+
+
+@kernel
+def hear(visitor: Record, event: Record) -> None:
+    visitor.active = True
+    visitor.time = max(visitor.time, event.time)
+    visitor.clock = event.clock
+    if event.item != 0 and event.session != 0:
+        visitor.session = event.session
+
+
+@kernel
+def forget_session(visitor: Record) -> None:
+    visitor.depth = visitor.session = 0
+    visitor.candidates[:] = 0
+    visitor.signals[:] = 0
+    visitor.traces[:] = 0
+
+
+@kernel
+def fall_idle(visitor: Record) -> None:
+    visitor.active, visitor.ids_held, visitor.late_until = False, 0, visitor.time

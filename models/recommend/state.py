@@ -1,0 +1,55 @@
+"""Moves a visitor's state s on by one view: the history and the vector x(s) of equation 5."""
+
+from models.kernel import Record, kernel
+from models.recommend.index import slot_of
+from models.recommend.tables import Tables
+from models.recommend.visitor import HISTORY, INTERESTS
+
+THETA_X = 0.9
+
+
+@kernel
+def advance(tables: Tables, visitor: Record, item_key: int, time: int) -> None:
+    for position in range(HISTORY - 1, 0, -1):
+        visitor.history[position] = visitor.history[position - 1]
+    visitor.history[0] = item_key
+    visitor.dwell = min(max(time - visitor.viewed_at, 0), 2**30) if visitor.depth else 0
+    visitor.viewed_at = time
+    visitor.depth += 1
+    visitor.views += 1
+
+    for entry in range(INTERESTS):
+        faded = visitor.interest[entry] * THETA_X
+        visitor.interest[entry] = faded if faded > 1e-6 else 0
+    item = tables.items[slot_of(tables.item_index, item_key)]
+    for entry, concept in enumerate(item.concepts):
+        if concept != 0:
+            _add_interest(visitor, tables.concepts[concept].key, item.influence[entry])
+
+
+@kernel
+def _add_interest(visitor: Record, concept_key: int, amount: float) -> None:
+    """Add to one entry of the sum. It stays sparse by letting its smallest entry go."""
+    smallest = 0
+    for entry in range(INTERESTS):
+        if visitor.concepts[entry] == concept_key:
+            visitor.interest[entry] += amount
+            return
+        if visitor.interest[entry] < visitor.interest[smallest]:
+            smallest = entry
+    visitor.concepts[smallest], visitor.interest[smallest] = concept_key, amount
+
+
+@kernel
+def session_span(visitor: Record) -> int:
+    """How many entries of the history belong to the open session."""
+    return int(min(visitor.depth, HISTORY))
+
+
+@kernel
+def position_in_session(visitor: Record, item_key: int, start: int) -> int:
+    """The first position from `start` on at which the session viewed the item, or -1."""
+    for position in range(start, session_span(visitor)):
+        if visitor.history[position] == item_key:
+            return position
+    return -1

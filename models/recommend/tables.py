@@ -1,0 +1,45 @@
+"""The arrays that make up a model, as the kernels see them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.kernel import Array
+from models.recommend.popularity import HALF_LIVES, LEADERS
+from models.recommend.rows import row_type
+
+ITEM_CONCEPTS = 8  # entries kept of u(c)
+PAIR_ROWS = 1 << 18
+
+ITEM = np.dtype(
+    [
+        ("key", "i8"),
+        ("last_viewed", "i8"),
+        ("heat", "f8", len(HALF_LIVES)),
+        ("views", "f4"),
+        ("revisits", "f4"),  # views by a session that had seen the item before
+        ("retreats", "f4"),  # views after which the session went back to an earlier item
+        ("norm", "f4"),  # |u(c)|
+        ("concepts", "i4", ITEM_CONCEPTS),  # slots, the strongest first
+        ("influence", "f4", ITEM_CONCEPTS),
+    ]
+)
+CONCEPT = np.dtype([("key", "i8"), ("leaders", LEADERS)])
+NEXT_ROW, PAIR_ROW, NEAR_ROW = row_type(48), row_type(6), row_type(24)
+
+
+class Tables(NamedTuple):
+    """Per-item arrays are indexed by slot; slot 0 stays empty and answers for unknown items."""
+
+    ticks: Array  # one element: how many views have been counted
+    item_index: Array
+    items: Array
+    next_rows: Array  # what came directly after the item
+    later_rows: Array  # what came within a few views after it
+    earlier_rows: Array  # what came within a few views before it
+    pair_keys: Array
+    pair_rows: Array  # what came directly after two items in a row
+    concept_index: Array
+    concepts: Array
+    trending: Array  # the site's leaders at each half-life
+    weights: Array  # of the choice model and the value function

@@ -1,0 +1,103 @@
+"""Counts a transition into the model's rows and popularity."""
+
+import numpy as np
+
+from models.kernel import Array, Record, kernel
+from models.recommend.index import slot_of
+from models.recommend.keys import mix
+from models.recommend.popularity import HALF_LIVES, MEDIUM, nominate, warm
+from models.recommend.rows import count
+from models.recommend.tables import PAIR_ROWS, Tables
+
+WINDOW = 6  # how many earlier views of the session count as near
+_PAIR_WAYS = 4
+
+# A view, with the session's items before it: the latest first, 0 where there were none.
+TRANSITION = np.dtype([("item", "<i8"), ("before", "<i8", WINDOW), ("revisit", "?")])
+
+
+@kernel
+def observe_all(tables: Tables, transitions: Array) -> None:
+    for transition in transitions:
+        observe(tables, transition)
+
+
+@kernel
+def observe(tables: Tables, transition: Record) -> None:
+    tables.ticks[0] += 1
+    tick = tables.ticks[0]
+    slot = slot_of(tables.item_index, transition.item)
+    _count_view(tables, slot, transition.revisit)
+    for distance in range(WINDOW):
+        earlier = slot_of(tables.item_index, transition.before[distance])
+        if earlier == 0 or earlier == slot:
+            continue
+        if distance == 0:
+            count(tables.next_rows[earlier], slot, 1.0, tick)
+            tables.items[earlier].retreats += transition.revisit
+        else:
+            count(tables.later_rows[earlier], slot, 1.0 / np.sqrt(distance), tick)
+        count(tables.earlier_rows[slot], earlier, 1.0 / (distance + 1), tick)
+    if transition.before[1] != 0:
+        pair = _claim_pair(tables, transition.before[1], transition.before[0])
+        count(tables.pair_rows[pair], slot, 1.0, tick)
+
+
+@kernel
+def _count_view(tables: Tables, slot: int, revisit: bool) -> None:
+    item, tick = tables.items[slot], tables.ticks[0]
+    if item.views > 1e6:  # a float32 stops counting at 2^24
+        item.views /= 2
+        item.revisits /= 2
+        item.retreats /= 2
+    item.views += 1
+    item.revisits += revisit
+    item.last_viewed = tick
+    warm(item, tick)
+    promote(tables, slot)
+
+
+@kernel
+def promote(tables: Tables, slot: int) -> None:
+    """Offer an item to the leaders of the site and of each of its concepts."""
+    item = tables.items[slot]
+    for scale in range(len(HALF_LIVES)):
+        nominate(tables.trending[scale], slot, item.heat[scale])
+    for concept in item.concepts:
+        if concept != 0:
+            nominate(tables.concepts[concept].leaders, slot, item.heat[MEDIUM])
+
+
+@kernel
+def find_pair(tables: Tables, first: int, second: int) -> int:
+    """The row of what followed these two items in a row, or the empty row 0."""
+    key = mix(first, second)
+    for row in _rows_for(key):
+        if tables.pair_keys[row] == key:
+            return row
+    return 0
+
+
+@kernel
+def _rows_for(key: int) -> range:
+    start = 1 + key % (PAIR_ROWS - _PAIR_WAYS)
+    return range(start, start + _PAIR_WAYS)
+
+
+@kernel
+def _claim_pair(tables: Tables, first: int, second: int) -> int:
+    """Like `find_pair`, but a new pair takes over the stalest row that it may use."""
+    found = find_pair(tables, first, second)
+    if found != 0:
+        return found
+    key, least = mix(first, second), np.inf
+    for candidate in _rows_for(key):
+        row = tables.pair_rows[candidate]
+        worth = row.total / (1 + tables.ticks[0] - row.updated)
+        if worth < least:
+            found, least = candidate, worth
+    row = tables.pair_rows[found]
+    tables.pair_keys[found] = key
+    row.total = row.recent_total = 0
+    row.items[:], row.counts[:], row.recent[:] = 0, 0, 0
+    return found

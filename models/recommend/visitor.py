@@ -1,0 +1,77 @@
+"""What is known of one visitor, as a record and as the bytes that are stored."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.errors import FormatError
+from models.kernel import Array
+from models.recommend.signal import SIGNALS
+
+FORMAT = 1
+
+HISTORY = 20
+INTERESTS = 12  # entries kept of x(s)
+CANDIDATES = 24
+SLATE_SIZE = 3
+TRACE_STEPS, VALUE_TILINGS = 5, 8
+EVENT_IDS = 256
+
+SLATE = np.dtype(
+    [
+        ("items", "<i8", SLATE_SIZE),  # keys; 0 where too few items are known
+        ("scores", "<f4", SLATE_SIZE),
+        ("probability", "<f4"),
+        ("explored", "?"),
+    ],
+    align=True,
+)
+
+_LASTING = [
+    ("format", "u1"),
+    ("active", "?"),  # heard from within the session timeout
+    ("ids_held", "<u2"),
+    ("views", "<u4"),  # n of equation 5
+    ("time", "<i8"),  # of the latest event
+    ("late_until", "<i8"),  # events up to this time can no longer be told from repeats
+    ("history", "<i8", HISTORY),  # item keys, the latest first
+    ("concepts", "<i4", INTERESTS),
+    ("interest", "<f4", INTERESTS),  # the sum of equation 5
+]
+_WHILE_ACTIVE = [
+    ("clock", "<i8"),  # when the latest event was heard
+    ("session", "<i8"),
+    ("viewed_at", "<i8"),
+    ("dwell", "<i4"),  # milliseconds spent on the item before the current one
+    ("depth", "<i4"),  # views in the open session; 0 if none is open
+    ("slate_id", "<i8"),
+    ("slate", SLATE),
+    ("candidates", "<i8", CANDIDATES),  # keys, padded with 0
+    ("signals", "u1", (SIGNALS, CANDIDATES)),
+    ("traces", "<i4", (TRACE_STEPS, VALUE_TILINGS)),
+    ("halfway_time", "<i8"),  # the time when half of `ids` had been filled
+    ("ids", "<i8", EVENT_IDS),
+]
+VISITOR = np.dtype([*_LASTING, *_WHILE_ACTIVE], align=True)
+
+# The fields are ordered so that what must be stored is always a prefix of the record.
+_IDLE_BYTES = np.dtype(_LASTING).itemsize
+_ACTIVE_BYTES = VISITOR.itemsize - 8 * EVENT_IDS
+
+
+def unpack(states: Sequence[bytes | None]) -> Array:
+    """Return a record for each stored state, and a blank one for each None."""
+    padded = bytearray().join((state or b"").ljust(VISITOR.itemsize, b"\0") for state in states)
+    visitors = np.frombuffer(padded, VISITOR)
+    if (found := visitors["format"].max(initial=0)) > FORMAT:
+        raise FormatError(f"A visitor is stored in format {found}. Upgrade Trodden to read it.")
+    visitors["format"] = FORMAT
+    return visitors
+
+
+def pack(visitors: Array) -> list[bytes]:
+    starts = np.arange(len(visitors)) * VISITOR.itemsize
+    sizes = np.where(visitors["active"], _ACTIVE_BYTES + 8 * visitors["ids_held"], _IDLE_BYTES)
+    memory = visitors.view(np.uint8).data
+    spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
+    return [memory[start:end].tobytes() for start, end in spans]
