@@ -87,7 +87,7 @@ class Model:
         }
 
     @classmethod
-    def restored(cls, item_ids: Sequence[str], arrays: Mapping[str, bytes]) -> "Model":
+    def restored(cls, item_ids: Sequence[str], arrays: Mapping[str, memoryview]) -> "Model":
         """Rebuild a model from its item ids and the bytes of its `arrays()`."""
         model = cls()
         model.add_items(item_ids)

@@ -1,0 +1,14 @@
+"""Runs every kernel of the service once, so that none is compiled or loaded while events wait."""
+
+from models.recommend.event import Event
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.preview import preview
+from models.recommend.step import Known, step
+
+
+def warm_up() -> None:
+    model, view = Model(), Event("view", "visitor", "item", time=1, clock=1)
+    model.follow(Lesson(filings={"item": {"concept": 1.0}}))
+    step(model, {"visitor": Known(None, horizon=1)}, [view])
+    preview(model, [None], [view], [[]])

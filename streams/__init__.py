@@ -1,0 +1,1 @@
+"""Everything that talks: Kafka, Redis, HTTP, files and the command line."""

@@ -1,0 +1,1 @@
+"""The worker role: a Faust agent that applies events and publishes slates."""

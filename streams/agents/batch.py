@@ -1,0 +1,115 @@
+"""Turns a batch of entries into the change that one commit stores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from models.ontology.categories import concept_vectors
+from models.ontology.graph import Combine
+from models.recommend.event import Event
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.sessions import Fate
+from models.recommend.step import END_OF_TIME, Known, step
+from streams.agents.intake import Entry
+from streams.choices import choices_of
+from streams.events import DeadLetter, Item, LoggedView, ReplayEnd, Slate, Source
+from streams.store.ledger import Change, LaneChange, Position
+from streams.store.parcels import encode
+from streams.store.topics import Lane, Topic, home_partition
+
+ORIGIN = "trodden-origin"  # the header of a forwarded record: topic id/partition@offset
+
+_DEAD_LETTERS = Lane(Topic.DEAD_LETTERS, 0)
+
+
+class Batch:
+    """Entries of one topic, sorted into what to learn, forward, drop and refuse."""
+
+    def __init__(self, topic: Topic, positions: Mapping[Lane, Position]) -> None:
+        self.topic = topic
+        self.change = Change({lane: LaneChange(position) for lane, position in positions.items()})
+        self.homes: dict[str, int] = {}  # the partition of each visitor involved
+        self.clocks = {lane: position.clock for lane, position in positions.items()}
+        self._owned = {lane.partition: self.change.lanes[lane] for lane in positions}
+        self._entries: list[Entry] = []
+        self._events: list[Event] = []
+        self._categories: dict[str, str] = {}
+
+    def sort(self, entries: Iterable[tuple[Lane, Entry]]) -> None:
+        for lane, entry in entries:
+            content, event = entry.content, entry.event
+            if event is not None:
+                self.clocks[lane] = event.clock
+                if entry.record.headers and self._was_forwarded_before(lane, entry):
+                    continue
+                home = home_partition(event.visitor_id)
+                if home in self._owned:
+                    self.homes[event.visitor_id] = home
+                    self._entries.append(entry)
+                    self._events.append(event)
+                else:
+                    self._forward(lane, entry, event.visitor_id)
+            elif isinstance(content, Item):
+                self._categories[content.item_id] = content.categories
+            elif isinstance(content, ReplayEnd):
+                self.clocks[lane] = END_OF_TIME
+            elif isinstance(content, DeadLetter):
+                self.change.lanes[lane].parcels[_DEAD_LETTERS].append((None, encode(content), ()))
+                self.change.counts["dead_letters"] += 1
+
+    def file(self, model: Model, combine: Combine) -> None:
+        """Learn the batch's catalogue items."""
+        vectors = concept_vectors(self._categories.values(), combine)
+        self.change.lesson = Lesson(filings=dict(zip(self._categories, vectors, strict=True)))
+        model.follow(self.change.lesson)
+
+    def learn(
+        self, model: Model, states: Sequence[bytes | None], horizons: Mapping[int, int]
+    ) -> None:
+        """Learn the batch's events, given the state of each visitor in `homes`."""
+        known = map(Known, states, map(horizons.__getitem__, self.homes.values()))
+        stepped = step(model, dict(zip(self.homes, known, strict=True)), self._events)
+        self.change.lesson = stepped.lesson
+        for visitor_id, updated in stepped.visitors.items():
+            self._owned[self.homes[visitor_id]].visitors[visitor_id] = updated
+
+        results = stepped.results
+        tallies = {fate.name.lower(): results["fate"] == fate for fate in Fate}
+        tallies |= {name: results[name] for name in ("continued", "followed")}
+        for name, cases in tallies.items():
+            self.change.counts[f"{self.topic}:{name}"] += int(cases.sum())
+        self._answer(model, np.flatnonzero(tallies["applied"]).tolist(), results["slate"])
+
+    def _answer(self, model: Model, applied: list[int], slates: np.ndarray) -> None:
+        source: Source = "live" if self.topic is Topic.EVENTS else "replay"
+        outputs = {
+            partition: owned.parcels[Lane(Topic.RECOMMENDATIONS, partition)]
+            for partition, owned in self._owned.items()
+        }
+        for row, decided in zip(applied, choices_of(model, slates[applied]), strict=True):
+            view = self._entries[row].content
+            if isinstance(view, LoggedView):
+                choice, who = view.served or decided, view.visitor_id
+                about = view.id, who, view.item_id, view.timestamp, source
+                slate = Slate(*about, choice.items, choice.explored, choice.probability)
+                outputs[self.homes[who]].append((who.encode(), encode(slate), ()))
+
+    def _forward(self, lane: Lane, entry: Entry, visitor_id: str) -> None:
+        sender, home = self.change.lanes[lane], Lane(self.topic, home_partition(visitor_id))
+        origin = f"{sender.position.topic_id}/{lane.partition}@{entry.record.offset}"
+        headers = ((ORIGIN, origin.encode()),)
+        sender.parcels[home].append((visitor_id.encode(), entry.record.value, headers))
+
+    def _was_forwarded_before(self, lane: Lane, entry: Entry) -> bool:
+        """A lane forwards in order, so an offset that is not the highest from it is a repeat."""
+        origin, _, offset = (dict(entry.record.headers).get(ORIGIN) or b"").partition(b"@")
+        if not (offset.isdigit() and len(offset) < 19):
+            return False
+        receiver, name = self.change.lanes[lane], origin.decode(errors="replace")
+        if int(offset) <= receiver.position.forwarded.get(name, -1):
+            return True
+        forwarded = receiver.position.forwarded | {name: int(offset)}
+        receiver.position = msgspec.structs.replace(receiver.position, forwarded=forwarded)
+        return False

@@ -1,0 +1,210 @@
+"""Makes Faust deliver whole fetches, from offsets that the agent chooses.
+
+Faust spends more on each event than learning from it takes, and commits offsets whether or not
+the agent succeeded. So here one fetch is one event, and the offsets that count are in Redis.
+This is the only module that relies on the internals of Faust and aiokafka.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import faust
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+from faust.app.base import BootStrategy
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from models.errors import ServiceError
+from streams.settings import Site
+from streams.store.topics import INPUTS, Lane
+
+TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
+
+_REPORT_INTERVAL = 5  # seconds between commits to Kafka, which are only for tools that show lag
+
+
+class Part(NamedTuple):
+    """What a fetch brought for one lane."""
+
+    records: list[ConsumerRecord]
+    position: int  # the next offset to be fetched; gaps can put it past the last record
+    behind: bool  # Kafka has more, or has not said yet
+
+
+@dataclass(eq=False)
+class Route:
+    """The agent's orders. Each new one makes the consumer seek, and numbers fetches from 1."""
+
+    assignment: object
+    starts: Mapping[Lane, int]
+    held: frozenset[Lane] = frozenset()  # not to be fetched for now
+    applied: Mapping[Lane, int] = field(default_factory=dict)
+
+
+class Fetch(NamedTuple):
+    assignment: object  # another object after every rebalance
+    lanes: list[Lane]
+    route: Route | None  # None while the agent has given none for this assignment
+    number: int  # Faust drops queued events in a rebalance, which shows as a gap
+    parts: dict[Lane, Part]
+
+
+@dataclass
+class Tap:
+    """Shared by the agent, which sets the route, and Faust's consumer thread."""
+
+    site: Site
+    route: Route | None = None
+
+    def lane(self, partition: TopicPartition) -> Lane:
+        topic = next(topic for topic in INPUTS if topic.of(self.site) == partition.topic)
+        return Lane(topic, partition.partition)
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    _route: Route | None = None
+    _number = 0
+    _reported = 0.0
+
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        consumer._fetch_max_wait_ms = 100  # a long poll of idle lanes holds up the busy ones
+        return consumer
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        return {}
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would warn that nothing is ever acknowledged."""
+
+    async def _fetch_records(self, consumer: AIOKafkaConsumer, *_: Any, **__: Any) -> Any:
+        subscription = consumer._subscription
+        if subscription.reassignment_in_progress or not consumer.assignment():
+            await asyncio.sleep(TICK)
+            return {}
+        tap: Tap = self.app.tap  # type: ignore[attr-defined]
+        assignment, route = subscription.subscription.assignment, tap.route
+        lanes = {partition: tap.lane(partition) for partition in sorted(assignment.tps)}
+        if route is None or route.assignment is not assignment:
+            fetch = Fetch(assignment, list(lanes.values()), None, 0, {})
+            await asyncio.sleep(TICK / 5)
+        else:
+            parts = await self._follow(consumer, route, lanes)
+            fetch = Fetch(assignment, list(lanes.values()), route, self._number, parts)
+        carrier = next(iter(lanes))
+        if carrier not in consumer.assignment():
+            return {}
+        return {carrier: [ConsumerRecord(*carrier, 0, 0, 0, None, fetch, None, 0, 0, ())]}
+
+    async def _follow(
+        self, consumer: AIOKafkaConsumer, route: Route, lanes: Mapping[TopicPartition, Lane]
+    ) -> dict[Lane, Part]:
+        if route is not self._route:
+            self._route, self._number = route, 0
+            for partition, lane in lanes.items():
+                consumer.seek(partition, route.starts[lane])
+        self._number += 1
+        wanted = {partition for partition, lane in lanes.items() if lane not in route.held}
+        fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
+        assignment: Any = route.assignment
+        parts = {}
+        for partition, lane in lanes.items():
+            state = assignment.state_value(partition)
+            if assignment.active and state.has_valid_position:
+                behind = state.lso is None or state.position < state.lso
+                parts[lane] = Part(list(fetched.get(partition, ())), state.position, behind)
+        await self._report(consumer, route, lanes)
+        return parts
+
+    async def _report(
+        self, consumer: AIOKafkaConsumer, route: Route, lanes: Mapping[TopicPartition, Lane]
+    ) -> None:
+        applied = route.applied
+        if applied and time.monotonic() > self._reported + _REPORT_INTERVAL:
+            self._reported = time.monotonic()
+            offsets = {partition: applied[lane] for partition, lane in lanes.items()}
+            with suppress(KafkaError, TimeoutError):
+                await asyncio.wait_for(consumer.commit(offsets), 1)
+
+
+class _Consumer(driver.Consumer):
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """Faust would stall for a second. The full queue is backpressure enough."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _AsFetched(faust.Schema):  # type: ignore[type-arg]
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class _WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class _App(faust.App):
+    tap: Tap
+
+    BootStrategy = _WithoutProducer
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self, loop=self.loop)
+
+
+def _new_app(tap: Tap, scratch: str) -> _App:
+    app = _App(
+        f"{tap.site.name}.workers",
+        broker=[f"kafka://{server}" for server in tap.site.kafka.split(",")],
+        broker_heartbeat_interval=1,
+        broker_session_timeout=6,  # how long a dead worker's partitions wait; the least allowed
+        broker_max_poll_records=100_000,
+        consumer_max_fetch_size=256 * 1024,
+        stream_buffer_maxsize=2,
+        stream_wait_empty=False,
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        datadir=scratch,
+        loop=asyncio.get_running_loop(),
+    )
+    app.tap = tap
+    return app
+
+
+async def run_agent(tap: Tap, agent: Callable[[AsyncIterator[Fetch]], Awaitable[None]]) -> None:
+    """Run a Faust app with this one agent on the input topics, until either of them fails."""
+    ended = asyncio.get_running_loop().create_future()
+
+    async def learn(stream: Any) -> None:
+        try:
+            await agent(stream)
+        except Exception as error:  # Faust would restart the agent and carry on past the fetch
+            ended.set_exception(error)
+
+    with TemporaryDirectory() as scratch:
+        app = _new_app(tap, scratch)
+        topics = (topic.of(tap.site) for topic in INPUTS)
+        app.agent(app.topic(*topics, schema=_AsFetched(), acks=False))(learn)
+        try:
+            await app.start()
+            while not (app.crashed or ended.done()):
+                await asyncio.wait([ended], timeout=1)
+        finally:
+            await app.stop()
+    if ended.done():
+        ended.result()
+    raise ServiceError(f"Faust failed: {app.crash_reason!r}")

@@ -1,0 +1,50 @@
+"""Understands a fetched record, or says why it cannot."""
+
+from typing import TypeAlias
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from models.recommend.event import Event
+from streams.events import Choice, DeadLetter, Item, LoggedView, ReplayEnd, SessionEnd
+from streams.store.topics import Topic
+
+MAX_EVENT_BYTES = 64 * 1024
+
+Content: TypeAlias = LoggedView | SessionEnd | ReplayEnd | Item | DeadLetter
+
+_QUOTED_BYTES = 4096
+_DECODERS = {
+    Topic.EVENTS: msgspec.json.Decoder(LoggedView | SessionEnd).decode,
+    Topic.REPLAY: msgspec.json.Decoder(LoggedView | SessionEnd | ReplayEnd).decode,
+    Topic.CATALOG: msgspec.json.Decoder(Item).decode,
+}
+
+
+class Entry(msgspec.Struct, gc=False):
+    record: ConsumerRecord
+    content: Content
+    event: Event | None = None  # the content as the learner takes it
+    time: int = -1  # what is not an event has no reason to wait for any other lane
+
+
+def understand(topic: Topic, records: list[ConsumerRecord]) -> list[Entry]:
+    decode, live, entries = _DECODERS[topic], topic is Topic.EVENTS, []
+    for record in records:
+        value = record.value or b""
+        try:
+            if len(value) > MAX_EVENT_BYTES and topic is not Topic.CATALOG:
+                raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
+            content = decode(value)
+        except (ValueError, RecursionError) as error:
+            quoted = value[:_QUOTED_BYTES].decode(errors="backslashreplace")
+            reason = str(error)[:_QUOTED_BYTES]
+            content = DeadLetter(reason, record.topic, record.partition, record.offset, quoted)
+        if isinstance(content, (LoggedView, SessionEnd)):
+            event = content.heard(record.timestamp if live else None)
+            if isinstance(content, LoggedView) and isinstance(content.served, Choice):
+                event.served = [item.item_id for item in content.served.items]
+            entries.append(Entry(record, content, event, event.time))
+        else:
+            entries.append(Entry(record, content))
+    return entries

@@ -1,0 +1,99 @@
+"""A worker's turn at some lanes: from claiming them until anything about that changes."""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping
+
+import msgspec
+
+from models.ontology.graph import Combine
+from models.recommend.sessions import SESSION_TIMEOUT
+from streams.agents.backlog import Backlog
+from streams.agents.batch import Batch
+from streams.agents.fetches import Part
+from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
+from streams.store.database import Database
+from streams.store.ledger import Change, Claim
+from streams.store.outbox import unsent
+from streams.store.replica import Replica, load_replica
+from streams.store.topics import INPUTS, Lane, Topic, ensure_topics
+
+_TIMEOUTS = 1000  # sessions of one lane that one batch may close
+_UNSENT_CAP = 256  # commits in an outbox, after which learning waits for Kafka
+_REBASE_INTERVAL = 300  # seconds
+
+
+class Shift:
+    def __init__(self, database: Database, replica: Replica, claim: Claim, combine: Combine):
+        self._database, self._replica, self._claim = database, replica, claim
+        self._combine = combine
+        self._began = time.monotonic()
+        self.backlog = Backlog(self.offsets())
+
+    @classmethod
+    async def begin(cls, database: Database, lanes: Collection[Lane], combine: Combine) -> "Shift":
+        claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site))
+        replica = await load_replica(database)
+        await claim.take(lanes, replica.lesson_id, replica.positions)
+        return cls(database, replica, claim, combine)
+
+    def offsets(self) -> dict[Lane, int]:
+        return {lane: position.offset for lane, position in self._claim.positions.items()}
+
+    def should_rebase(self) -> bool:
+        return self._replica.drifted and time.monotonic() > self._began + _REBASE_INTERVAL
+
+    async def work(self, parts: Mapping[Lane, Part]) -> None:
+        """Apply all that can be. After an exception the replica is ahead of Redis: begin anew."""
+        self.backlog.add(parts)
+        await self._replica.catch_up(self._claim.owner)
+        for topic in INPUTS:
+            while await self._apply_batch(topic):
+                await self._replica.catch_up(self._claim.owner)
+
+    async def _apply_batch(self, topic: Topic) -> bool:
+        positions = {lane: it for lane, it in self._claim.positions.items() if lane.topic is topic}
+        batch = Batch(topic, positions)
+        batch.sort(self.backlog.take(topic))
+        if topic is Topic.CATALOG:
+            batch.file(self._replica.model, self._combine)
+        elif positions:
+            horizons = self._horizons(batch)
+            batch.homes |= await self._timed_out(topic, horizons)
+            if batch.homes:
+                states = await self._database.states(topic, list(batch.homes))
+                batch.learn(self._replica.model, states, horizons)
+
+        moved = False
+        for lane, change in batch.change.lanes.items():
+            offset, clock = self.backlog.next_offset(lane), batch.clocks[lane]
+            moved |= offset != change.position.offset or bool(change.visitors)
+            change.position = msgspec.structs.replace(change.position, offset=offset, clock=clock)
+        if moved:
+            await self._commit(batch.change)
+        return moved
+
+    def _horizons(self, batch: Batch) -> dict[int, int]:
+        """For each partition, the clock time up to which its visitors' events have all come."""
+        if batch.topic is Topic.REPLAY:
+            return {lane.partition: clock for lane, clock in batch.clocks.items()}
+        # Live time moves on while the site is quiet. Any lane may hold any visitor's next event.
+        now = int(time.time() * 1000)
+        clocks = (now if self.backlog.is_drained(lane) else it for lane, it in batch.clocks.items())
+        return dict.fromkeys((lane.partition for lane in batch.clocks), min(clocks))
+
+    async def _timed_out(self, topic: Topic, horizons: Mapping[int, int]) -> dict[str, int]:
+        pipeline = self._database.redis.pipeline(transaction=False)
+        for partition, horizon in horizons.items():
+            active = self._database.active(Lane(topic, partition))
+            pipeline.zrangebyscore(active, "-inf", f"({horizon - SESSION_TIMEOUT}", 0, _TIMEOUTS)
+        found = zip(horizons, await pipeline.execute(), strict=True)
+        return {who.decode(): partition for partition, visitors in found for who in visitors}
+
+    async def _commit(self, change: Change) -> None:
+        receipt = await self._claim.commit(change)
+        self._replica.note_commit(receipt)
+        if receipt.backlog > BACKLOG_CAP:
+            await take_snapshot(self._database)
+        while receipt.unsent > _UNSENT_CAP and await unsent(self._database, change.lanes):
+            await asyncio.sleep(0.05)

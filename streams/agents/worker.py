@@ -1,0 +1,62 @@
+"""The worker role: a Faust agent that learns from fetches, and a task that publishes its output."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from models.ontology.graph import Combine
+from streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
+from streams.agents.shift import Shift
+from streams.settings import Site
+from streams.store.database import Database, connected
+from streams.store.outages import OUTAGES, forever, pause_after
+from streams.store.outbox import publish
+from streams.store.parcels import sending
+from streams.store.presence import stay_present
+from streams.store.topics import ensure_topics
+
+
+class Worker:
+    def __init__(self, database: Database, combine: Combine) -> None:
+        self._database, self._combine = database, combine
+        self.tap = Tap(database.site)
+        self._shift: Shift | None = None
+        self._fetches = 0  # taken on the current route
+
+    async def learn(self, fetches: AsyncIterator[Fetch]) -> None:
+        async for fetch in fetches:
+            try:
+                await self._take(fetch)
+            except OUTAGES as error:
+                self._shift = None
+                await pause_after(error)
+
+    async def publish(self) -> None:
+        async with sending(self._database.site) as sender:
+            while True:
+                if self.tap.route:
+                    await publish(self._database, sender, self.tap.route.starts)
+                else:
+                    await asyncio.sleep(TICK / 5)
+
+    async def _take(self, fetch: Fetch) -> None:
+        shift, route = self._shift, self.tap.route
+        if shift and route and fetch.assignment is route.assignment:
+            if fetch.route is not route:  # it was under way when the route was given
+                return
+            self._fetches += 1
+            if fetch.number == self._fetches and not shift.should_rebase():
+                await shift.work(fetch.parts)
+                route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
+                return
+        self._shift = shift = None  # the old replica goes before the new one is loaded
+        self._shift = await Shift.begin(self._database, fetch.lanes, self._combine)
+        self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
+
+
+async def run_worker(site: Site, combine: Combine) -> None:
+    await asyncio.to_thread(ensure_topics, site)
+    async with connected(site) as database, asyncio.TaskGroup() as tasks:
+        worker = Worker(database, combine)
+        tasks.create_task(forever(lambda: stay_present(database)))
+        tasks.create_task(forever(worker.publish))
+        await run_agent(worker.tap, worker.learn)

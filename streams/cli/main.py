@@ -1,0 +1,52 @@
+"""The `trodden` command. Each command imports what it needs, so that the others start quickly."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from models.errors import TroddenError
+from streams.cli import data, service
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
+
+for command in service.demo, service.up, service.status, data.replay, data.evaluate:
+    app.command()(command)
+for role in service.worker, service.serve, service.jobs:
+    app.command(rich_help_panel="One role each, for deployments")(role)
+app.command("compile", hidden=True)(service.compile_kernels)
+app.command(hidden=True)(service.visitors)
+app.add_typer(catalog, name="catalog")
+catalog.command()(data.load)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"trodden {version('trodden')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A streaming recommender that learns from every click."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    for library in "aiokafka", "faust", "kafka", "mode":  # they log each retry; we log the outcome
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        app(prog_name="trodden")
+    except* TroddenError as errors:
+        error: BaseException = errors
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        print(f"trodden: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,138 @@
+"""The one definition of each record in the topics and in HTTP bodies."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from models.recommend.event import Event
+from models.recommend.visitor import SLATE_SIZE
+
+MAX_ID = 1024  # characters
+MAX_CATEGORIES = 4096  # characters
+MAX_DEPTH = 20  # levels of one category path
+LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
+OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
+Source = Literal["live", "replay"]
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def epoch_milliseconds(number: Any) -> Any:
+    """Read a number, or an array of them, as epoch seconds or a finer unit, by its magnitude."""
+    return number * 1000.0 / 1000 ** sum(number >= bound for bound in (1e11, 1e14, 1e17))
+
+
+def moment(milliseconds: int) -> datetime:
+    return _EPOCH + _MILLISECOND * milliseconds
+
+
+class _Happening(Struct, tag_field="type", kw_only=True, gc=False):
+    id: Id
+    visitor_id: Id
+    timestamp: datetime | float  # a datetime with a zone once the record is made
+    session_id: OptionalId = UNSET
+    format: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.timestamp, datetime):
+            time = epoch_milliseconds(self.timestamp)
+            self.timestamp = moment(int(time) if 0 <= time <= LAST_TIME else -1)
+        elif self.timestamp.tzinfo is None:
+            self.timestamp = self.timestamp.replace(tzinfo=UTC)
+        if self.timestamp < _EPOCH:
+            raise ValueError("`timestamp` must lie in the years 1970 to 9999")
+
+    def heard(self, arrival: int | None = None) -> Event:
+        """The event for the learner. A live one is no later than its arrival, its clock."""
+        assert isinstance(self.timestamp, datetime)
+        time = clock = (self.timestamp - _EPOCH) // _MILLISECOND
+        if arrival is not None:
+            time, clock = min(time, arrival), arrival
+        event = Event(self.id, self.visitor_id, "", time, clock, self.session_id or "")
+        if isinstance(self, View):
+            event.item_id, event.slate_id = self.item_id, self.slate_id or ""
+        return event
+
+
+class View(_Happening, tag="view", kw_only=True):
+    item_id: Id
+    slate_id: OptionalId = UNSET  # the slate whose link led here
+
+
+class SessionEnd(_Happening, tag="session_end"):
+    pass
+
+
+def as_record(event: Event) -> View | SessionEnd:
+    record: View | SessionEnd
+    who, when = event.visitor_id, moment(event.time)
+    if event.item_id:
+        record = View(id=event.id, visitor_id=who, timestamp=when, item_id=event.item_id)
+    else:
+        record = SessionEnd(id=event.id, visitor_id=who, timestamp=when)
+    record.session_id = event.session_id or UNSET
+    return record
+
+
+class Recommended(Struct, gc=False):
+    item_id: Id
+    score: float
+
+
+class Choice(Struct, gc=False):
+    """The items of a slate, and the probability with which its last slot was filled this way."""
+
+    items: Annotated[list[Recommended], Meta(max_length=SLATE_SIZE)]
+    explored: bool
+    probability: float
+
+
+class LoggedView(View, tag="view", kw_only=True):
+    """A view in a topic. The web role adds the slate that it answered with."""
+
+    served: Choice | UnsetType = UNSET
+
+
+class ReplayEnd(Struct, tag_field="type", tag="replay_end"):
+    """Closes the sessions of a partition of the replay topic."""
+
+    format: Literal[1] = 1
+
+
+class Slate(Struct, gc=False):
+    slate_id: str  # the id of the view that it answers
+    visitor_id: str
+    item_id: str
+    timestamp: datetime | float
+    source: Source
+    items: list[Recommended]
+    explored: bool
+    probability: float
+    format: Literal[1] = 1
+
+
+class Item(Struct):
+    item_id: Id
+    title: str = ""
+    categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
+    attributes: dict[str, str] = {}
+    format: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if any(path.count(">") >= MAX_DEPTH for path in self.categories.split("|")):
+            raise ValueError(f"a path in `categories` has more than {MAX_DEPTH} levels")
+
+
+class DeadLetter(Struct):
+    """A record that could not be understood. The original stays in its topic."""
+
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    value: str  # its start, with bytes that are not UTF-8 escaped
+    format: Literal[1] = 1

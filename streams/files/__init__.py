@@ -1,0 +1,1 @@
+"""Reading the logs and catalogues that users bring."""

@@ -1,0 +1,92 @@
+"""Reads a column of times, however a log or a spreadsheet spelled them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+
+from models.errors import InputError
+from streams.events import LAST_TIME, epoch_milliseconds
+
+_ISO = "%Y-%m-%dT%H:%M:%S%.f%#z"
+_COMPACT = r"^((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(\D.*)?)?$"
+_PARTS = r"""(?xi) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)? (?P<date>.+?)
+    (?: (?:T|,?\s+(?:at\s)?) (?P<hour>[01]?\d|2[0-3]) : (?P<minute>[0-5]\d)
+        (?: : (?P<second>[0-5]\d(?:[.,]\d+)?) )? \s* (?P<half>[ap]m)? \s* (?:Z|UTC|GMT)?
+        (?: (?P<sign>[+-]) (?P<zone_hour>\d\d) :? (?P<zone_minute>\d\d)? )? )? $"""
+
+# Dates are compared with these once their punctuation has become spaces.
+_PLAIN = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
+_DAY_FIRST = ["%d %m %Y", "%d %m %y"]
+_MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
+_SPREADSHEET_DAYS = 25_569, 73_050  # 1970 to 2099
+
+
+def read_times(texts: pl.Series) -> pl.Series:
+    """Epoch milliseconds, or null for what is no time. A time with no zone is in UTC."""
+    times = texts.str.to_datetime(_ISO, strict=False, time_unit="ms").dt.epoch("ms")
+    if times.has_nulls() and texts.str.contains(f"^$|{_COMPACT}").all():
+        texts = texts.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
+    for reading in _from_numbers, _from_words:
+        if times.has_nulls():
+            times = times.fill_null(reading(texts.set(times.is_not_null(), "")))
+    return times.set(~times.is_between(0, LAST_TIME), None)
+
+
+def _from_numbers(texts: pl.Series) -> pl.Series:
+    numbers = texts.str.extract(r"^(\d{1,19}([.,]\d+)?)$").str.replace(",", ".").cast(pl.Float64)
+    found = numbers.drop_nulls()
+    if len(found) and found.is_between(*_SPREADSHEET_DAYS).all():
+        raise InputError(
+            f"times such as {found[0]} may be a spreadsheet's day numbers or epoch seconds. "
+            "Write them as 2024-01-31T09:30:00Z."
+        )
+    return pl.Series(epoch_milliseconds(numbers.to_numpy())).cast(pl.Int64, strict=False)
+
+
+def _from_words(texts: pl.Series) -> pl.Series:
+    parts = texts.str.extract_groups(_PARTS).struct.unnest()
+    days = _read_dates(parts["date"].drop_nulls().unique(maintain_order=True).to_list())
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "pm"
+    hour = (number("hour") % 12 + 12 * afternoon.cast(int)).fill_null(number("hour"))
+    zone = 60 * number("zone_hour") + number("zone_minute")
+    zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
+    minutes = 60 * hour + number("minute") - zone
+    day = pl.col("date").replace_strict(days, default=None, return_dtype=pl.Int64)
+    clock = (60_000 * minutes + (1000 * number("second") + 1e-6).floor()).cast(pl.Int64)
+    return parts.select(day + clock).to_series()
+
+
+def _read_dates(dates: Sequence[str]) -> dict[str, int]:
+    """The start of each day. The whole column settles whether days or months come first."""
+    dates = [date for date in dates if re.fullmatch(r"(\w{1,9}[-/., ]+){2}\d{1,4}", date)]
+    plain = _parsed(dates, _PLAIN)
+    dates = [date for date in dates if date not in plain]
+    day_first = _parsed(dates, _DAY_FIRST)
+    month_first = _parsed([date for date in dates if "." not in date], _MONTH_FIRST)
+    if day_first.keys() > month_first.keys() or day_first == month_first:
+        return plain | day_first
+    if month_first.keys() > day_first.keys():
+        return plain | month_first
+    doubtful = next(date for date in dates if day_first.get(date) != month_first.get(date))
+    raise InputError(
+        f"cannot tell whether dates such as {doubtful} put the day or the month first. "
+        "Write them as 2024-01-31."
+    )
+
+
+def _parsed(dates: Sequence[str], formats: Sequence[str]) -> dict[str, int]:
+    days = {}
+    for date in dates:
+        for form in formats:
+            with suppress(ValueError):
+                day = datetime.strptime(re.sub(r"\W+", " ", date), form).replace(tzinfo=UTC)
+                days[date] = 1000 * int(day.timestamp())
+                break
+    return days

@@ -1,0 +1,1 @@
+"""Work that is not driven by one event: snapshots, replays and catalogue loads."""

@@ -1,0 +1,70 @@
+"""Sends records into the input topics and watches the workers apply them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+
+from streams.events import Item
+from streams.settings import Site
+from streams.store.database import Database, connected
+from streams.store.ledger import lag
+from streams.store.parcels import Outgoing, Parcels, Sender, encode, sending
+from streams.store.presence import running_workers
+from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, lanes_of
+
+_POLL = 0.02  # seconds
+_PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all
+
+_log = logging.getLogger(__name__)
+
+
+class Feed:
+    def __init__(self, database: Database, sender: Sender) -> None:
+        self.database, self._sender = database, sender
+        self._topic_ids: dict[Topic, str] = {}
+        self._ends: dict[Lane, int] = {}
+
+    async def survey(self) -> None:
+        """Learn what the topics hold already."""
+        site, lanes = self.database.site, lanes_of(Topic.CATALOG, Topic.REPLAY)
+        self._topic_ids = await asyncio.to_thread(ensure_topics, site)
+        self._ends = await asyncio.to_thread(end_offsets, site, lanes)
+
+    async def send(self, parcels: Parcels) -> None:
+        self._ends |= await self._sender.send(parcels)
+
+    async def lead(self, topic: Topic) -> int:
+        """How many of the topic's records the workers have yet to apply."""
+        ends = {lane: end for lane, end in self._ends.items() if lane.topic is topic}
+        return sum((await lag(self.database, self._topic_ids, ends)).values())
+
+    async def wait_until(self, done: Callable[[], Awaitable[bool]]) -> None:
+        look_at = time.monotonic() + _PATIENCE
+        while not await done():
+            await asyncio.sleep(_POLL)
+            if time.monotonic() > look_at:
+                look_at += 6 * _PATIENCE
+                if not await running_workers(self.database):
+                    _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
+
+    async def load_catalog(self, items: Sequence[Item]) -> None:
+        """Return once these items, and any sent before them, are in the model."""
+
+        async def applied() -> bool:
+            return await self.lead(Topic.CATALOG) == 0
+
+        records: list[Outgoing] = [(item.item_id.encode(), encode(item), ()) for item in items]
+        if records:
+            await self.send({Lane(Topic.CATALOG, 0): records})
+        await self.wait_until(applied)
+
+
+@asynccontextmanager
+async def feeding(site: Site) -> AsyncIterator[Feed]:
+    await asyncio.to_thread(ensure_topics, site)
+    async with connected(site) as database, sending(site) as sender:
+        feed = Feed(database, sender)
+        await feed.survey()
+        yield feed

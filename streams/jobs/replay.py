@@ -1,0 +1,132 @@
+"""Replays a log through the workers, once, and scores the slates that they publish."""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections.abc import AsyncIterator, Callable, Sequence
+
+import msgspec
+import numpy as np
+
+from models.evaluation.protocol import Exam, set_exam
+from models.recommend.event import Event
+from models.recommend.keys import keys_of
+from models.recommend.visitor import SLATE_SIZE
+from streams.events import ReplayEnd, Slate, as_record
+from streams.files.log import Log
+from streams.jobs.feeding import Feed
+from streams.settings import Site
+from streams.store.locks import exclusively
+from streams.store.outbox import unsent
+from streams.store.parcels import addressed_home, encode, read_to_end
+from streams.store.topics import Topic, end_offsets, lanes_of
+
+LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
+
+_LANES, _OUTPUTS = lanes_of(Topic.REPLAY), lanes_of(Topic.RECOMMENDATIONS)
+
+
+class Report(msgspec.Struct):
+    events: int  # usable rows of the file
+    rejected: int
+    skipped: int  # events that an earlier replay of the same log had sent
+    late: int  # not learned: their visitor's replayed history had already gone past them
+    repeats: int
+    scored: int
+    usefulness: float | None
+
+
+class _Bookmark(msgspec.Struct):
+    sent: int = 0
+    slates_from: list[int] = []  # for each partition, an offset before the scored slates
+
+
+class Replay:
+    def __init__(self, feed: Feed, log: Log, on_progress: Callable[[int], object]) -> None:
+        self._feed, self._log, self._on_progress = feed, log, on_progress
+        self._database, self._redis = feed.database, feed.database.redis
+        self._exam = set_exam(log.encoded())
+        self._bookmark = _Bookmark()
+
+    async def run(self, speed: float | None) -> Report:
+        """`speed` is a multiple of real time; None is as fast as the workers go."""
+        async with exclusively(self._database, "replay", wait=True):  # they share one clock
+            await self._feed.survey()
+            return await self._run_alone(speed)
+
+    async def _run_alone(self, speed: float | None) -> Report:
+        database, digest = self._database, self._log.digest()
+        if stored := await self._redis.hget(database.key("replays"), digest):
+            self._bookmark = msgspec.json.decode(stored, type=_Bookmark)
+        bookmark, skipped = self._bookmark, self._bookmark.sent
+        await self._wait_for_lead(0)
+        before = await database.counts()
+
+        async for events in _paced(self._log, skipped, speed):
+            if not bookmark.slates_from and self._reaches_exam(bookmark.sent + len(events)):
+                ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
+                bookmark.slates_from = list(ends.values())
+            await self._feed.send(addressed_home(Topic.REPLAY, map(as_record, events)))
+            bookmark.sent += len(events)
+            await self._redis.hset(database.key("replays"), digest, encode(bookmark))
+            await self._wait_for_lead(LEAD)
+        await self._feed.send({lane: [(None, encode(ReplayEnd()), ())] for lane in _LANES})
+        await self._wait_for_lead(0)
+        await self._feed.wait_until(self._settled)
+
+        after = await database.counts()
+        late, repeats = (
+            after.get(it, 0) - before.get(it, 0) for it in ("replay:late", "replay:repeat")
+        )
+        marks = await _mark(database.site, self._log, self._exam, bookmark.slates_from)
+        return Report(len(self._log.rows), len(self._log.rejected), skipped, late, repeats, *marks)
+
+    def _reaches_exam(self, rows: int) -> bool:
+        return bool(len(self._exam.scored) and rows > self._exam.scored[0])
+
+    async def _wait_for_lead(self, most: int) -> None:
+        async def close_enough() -> bool:
+            lead = await self._feed.lead(Topic.REPLAY)
+            self._on_progress(max(0, self._bookmark.sent - lead))
+            return lead <= most
+
+        await self._feed.wait_until(close_enough)
+
+    async def _settled(self) -> bool:
+        """Whether every session is closed and every slate is in its topic."""
+        active = await self._redis.exists(*map(self._database.active, _LANES))
+        return not active and not await unsent(self._database, _LANES)
+
+
+async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Sequence[Event]]:
+    began = time.monotonic()
+    for events in log.batches(start):
+        if speed is None:
+            yield events
+            continue
+        first = log.rows["time"][start]
+        due = [began + (event.time - first) / 1000 / speed for event in events]
+        sent = 0
+        while sent < len(events):
+            await asyncio.sleep(due[sent] - time.monotonic())
+            reached = max(sent + 1, bisect_right(due, time.monotonic()))
+            yield events[sent:reached]
+            sent = reached
+
+
+async def _mark(site: Site, log: Log, exam: Exam, starts: list[int]) -> tuple[int, float | None]:
+    """How many scored views have a slate in the recommendations topic, and their usefulness."""
+    scored = log.rows[exam.scored].select("visitor_id", "id").iter_rows()
+    rows = {view: row for row, view in enumerate(scored)}
+    found: dict[int, list[str]] = {}
+    decode = msgspec.json.Decoder(Slate).decode
+    if starts:
+        async for records in read_to_end(site, dict(zip(_OUTPUTS, starts, strict=True))):
+            for record in records:
+                slate = decode(record.value)
+                row = rows.get((slate.visitor_id, slate.slate_id))
+                if row is not None and slate.source == "replay":
+                    found[row] = [item.item_id for item in slate.items] + [""] * SLATE_SIZE
+    slates = keys_of(item_id for items in found.values() for item_id in items[:SLATE_SIZE])
+    answered = exam._replace(answers=exam.answers[np.fromiter(found, int)])
+    return len(found), answered.usefulness(slates.reshape(-1, SLATE_SIZE))

@@ -1,0 +1,63 @@
+"""Gathers what `trodden status` reports."""
+
+import asyncio
+from collections import Counter
+from importlib.metadata import version
+
+import msgspec
+
+from streams.settings import Site
+from streams.store.database import FORMAT, connected, without_password
+from streams.store.ledger import lag
+from streams.store.outbox import unsent
+from streams.store.presence import WorkerProcess, running_workers
+from streams.store.topics import INPUTS, Topic, end_offsets, ensure_topics, lanes_of
+
+
+class Status(msgspec.Struct):
+    version: str
+    format: int
+    site: str
+    kafka: str
+    redis: str
+    workers: list[WorkerProcess]
+    applied: int  # events, live and replayed
+    repeats: int
+    late: int
+    dead_letters: int
+    lag: dict[str, int]  # records not yet applied, by input topic
+    unsent: int  # commits whose output Kafka has not confirmed
+    live_usefulness: float | None
+    lesson: str | None  # the id of the latest, which is the model's version
+
+
+async def read_status(site: Site) -> Status:
+    topic_ids = await asyncio.to_thread(ensure_topics, site)
+    ends = await asyncio.to_thread(end_offsets, site, lanes_of(*INPUTS))
+    async with connected(site) as database:
+        behind = Counter[str]()
+        for lane, records in (await lag(database, topic_ids, ends)).items():
+            behind[lane.topic.value] += records
+        counts = Counter(await database.counts())
+        applied, repeats, late = (
+            counts[f"{Topic.EVENTS}:{fate}"] + counts[f"{Topic.REPLAY}:{fate}"]
+            for fate in ("applied", "repeat", "late")
+        )
+        continued = counts[f"{Topic.EVENTS}:continued"]
+        head = await database.redis.get(database.key("head"))
+        return Status(
+            version=version("trodden"),
+            format=FORMAT,
+            site=site.name,
+            kafka=site.kafka,
+            redis=without_password(site.redis),
+            workers=await running_workers(database),
+            applied=applied,
+            repeats=repeats,
+            late=late,
+            dead_letters=counts["dead_letters"],
+            lag=dict(behind),
+            unsent=await unsent(database, ends),
+            live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
+            lesson=head and head.decode(),
+        )

@@ -1,0 +1,1 @@
+"""The whole service on one machine, with its own Kafka and Redis."""

@@ -1,0 +1,53 @@
+"""Simulated visitors who browse the sample shop through the HTTP API."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from random import random
+from uuid import uuid4
+
+import aiohttp
+
+from models.evaluation.simulation import Shop
+from models.recommend.visitor import HISTORY
+from streams.events import Item
+from streams.jobs.feeding import feeding
+from streams.settings import Site
+
+_CROWD = 50  # visitors at once
+_DWELL = 0.5  # mean seconds on a page
+_REPORT_INTERVAL = 5  # seconds
+
+
+async def run_visitors(site: Site, url: str) -> None:
+    shop, tally = Shop(), Counter[str]()
+    async with feeding(site) as feed:
+        products = shop.products.values()
+        await feed.load_catalog([Item(it.item_id, it.title, it.categories) for it in products])
+
+    async def keep_visiting() -> None:
+        while True:
+            with suppress(aiohttp.ClientError, TimeoutError):  # the web role is restarting
+                await _visit(shop, http, tally)
+            await asyncio.sleep(_DWELL * random())
+
+    async with aiohttp.ClientSession(url) as http, asyncio.TaskGroup() as tasks:
+        for _ in range(_CROWD):
+            tasks.create_task(keep_visiting())
+        while True:
+            tally["clicks"] = tally["followed"] = 0
+            await asyncio.sleep(_REPORT_INTERVAL)
+            share = tally["followed"] / max(tally["clicks"], 1)
+            line = f"{tally['views']:>9,} views; {share:4.0%} of the latest clicks were recommended"
+            print(line, flush=True)
+
+
+async def _visit(shop: Shop, http: aiohttp.ClientSession, tally: Counter[str]) -> None:
+    visitor_id, path, slate = uuid4().hex, list[str](), list[str]()
+    while item_id := shop.next_view(path, slate):
+        tally.update(views=1, clicks=bool(path), followed=item_id in slate)
+        request = {"visitor_id": visitor_id, "item_id": item_id, "recent": path[-HISTORY:]}
+        async with http.post("/v1/recommend", json=request, raise_for_status=True) as response:
+            slate = [item["item_id"] for item in (await response.json())["items"]]
+        path.append(item_id)
+        await asyncio.sleep(2 * _DWELL * random())

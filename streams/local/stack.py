@@ -1,0 +1,68 @@
+"""`trodden up`: the servers and all the roles, watched over until the user stops them."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from streams.local.children import Child, Children
+from streams.local.home import announce, occupied
+from streams.local.ports import LOOPBACK, is_open, listen
+from streams.local.servers import start_servers, wait_for
+from streams.settings import Settings, Site
+from streams.store.database import connected
+from streams.store.presence import running_workers
+from streams.store.topics import ensure_topics
+
+# -P keeps a `models` or `streams` folder in the working directory from being imported.
+_TRODDEN = [sys.executable, "-P", "-m", "streams.cli"]
+
+
+class Stack(NamedTuple):
+    site: Site
+    url: str
+    children: Children
+    roles: list[str]
+
+    def start_role(self, name: str, *arguments: str) -> None:
+        self.roles.append(name)
+        environment = os.environ | self.site.environment()
+        self.children.start(Child(name, [*_TRODDEN, *arguments], environment))
+
+
+@contextmanager
+def running(settings: Settings, name: str, port: int, workers: int) -> Iterator[Stack]:
+    """Yield once the whole service answers."""
+    home = settings.home_path
+    with occupied(home), closing(Children()) as children:
+        with listen(LOOPBACK, port):  # refused early if it is taken, and kept from the servers
+            compiling = children.spawn(Child("The compiler", [*_TRODDEN, "compile"]))
+            wanted = Site(name, settings.kafka or "", settings.redis or "")
+            site = start_servers(children, home, wanted)
+            ensure_topics(site)
+            compiling.wait()
+        stack = Stack(site, f"http://{LOOPBACK}:{port}", children, [])
+        try:
+            stack.start_role("The web role", "serve", "--port", str(port))
+            stack.start_role("The jobs role", "jobs")
+            for number in range(1, workers + 1):
+                stack.start_role(f"Worker {number}", "worker")
+            wait_for(children, lambda: is_open(port) and asyncio.run(_present(site)) >= workers)
+            announce(home, site)
+            yield stack
+        finally:
+            children.stop(*stack.roles)  # while their servers are still there
+
+
+async def _present(site: Site) -> int:
+    async with connected(site) as database:
+        return len(await running_workers(database))
+
+
+def watch(children: Children) -> None:
+    while True:
+        children.revive()
+        time.sleep(0.1)

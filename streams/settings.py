@@ -1,0 +1,54 @@
+"""What the environment says about where Trodden keeps its data and which servers it uses."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import platformdirs
+
+from models.errors import InputError
+
+DEFAULT_SITE = "trodden"
+
+_PREFIX = "TRODDEN_"
+
+
+class Site(msgspec.Struct, frozen=True):
+    """Where one site's topics and keys are. Their names all start with `name`."""
+
+    name: str
+    kafka: str  # host:port, several joined by commas
+    redis: str  # a URL
+
+    def environment(self) -> dict[str, str]:
+        """The variables that point another Trodden process at this site."""
+        return {"TRODDEN_SITE": self.name, "TRODDEN_KAFKA": self.kafka, "TRODDEN_REDIS": self.redis}
+
+
+class Settings(msgspec.Struct, frozen=True, rename=lambda field: _PREFIX + field.upper()):
+    home: str = platformdirs.user_data_dir("trodden")
+    kafka: Annotated[str, msgspec.Meta(pattern=r"^([^\s,/]+:\d{1,5}(,|$))+$")] | None = None
+    redis: Annotated[str, msgspec.Meta(pattern="^(rediss?|unix)://")] | None = None
+    site: Annotated[str, msgspec.Meta(pattern="^[a-z0-9-]{1,64}$")] | None = None
+    influence: Literal["mean", "max"] = "mean"
+
+    @property
+    def home_path(self) -> Path:
+        return Path(self.home).expanduser().resolve()
+
+
+_FORMS = {
+    "TRODDEN_KAFKA": "host:port, or several joined by commas",
+    "TRODDEN_REDIS": "a URL such as redis://host:6379/0",
+    "TRODDEN_SITE": "up to 64 lower-case letters, digits and hyphens",
+    "TRODDEN_INFLUENCE": "mean or max",
+}
+
+
+def read_settings() -> Settings:
+    try:
+        return msgspec.convert({name: text for name, text in os.environ.items() if text}, Settings)
+    except msgspec.ValidationError as error:
+        name = next(name for name in _FORMS if name in str(error))
+        raise InputError(f"{name} must be {_FORMS[name]}.") from None

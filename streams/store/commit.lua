@@ -1,0 +1,46 @@
+#!lua flags=no-cluster
+-- Stores everything that one batch did, or nothing. Redis cannot roll a script back, so all
+-- checks come before the first write; the line above makes it refuse up front when out of memory.
+--
+-- KEYS: owners, positions, head, lessons, counts
+-- ARGV: the plan as JSON, the lesson, the visitors' states end to end, then each lane's outbox entry
+-- Returns the lesson's id, its predecessor's, the lessons' backlog in bytes and the longest outbox.
+local owners, positions, head, lessons, counts = unpack(KEYS)
+local plan, lesson, states = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+
+for _, lane in ipairs(plan.lanes) do
+  if redis.call("HGET", owners, lane.name) ~= plan.owner
+    or (redis.call("HGET", positions, lane.name) or "") ~= lane.expected then
+    return false
+  end
+end
+
+local after = redis.call("GET", head) or "0-0"
+local id = redis.call(
+  "XADD", lessons, "*", "after", after, "author", plan.owner, "lesson", lesson, "moves", plan.moves)
+redis.call("SET", head, id)
+
+local start, longest = 1, 0
+for number, lane in ipairs(plan.lanes) do
+  redis.call("HSET", positions, lane.name, lane.position)
+  for _, visitor in ipairs(lane.visitors) do
+    local visitor_id, size, heard = unpack(visitor)
+    local state = states:sub(start, start + size - 1)
+    start = start + size
+    redis.call("SET", lane.prefix .. visitor_id, state, "EX", plan.memory)
+    if heard == cjson.null then
+      redis.call("ZREM", lane.active, visitor_id)
+    else
+      redis.call("ZADD", lane.active, heard, visitor_id)
+    end
+  end
+  if ARGV[3 + number] ~= "" then
+    redis.call("XADD", lane.outbox, id, "parcels", ARGV[3 + number])
+    longest = math.max(longest, redis.call("XLEN", lane.outbox))
+  end
+end
+
+for name, amount in pairs(plan.counts) do
+  redis.call("HINCRBY", counts, name, amount)
+end
+return {id, after, redis.call("HINCRBY", counts, "backlog", #lesson + #plan.moves), longest}

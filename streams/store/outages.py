@@ -1,0 +1,28 @@
+"""Rides out a server that is away for a while."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NoReturn
+
+from aiokafka.errors import KafkaError
+from redis.exceptions import RedisError
+
+from models.errors import ServiceError
+
+OUTAGES = ServiceError, RedisError, KafkaError, OSError
+
+_log = logging.getLogger(__name__)
+
+
+async def pause_after(error: Exception) -> None:
+    _log.warning("%s Trying again in a second.", f"{error or repr(error)}".rstrip(".") + ".")
+    await asyncio.sleep(1)
+
+
+async def forever(work: Callable[[], Awaitable[object]]) -> NoReturn:
+    while True:
+        try:
+            await work()
+        except OUTAGES as error:
+            await pause_after(error)

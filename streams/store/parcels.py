@@ -1,0 +1,88 @@
+"""Sends records to Kafka and reads them back, in whole batches."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, TypeAlias
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+
+from streams.events import SessionEnd, View
+from streams.settings import Site
+from streams.store.topics import Lane, Topic, home_partition
+
+# A record on its way out: key, value and headers.
+Outgoing: TypeAlias = tuple[bytes | None, bytes, tuple[tuple[str, bytes], ...]]
+Parcels: TypeAlias = Mapping[Lane, list[Outgoing]]
+
+_BATCH_BYTES = 512 * 1024  # well below what a broker takes by default
+
+encode = msgspec.json.Encoder().encode
+
+
+def addressed_home(topic: Topic, events: Iterable[View | SessionEnd]) -> Parcels:
+    by_partition = defaultdict[int, list[Outgoing]](list)
+    for event in events:
+        record = event.visitor_id.encode(), encode(event), ()
+        by_partition[home_partition(event.visitor_id)].append(record)
+    return {Lane(topic, partition): records for partition, records in by_partition.items()}
+
+
+class Sender:
+    def __init__(self, site: Site, producer: AIOKafkaProducer) -> None:
+        self._site, self._producer = site, producer
+
+    async def send(self, parcels: Parcels) -> dict[Lane, int]:
+        """Return once Kafka has every record, with the offset after each lane's last."""
+        ends = await asyncio.gather(*map(self._send_in_order, parcels, parcels.values()))
+        return dict(zip(parcels, ends, strict=True))
+
+    async def reaches_kafka(self) -> bool:
+        return bool(await self._producer.client.force_metadata_update())
+
+    async def _send_in_order(self, lane: Lane, records: list[Outgoing]) -> int:
+        batch = self._producer.create_batch()
+        for key, value, headers in records:
+            while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+                await self._deliver(lane, batch)
+                batch = self._producer.create_batch()
+        return await self._deliver(lane, batch)
+
+    async def _deliver(self, lane: Lane, batch: Any) -> int:
+        topic = lane.topic.of(self._site)
+        delivery = await self._producer.send_batch(batch, topic, partition=lane.partition)
+        return int((await delivery).offset + batch.record_count())
+
+
+@asynccontextmanager
+async def sending(site: Site) -> AsyncIterator[Sender]:
+    producer = AIOKafkaProducer(
+        bootstrap_servers=site.kafka.split(","),
+        enable_idempotence=True,
+        max_batch_size=_BATCH_BYTES,
+    )
+    try:
+        await producer.start()
+        yield Sender(site, producer)
+    finally:
+        # Stopping waits for undelivered records, for ever if Kafka is away. None was confirmed.
+        await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
+
+
+async def read_to_end(
+    site: Site, starts: Mapping[Lane, int]
+) -> AsyncIterator[list[ConsumerRecord]]:
+    """Yield what the lanes hold now, from these offsets on or from the oldest record kept."""
+    named = {TopicPartition(lane.topic.of(site), lane.partition): starts[lane] for lane in starts}
+    options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 50}
+    async with AIOKafkaConsumer(bootstrap_servers=site.kafka.split(","), **options) as consumer:
+        consumer.assign(list(named))
+        firsts = await consumer.beginning_offsets(list(named))
+        ends = await consumer.end_offsets(list(named))
+        for partition, start in named.items():
+            consumer.seek(partition, max(start, firsts[partition]))
+        while unread := [it for it in named if await consumer.position(it) < ends[it]]:
+            for records in (await consumer.getmany(*unread, timeout_ms=1000)).values():
+                yield records

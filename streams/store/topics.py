@@ -1,0 +1,113 @@
+"""Names and creates a site's Kafka topics, and says which partition is a visitor's home."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.partitioner import murmur2
+
+from models.errors import ServiceError
+from streams.settings import Site
+
+PARTITIONS = 8  # part of the stored format: it decides where each visitor lives
+
+
+class Topic(StrEnum):
+    EVENTS = "events"
+    REPLAY = "replay"
+    CATALOG = "catalog"
+    RECOMMENDATIONS = "recommendations"
+    DEAD_LETTERS = "dead-letters"
+    SNAPSHOTS = "snapshots"
+
+    def of(self, site: Site) -> str:
+        return f"{site.name}.{self}"
+
+
+INPUTS = Topic.CATALOG, Topic.EVENTS, Topic.REPLAY  # in the order that workers attend to them
+
+# The broker's own time is the arrival time of a live event, and keeps retention from deleting
+# history that a producer stamped with the time when it happened.
+_STAMPED = {"message.timestamp.type": "LogAppendTime"}
+_LAYOUT = {
+    Topic.EVENTS: (PARTITIONS, _STAMPED),
+    Topic.REPLAY: (PARTITIONS, _STAMPED),
+    Topic.CATALOG: (1, {"cleanup.policy": "compact"}),
+    Topic.RECOMMENDATIONS: (PARTITIONS, {}),
+    Topic.DEAD_LETTERS: (1, {}),
+    Topic.SNAPSHOTS: (1, {"retention.ms": "-1", "retention.bytes": "-1", "segment.ms": "3600000"}),
+}
+
+
+class Lane(NamedTuple):
+    """One partition of one of a site's topics."""
+
+    topic: Topic
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}"
+
+
+def lanes_of(*topics: Topic) -> list[Lane]:
+    return [Lane(topic, number) for topic in topics for number in range(_LAYOUT[topic][0])]
+
+
+@lru_cache(maxsize=1 << 16)
+def home_partition(visitor_id: str) -> int:
+    """Where Kafka's default partitioner sends a record that is keyed by this id."""
+    return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
+
+
+@contextmanager
+def _admin(site: Site) -> Iterator[KafkaAdminClient]:
+    try:
+        patience = {"bootstrap_timeout_ms": 5000, "request_timeout_ms": 15_000}
+        with closing(
+            KafkaAdminClient(bootstrap_servers=site.kafka.split(","), **patience)
+        ) as admin:
+            yield admin
+    except KafkaError as error:
+        raise ServiceError(f"Cannot use Kafka at {site.kafka}: {error}") from None
+
+
+def ensure_topics(site: Site) -> dict[Topic, str]:
+    """Create the topics that are missing. Return each one's id, which changes if it is remade."""
+    with _admin(site) as admin:
+        present = admin.list_topics()
+        for topic in Topic:
+            if topic.of(site) not in present:
+                _create(admin, topic.of(site), *_LAYOUT[topic])
+        found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
+    for topic, (needed, _) in _LAYOUT.items():
+        if len(found[topic.of(site)]["partitions"]) < needed:
+            raise ServiceError(f"The topic {topic.of(site)} needs {needed} partitions. Add some.")
+    return {topic: str(found[topic.of(site)]["topic_id"]) for topic in Topic}
+
+
+def _create(admin: KafkaAdminClient, name: str, partitions: int, configs: dict[str, str]) -> None:
+    replicas = min(3, len(admin.describe_cluster()["brokers"]))
+    layout = {
+        "num_partitions": partitions,
+        "replication_factor": replicas,
+        "configs": configs | {"min.insync.replicas": str(max(1, replicas - 1))},
+    }
+    with suppress(TopicAlreadyExistsError):  # another role got there first
+        admin.create_topics({name: layout}, wait_for_metadata=True)
+
+
+def end_offsets(site: Site, lanes: Iterable[Lane]) -> dict[Lane, int]:
+    named = {lane: TopicPartition(lane.topic.of(site), lane.partition) for lane in lanes}
+    with _admin(site) as admin:
+        ends = admin.list_partition_offsets(dict.fromkeys(named.values(), OffsetSpec.LATEST))
+    return {lane: ends[partition].offset for lane, partition in named.items()}
+
+
+def delete_before(site: Site, lane: Lane, offset: int) -> None:
+    with _admin(site) as admin:
+        admin.delete_records({TopicPartition(lane.topic.of(site), lane.partition): offset})

@@ -1,0 +1,1 @@
+"""The web role: recommendations and event intake over HTTP."""

@@ -1,0 +1,31 @@
+"""The web role."""
+
+import asyncio
+import socket
+
+import uvicorn
+
+from streams.settings import Site
+from streams.store.database import connected
+from streams.store.outages import forever
+from streams.store.parcels import sending
+from streams.store.replica import load_replica
+from streams.store.topics import ensure_topics
+from streams.web.api import new_app
+from streams.web.service import PATIENCE, Service
+
+
+async def run_web(site: Site, listener: socket.socket) -> None:
+    await asyncio.to_thread(ensure_topics, site)
+    async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
+        service = Service(database, sender, await load_replica(database))
+        following = tasks.create_task(forever(service.follow))
+        config = uvicorn.Config(
+            new_app(service),
+            access_log=False,
+            log_config=None,
+            ws="none",
+            timeout_graceful_shutdown=PATIENCE,
+        )
+        await uvicorn.Server(config).serve([listener])
+        following.cancel()
