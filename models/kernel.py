@@ -2,15 +2,10 @@
 
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
-from numpy.typing import NDArray
-
-Array: TypeAlias = NDArray[Any]
-# One element of a structured array. Kernels read and write its fields as attributes.
-Record: TypeAlias = Any
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

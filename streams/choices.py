@@ -1,6 +1,6 @@
 """Puts the learner's slates into the words of the records."""
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.model import Model
 from models.recommend.visitor import SLATE_SIZE
 from streams.events import Choice, Recommended

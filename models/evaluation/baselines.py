@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from models.arrays import Array, Record
 from models.evaluation.protocol import Exam
-from models.kernel import Array, Record, allocating_kernel, kernel
+from models.kernel import allocating_kernel, kernel
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from models.arrays import Array
 from models.evaluation.baselines import item_to_item, top_from_category
 from models.evaluation.offline import OfflineLearner
 from models.evaluation.protocol import Exam
-from models.kernel import Array
 from models.ontology.categories import concept_vectors
 from models.ontology.graph import Combine
 from models.recommend.event import Event

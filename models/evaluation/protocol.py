@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.kernel import Array, kernel
+from models.arrays import Array
+from models.kernel import kernel
 from models.recommend.sessions import ends_session, hear
 
 WARM_UP = 0.8  # the share of views that are learned from but not scored

@@ -6,7 +6,8 @@ running mean: learning both in one softmax ranks worse.
 
 import numpy as np
 
-from models.kernel import Array, Record, kernel
+from models.arrays import Array, Record
+from models.kernel import kernel
 from models.recommend.cmac import CELLS, TILINGS, cell
 from models.recommend.signal import SIGNALS, Signal
 from models.recommend.signals import LEVEL

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from models.kernel import Array, kernel
+from models.arrays import Array
+from models.kernel import kernel
 from models.recommend.signal import Signal
 from models.recommend.signals import LEVEL
 

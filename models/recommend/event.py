@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
 

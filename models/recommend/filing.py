@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from models.kernel import Array, kernel
+from models.arrays import Array
+from models.kernel import kernel
 from models.recommend.index import slot_of
 from models.recommend.keys import keys_of
 from models.recommend.popularity import withdraw

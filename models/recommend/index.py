@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from models.kernel import Array, kernel
+from models.arrays import Array
+from models.kernel import kernel
 
 ENTRY = np.dtype([("key", "i8"), ("slot", "i8")])
 

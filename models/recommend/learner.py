@@ -4,7 +4,8 @@ import heapq
 
 import numpy as np
 
-from models.kernel import Array, Record, allocating_kernel, kernel
+from models.arrays import Array, Record
+from models.kernel import allocating_kernel, kernel
 from models.recommend.choice import learn_choice
 from models.recommend.sessions import (
     SESSION_TIMEOUT,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.choice import start_weights
 from models.recommend.filing import concept_keys, file_items, strongest
 from models.recommend.index import build_index, insert

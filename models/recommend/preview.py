@@ -5,7 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from models.kernel import Array, Record, kernel
+from models.arrays import Array, Record
+from models.kernel import kernel
 from models.recommend.event import Event, encode
 from models.recommend.keys import keys_of
 from models.recommend.model import Model

@@ -2,7 +2,8 @@
 
 from enum import IntEnum
 
-from models.kernel import Record, kernel
+from models.arrays import Record
+from models.kernel import kernel
 from models.recommend.visitor import EVENT_IDS
 
 SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds

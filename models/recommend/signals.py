@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from models.kernel import Record, kernel
+from models.arrays import Record
+from models.kernel import kernel
 from models.recommend.index import slot_of
 from models.recommend.popularity import BRIEF, LONG, MEDIUM, log_views
 from models.recommend.signal import ROW_SIGNALS, Signal

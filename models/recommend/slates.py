@@ -6,10 +6,11 @@ slate holds the candidates with the largest terms (Ie et al. 2019).
 
 import numpy as np
 
-from models.kernel import Record, kernel
+from models.arrays import Record
+from models.kernel import kernel
 from models.recommend.candidates import gather
 from models.recommend.choice import predict, reach
-from models.recommend.keys import mix
+from models.recommend.mixing import mix
 from models.recommend.signal import Signal
 from models.recommend.signals import LEVEL, candidate_of, describe
 from models.recommend.tables import Tables

@@ -1,6 +1,7 @@
 """Moves a visitor's state s on by one view: the history and the vector x(s) of equation 5."""
 
-from models.kernel import Record, kernel
+from models.arrays import Record
+from models.kernel import kernel
 from models.recommend.index import slot_of
 from models.recommend.tables import Tables
 from models.recommend.visitor import HISTORY, INTERESTS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.event import Event, encode
 from models.recommend.learner import RESULT, learn_batch
 from models.recommend.lesson import Lesson

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.popularity import HALF_LIVES, LEADERS
 from models.recommend.rows import row_type
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from models.kernel import Array, Record, kernel
+from models.arrays import Array, Record
+from models.kernel import kernel
 from models.recommend.index import slot_of
-from models.recommend.keys import mix
+from models.recommend.mixing import mix
 from models.recommend.popularity import HALF_LIVES, MEDIUM, nominate, warm
 from models.recommend.rows import count
 from models.recommend.tables import PAIR_ROWS, Tables

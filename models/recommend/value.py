@@ -6,9 +6,10 @@ they do anything else. Both sum tiles of the state, which they share, and tiles 
 
 import numpy as np
 
-from models.kernel import Array, Record, kernel
+from models.arrays import Array, Record
+from models.kernel import kernel
 from models.recommend.index import slot_of
-from models.recommend.keys import mix
+from models.recommend.mixing import mix
 from models.recommend.signal import Signal
 from models.recommend.signals import LEVEL
 from models.recommend.tables import Tables

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from models.arrays import Array
 from models.errors import FormatError
-from models.kernel import Array
 from models.recommend.signal import SIGNALS
 
 FORMAT = 1

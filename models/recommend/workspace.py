@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.kernel import Array
+from models.arrays import Array
 from models.recommend.signal import ROW_SIGNALS
 from models.recommend.visitor import CANDIDATES, HISTORY
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
+from models.arrays import Array
 from models.ontology.categories import concept_vectors
 from models.ontology.graph import Combine
 from models.recommend.event import Event
@@ -15,8 +16,9 @@ from models.recommend.step import END_OF_TIME, Known, step
 from streams.agents.intake import Entry
 from streams.choices import choices_of
 from streams.events import DeadLetter, Item, LoggedView, ReplayEnd, Slate, Source
-from streams.store.ledger import Change, LaneChange, Position
+from streams.store.ledger import Change, LaneChange
 from streams.store.parcels import encode
+from streams.store.positions import Position
 from streams.store.topics import Lane, Topic, home_partition
 
 ORIGIN = "trodden-origin"  # the header of a forwarded record: topic id/partition@offset
@@ -82,7 +84,7 @@ class Batch:
             self.change.counts[f"{self.topic}:{name}"] += int(cases.sum())
         self._answer(model, np.flatnonzero(tallies["applied"]).tolist(), results["slate"])
 
-    def _answer(self, model: Model, applied: list[int], slates: np.ndarray) -> None:
+    def _answer(self, model: Model, applied: list[int], slates: Array) -> None:
         source: Source = "live" if self.topic is Topic.EVENTS else "replay"
         outputs = {
             partition: owned.parcels[Lane(Topic.RECOMMENDATIONS, partition)]

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
+from models.arrays import Array
 from models.errors import InputError
-from models.kernel import Array
 from models.recommend.event import ENCODED, Event
 from models.recommend.keys import keys_of
 from streams.events import MAX_ID

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from models.arrays import Array
 from models.errors import InputError
-from models.kernel import Array
 from models.recommend.model import Model
 from streams.files.log import Log
 

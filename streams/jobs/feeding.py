@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from streams.events import Item
 from streams.settings import Site
 from streams.store.database import Database, connected
-from streams.store.ledger import lag
 from streams.store.parcels import Outgoing, Parcels, Sender, encode, sending
+from streams.store.positions import lag
 from streams.store.presence import running_workers
 from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, lanes_of
 

@@ -8,8 +8,8 @@ import msgspec
 
 from streams.settings import Site
 from streams.store.database import FORMAT, connected, without_password
-from streams.store.ledger import lag
 from streams.store.outbox import unsent
+from streams.store.positions import lag
 from streams.store.presence import WorkerProcess, running_workers
 from streams.store.topics import INPUTS, Topic, end_offsets, ensure_topics, lanes_of
 

@@ -1,4 +1,4 @@
-"""Who owns each lane and how far it has been applied; and the commit that moves it on."""
+"""A worker's claim to some lanes, and the one atomic commit that stores a batch under it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -15,19 +15,12 @@ from models.recommend.step import Updated
 from streams.store.database import Database
 from streams.store.outbox import packed
 from streams.store.parcels import Outgoing, encode
+from streams.store.positions import Position, read_position
 from streams.store.topics import Lane, Topic
 
 VISITOR_MEMORY = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 
 _SCRIPT = files(__package__).joinpath("commit.lua").read_text()
-
-
-class Position(msgspec.Struct, frozen=True):
-    topic_id: str = ""
-    offset: int = 0  # of the next record to apply
-    clock: int = 0  # of the last one applied
-    forwarded: dict[str, int] = {}  # by lane of origin, the last offset that came from there
-    commits: int = 0  # so that no commit leaves a position as it was, and none can run twice
 
 
 @dataclass
@@ -73,7 +66,7 @@ class Claim:
         *_, found = await transaction.hmget(key("positions"), names).execute()
         for lane, stored in zip(lanes, found, strict=True):
             self._stored[lane] = (stored or b"").decode()
-            self.positions[lane] = _position(stored, self._topic_ids[lane.topic])
+            self.positions[lane] = read_position(stored, self._topic_ids[lane.topic])
 
     async def commit(self, change: Change) -> Receipt:
         database, lanes = self._database, change.lanes
@@ -111,20 +104,3 @@ class Claim:
             "outbox": self._database.outbox(lane),
             "visitors": [(who, len(it.state), it.heard) for who, it in change.visitors.items()],
         }
-
-
-def _position(stored: bytes | None, topic_id: str) -> Position:
-    """Offsets into an earlier topic of the same name mean nothing in this one."""
-    position = msgspec.json.decode(stored, type=Position) if stored else Position()
-    return position if position.topic_id == topic_id else Position(topic_id)
-
-
-async def lag(
-    database: Database, topic_ids: Mapping[Topic, str], ends: Mapping[Lane, int]
-) -> dict[Lane, int]:
-    """How many records before these offsets are still to be applied."""
-    stored = await database.redis.hgetall(database.key("positions"))
-    return {
-        lane: max(0, end - _position(stored.get(str(lane).encode()), topic_ids[lane.topic]).offset)
-        for lane, end in ends.items()
-    }

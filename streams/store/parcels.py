@@ -45,7 +45,7 @@ class Sender:
     async def _send_in_order(self, lane: Lane, records: list[Outgoing]) -> int:
         batch = self._producer.create_batch()
         for key, value, headers in records:
-            while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            while batch.append(timestamp=None, key=key, value=value, headers=[*headers]) is None:
                 await self._deliver(lane, batch)
                 batch = self._producer.create_batch()
         return await self._deliver(lane, batch)
