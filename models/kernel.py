@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -20,19 +21,17 @@ def _source_digest() -> str:
 _SOURCE_DIGEST = _source_digest()
 
 
-def _compile(function: _Function, *, allocates: bool) -> _Function:
-    # numba checks only the kernel's own file before trusting its cache, so an edit to a callee
+def kernel(function: _Function) -> _Function:
+    """Compile a function into the kernels that call it.
+
+    It must allocate nothing, which spares it all reference counting.
+    """
+    return cast(_Function, register_jitable(error_model="numpy", _nrt=False)(function))
+
+
+def entry_kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, and cache it together with the kernels under it."""
+    # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
-    return cast(_Function, numba.njit(cache=True, **options)(function))
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that allocates nothing, which spares it all reference counting."""
-    return _compile(function, allocates=False)
-
-
-def allocating_kernel(function: _Function) -> _Function:
-    """Compile a function that creates arrays, lists or dicts."""
-    return _compile(function, allocates=True)
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

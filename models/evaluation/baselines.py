@@ -9,7 +9,7 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.evaluation.protocol import Exam
-from models.kernel import allocating_kernel, kernel
+from models.kernel import entry_kernel, kernel
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
 
@@ -44,7 +44,7 @@ def _numbered(keys: Array) -> tuple[Array, Array]:
     return np.append(0, distinct), places + 1
 
 
-@allocating_kernel
+@entry_kernel
 def _rank_in_groups(items: Array, views: Array, groups: Array, slates: Array) -> None:
     counts, tops = np.zeros(len(groups), np.int64), np.zeros(len(groups) + 1, _TOP)
     for view in views:
@@ -55,7 +55,7 @@ def _rank_in_groups(items: Array, views: Array, groups: Array, slates: Array) ->
         _fill(slates[view], item, tops[groups[item]], tops[0])
 
 
-@allocating_kernel
+@entry_kernel
 def _rank_by_sessions(items: Array, views: Array, previous: Array, slates: Array) -> None:
     size = items.max() + 1
     counts, tops = np.zeros(size, np.int64), np.zeros(size, _TOP)

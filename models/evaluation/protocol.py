@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Array
-from models.kernel import kernel
+from models.kernel import entry_kernel
 from models.recommend.sessions import ends_session, hear
 
 WARM_UP = 0.8  # the share of views that are learned from but not scored
@@ -46,7 +46,7 @@ def set_exam(events: Array) -> Exam:
     return Exam(views, previous, scored, next_items[scored])
 
 
-@kernel
+@entry_kernel
 def _link_views(events: Array, seen: Array, counts: Array, previous: Array) -> None:
     for row, event in enumerate(events):
         visitor = seen[event.visitor]

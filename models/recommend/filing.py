@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from models.arrays import Array
-from models.kernel import kernel
+from models.kernel import entry_kernel
 from models.recommend.index import slot_of
 from models.recommend.keys import keys_of
 from models.recommend.popularity import withdraw
@@ -23,7 +23,7 @@ def strongest(vector: Mapping[str, float]) -> list[str]:
     return sorted(vector, key=vector.__getitem__, reverse=True)[:ITEM_CONCEPTS]
 
 
-@kernel
+@entry_kernel
 def file_items(tables: Tables, keys: Array, concepts: Array, influence: Array) -> None:
     for row, key in enumerate(keys):
         slot = slot_of(tables.item_index, key)

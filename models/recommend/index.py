@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.arrays import Array
-from models.kernel import kernel
+from models.kernel import entry_kernel, kernel
 
 ENTRY = np.dtype([("key", "i8"), ("slot", "i8")])
 
@@ -28,7 +28,7 @@ def slot_of(index: Array, key: int) -> int:
     return int(index[_probe(index, key)].slot)
 
 
-@kernel
+@entry_kernel
 def insert(index: Array, keys: Array, first_slot: int) -> None:
     for offset, key in enumerate(keys):
         entry = index[_probe(index, key)]

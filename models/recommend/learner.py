@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from models.arrays import Array, Record
-from models.kernel import allocating_kernel, kernel
+from models.kernel import entry_kernel, kernel
 from models.recommend.choice import learn_choice
 from models.recommend.sessions import (
     SESSION_TIMEOUT,
@@ -37,7 +37,7 @@ RESULT = np.dtype(
 )
 
 
-@allocating_kernel
+@entry_kernel
 def learn_batch(
     tables: Tables, work: Workspace, visitors: Array, horizons: Array, events: Array, results: Array
 ) -> None:

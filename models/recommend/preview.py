@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from models.arrays import Array, Record
-from models.kernel import kernel
+from models.kernel import entry_kernel, kernel
 from models.recommend.event import Event, encode
 from models.recommend.keys import keys_of
 from models.recommend.model import Model
@@ -40,7 +40,7 @@ def preview(
     return visitors["slate"]
 
 
-@kernel
+@entry_kernel
 def _decide_all(
     tables: Tables, work: Workspace, visitors: Array, views: Array, keys: Array, bounds: Array
 ) -> None:

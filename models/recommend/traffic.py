@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.arrays import Array, Record
-from models.kernel import kernel
+from models.kernel import entry_kernel, kernel
 from models.recommend.index import slot_of
 from models.recommend.mixing import mix
 from models.recommend.popularity import HALF_LIVES, MEDIUM, nominate, warm
@@ -17,7 +17,7 @@ _PAIR_WAYS = 4
 TRANSITION = np.dtype([("item", "<i8"), ("before", "<i8", WINDOW), ("revisit", "?")])
 
 
-@kernel
+@entry_kernel
 def observe_all(tables: Tables, transitions: Array) -> None:
     for transition in transitions:
         observe(tables, transition)
