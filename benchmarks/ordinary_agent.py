@@ -8,7 +8,7 @@ import sys
 
 import faust
 import uvloop
-from redis.asyncio import Redis
+from redis import Redis
 
 from streams.settings import Site
 from streams.store.topics import Topic
@@ -23,15 +23,15 @@ async def run(site, scratch):
         topic_allow_declare=False,
         topic_disable_leader=True,
     )
-    redis = Redis.from_url(site.redis)
+    redis = Redis.from_url(site.redis)  # the blocking client, since it takes less CPU
     output = app.topic(Topic.RECOMMENDATIONS.of(site))
 
     @app.agent(app.topic(Topic.EVENTS.of(site)))
     async def remember(events):
         async for event in events:
             key = f"{site.name}:{event['visitor_id']}"
-            history = json.loads(await redis.get(key) or "[]")
-            await redis.set(key, json.dumps([event["item_id"], *history[:19]]))
+            history = json.loads(redis.get(key) or "[]")
+            redis.set(key, json.dumps([event["item_id"], *history[:19]]))
             slate = {"slate_id": event["id"], "items": history[:3]}
             await output.send(key=event["visitor_id"], value=slate)
 

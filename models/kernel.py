@@ -1,11 +1,13 @@
 """Compiles the hot path with numba and caches the machine code between runs."""
 
+import logging
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
+from numba.core import event
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -21,6 +23,23 @@ def _source_digest() -> str:
 _SOURCE_DIGEST = _source_digest()
 
 
+class _Notice(event.Listener):
+    """Explains the pause on the first run."""
+
+    given = False
+
+    def on_start(self, _: object) -> None:
+        if not self.given:
+            self.given = True
+            logging.getLogger(__name__).warning("Compiling for this machine. This happens once.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a function into the kernels that call it.
 
@@ -34,4 +53,4 @@ def entry_kernel(function: _Function) -> _Function:
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)

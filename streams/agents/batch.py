@@ -1,9 +1,9 @@
 """Turns a batch of entries into the change that one commit stores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from models.arrays import Array
 from models.ontology.categories import concept_vectors
@@ -31,10 +31,10 @@ class Batch:
 
     def __init__(self, topic: Topic, positions: Mapping[Lane, Position]) -> None:
         self.topic = topic
-        self.change = Change({lane: LaneChange(position) for lane, position in positions.items()})
+        self._change = Change({lane: LaneChange(position) for lane, position in positions.items()})
         self.homes: dict[str, int] = {}  # the partition of each visitor involved
         self.clocks = {lane: position.clock for lane, position in positions.items()}
-        self._owned = {lane.partition: self.change.lanes[lane] for lane in positions}
+        self._owned = {lane.partition: self._change.lanes[lane] for lane in positions}
         self._entries: list[Entry] = []
         self._events: list[Event] = []
         self._categories: dict[str, str] = {}
@@ -58,14 +58,14 @@ class Batch:
             elif isinstance(content, ReplayEnd):
                 self.clocks[lane] = END_OF_TIME
             elif isinstance(content, DeadLetter):
-                self.change.lanes[lane].parcels[_DEAD_LETTERS].append((None, encode(content), ()))
-                self.change.counts["dead_letters"] += 1
+                self._change.lanes[lane].parcels[_DEAD_LETTERS].append((None, encode(content), ()))
+                self._change.counts["dead_letters"] += 1
 
     def file(self, model: Model, combine: Combine) -> None:
         """Learn the batch's catalogue items."""
         vectors = concept_vectors(self._categories.values(), combine)
-        self.change.lesson = Lesson(filings=dict(zip(self._categories, vectors, strict=True)))
-        model.follow(self.change.lesson)
+        self._change.lesson = Lesson(filings=dict(zip(self._categories, vectors, strict=True)))
+        model.follow(self._change.lesson)
 
     def learn(
         self, model: Model, states: Sequence[bytes | None], horizons: Mapping[int, int]
@@ -73,7 +73,7 @@ class Batch:
         """Learn the batch's events, given the state of each visitor in `homes`."""
         known = map(Known, states, map(horizons.__getitem__, self.homes.values()))
         stepped = step(model, dict(zip(self.homes, known, strict=True)), self._events)
-        self.change.lesson = stepped.lesson
+        self._change.lesson = stepped.lesson
         for visitor_id, updated in stepped.visitors.items():
             self._owned[self.homes[visitor_id]].visitors[visitor_id] = updated
 
@@ -81,8 +81,17 @@ class Batch:
         tallies = {fate.name.lower(): results["fate"] == fate for fate in Fate}
         tallies |= {name: results[name] for name in ("continued", "followed")}
         for name, cases in tallies.items():
-            self.change.counts[f"{self.topic}:{name}"] += int(cases.sum())
+            self._change.counts[f"{self.topic}:{name}"] += int(cases.sum())
         self._answer(model, np.flatnonzero(tallies["applied"]).tolist(), results["slate"])
+
+    def finish(self, next_offset: Callable[[Lane], int]) -> Change:
+        """The change, with only the lanes in which something has happened."""
+        for lane, change in list(self._change.lanes.items()):
+            offset = next_offset(lane)
+            if offset == change.position.offset and not change.visitors:
+                del self._change.lanes[lane]
+            change.position = replace(change.position, offset=offset, clock=self.clocks[lane])
+        return self._change
 
     def _answer(self, model: Model, applied: list[int], slates: Array) -> None:
         source: Source = "live" if self.topic is Topic.EVENTS else "replay"
@@ -99,7 +108,7 @@ class Batch:
                 outputs[self.homes[who]].append((who.encode(), encode(slate), ()))
 
     def _forward(self, lane: Lane, entry: Entry, visitor_id: str) -> None:
-        sender, home = self.change.lanes[lane], Lane(self.topic, home_partition(visitor_id))
+        sender, home = self._change.lanes[lane], Lane(self.topic, home_partition(visitor_id))
         origin = f"{sender.position.topic_id}/{lane.partition}@{entry.record.offset}"
         headers = ((ORIGIN, origin.encode()),)
         sender.parcels[home].append((visitor_id.encode(), entry.record.value, headers))
@@ -109,9 +118,9 @@ class Batch:
         origin, _, offset = (dict(entry.record.headers).get(ORIGIN) or b"").partition(b"@")
         if not (offset.isdigit() and len(offset) < 19):
             return False
-        receiver, name = self.change.lanes[lane], origin.decode(errors="replace")
+        receiver, name = self._change.lanes[lane], origin.decode(errors="replace")
         if int(offset) <= receiver.position.forwarded.get(name, -1):
             return True
         forwarded = receiver.position.forwarded | {name: int(offset)}
-        receiver.position = msgspec.structs.replace(receiver.position, forwarded=forwarded)
+        receiver.position = replace(receiver.position, forwarded=forwarded)
         return False

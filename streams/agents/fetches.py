@@ -48,11 +48,14 @@ class Route:
 
 
 class Fetch(NamedTuple):
-    assignment: object  # another object after every rebalance
+    assignment: Any  # another object after every rebalance
     lanes: list[Lane]
     route: Route | None  # None while the agent has given none for this assignment
     number: int  # Faust drops queued events in a rebalance, which shows as a gap
     parts: dict[Lane, Part]
+
+    def is_stale(self) -> bool:
+        return not self.assignment.active
 
 
 @dataclass

@@ -4,8 +4,6 @@ import asyncio
 import time
 from collections.abc import Collection, Mapping
 
-import msgspec
-
 from models.ontology.graph import Combine
 from models.recommend.sessions import SESSION_TIMEOUT
 from streams.agents.backlog import Backlog
@@ -24,7 +22,9 @@ _REBASE_INTERVAL = 300  # seconds
 
 
 class Shift:
-    def __init__(self, database: Database, replica: Replica, claim: Claim, combine: Combine):
+    def __init__(
+        self, database: Database, replica: Replica, claim: Claim, combine: Combine
+    ) -> None:
         self._database, self._replica, self._claim = database, replica, claim
         self._combine = combine
         self._began = time.monotonic()
@@ -64,14 +64,10 @@ class Shift:
                 states = await self._database.states(topic, list(batch.homes))
                 batch.learn(self._replica.model, states, horizons)
 
-        moved = False
-        for lane, change in batch.change.lanes.items():
-            offset, clock = self.backlog.next_offset(lane), batch.clocks[lane]
-            moved |= offset != change.position.offset or bool(change.visitors)
-            change.position = msgspec.structs.replace(change.position, offset=offset, clock=clock)
-        if moved:
-            await self._commit(batch.change)
-        return moved
+        change = batch.finish(self.backlog.next_offset)
+        if change.lanes:
+            await self._commit(change)
+        return bool(change.lanes)
 
     def _horizons(self, batch: Batch) -> dict[int, int]:
         """For each partition, the clock time up to which its visitors' events have all come."""

@@ -39,6 +39,8 @@ class Worker:
                     await asyncio.sleep(TICK / 5)
 
     async def _take(self, fetch: Fetch) -> None:
+        if fetch.is_stale():  # its lanes may be another worker's by now
+            return
         shift, route = self._shift, self.tap.route
         if shift and route and fetch.assignment is route.assignment:
             if fetch.route is not route:  # it was under way when the route was given

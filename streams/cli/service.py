@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 import sys
-import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Annotated, Any
@@ -115,12 +114,7 @@ def compile_kernels() -> None:
     """Compile the learner, or load it if that has been done."""
     from models.recommend.warm_up import warm_up
 
-    message = "Compiling the learner for this machine. This happens once."
-    notice = threading.Timer(4, print, [message], {"file": sys.stderr})
-    notice.daemon = True
-    notice.start()
     warm_up()
-    notice.cancel()
 
 
 def _run_role(role: Coroutine[Any, Any, None]) -> None:

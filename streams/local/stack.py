@@ -5,12 +5,15 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from streams.local.children import Child, Children
 from streams.local.home import announce, occupied
-from streams.local.ports import LOOPBACK, is_open, listen
+from streams.local.ports import LOOPBACK, listen
 from streams.local.servers import start_servers, wait_for
 from streams.settings import Settings, Site
 from streams.store.database import connected
@@ -27,10 +30,11 @@ class Stack(NamedTuple):
     children: Children
     roles: list[str]
 
-    def start_role(self, name: str, *arguments: str) -> None:
+    def start_role(self, name: str, *arguments: str) -> int:
+        """Run a `trodden` command, and return its process id."""
         self.roles.append(name)
         environment = os.environ | self.site.environment()
-        self.children.start(Child(name, [*_TRODDEN, *arguments], environment))
+        return self.children.start(Child(name, [*_TRODDEN, *arguments], environment)).pid
 
 
 @contextmanager
@@ -43,23 +47,33 @@ def running(settings: Settings, name: str, port: int, workers: int) -> Iterator[
             wanted = Site(name, settings.kafka or "", settings.redis or "")
             site = start_servers(children, home, wanted)
             ensure_topics(site)
+            _workers(site)  # so that a Redis that does not answer is reported once, and now
             compiling.wait()
         stack = Stack(site, f"http://{LOOPBACK}:{port}", children, [])
         try:
             stack.start_role("The web role", "serve", "--port", str(port))
             stack.start_role("The jobs role", "jobs")
-            for number in range(1, workers + 1):
-                stack.start_role(f"Worker {number}", "worker")
-            wait_for(children, lambda: is_open(port) and asyncio.run(_present(site)) >= workers)
+            pids = {stack.start_role(f"Worker {n + 1}", "worker") for n in range(workers)}
+            wait_for(children, lambda: _answers(stack.url) and pids <= _workers(site))
             announce(home, site)
             yield stack
         finally:
             children.stop(*stack.roles)  # while their servers are still there
 
 
-async def _present(site: Site) -> int:
-    async with connected(site) as database:
-        return len(await running_workers(database))
+def _answers(url: str) -> bool:
+    with suppress(OSError), closing(HTTPConnection(urlsplit(url).netloc, timeout=1)) as web:
+        web.request("GET", "/healthz")
+        return web.getresponse().status == HTTPStatus.OK
+    return False
+
+
+def _workers(site: Site) -> set[int]:
+    async def pids() -> set[int]:
+        async with connected(site) as database:
+            return {worker.pid for worker in await running_workers(database)}
+
+    return asyncio.run(pids())
 
 
 def watch(children: Children) -> None:

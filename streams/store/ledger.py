@@ -12,7 +12,7 @@ import msgspec
 from models.errors import ServiceError
 from models.recommend.lesson import Lesson
 from models.recommend.step import Updated
-from streams.store.database import Database
+from streams.store.database import FORMAT, Database
 from streams.store.outbox import packed
 from streams.store.parcels import Outgoing, encode
 from streams.store.positions import Position, read_position
@@ -60,6 +60,7 @@ class Claim:
         """If Redis has been wiped, it starts again from this lesson id and these positions."""
         key, names = self._database.key, list(map(str, lanes))
         transaction = self._database.redis.pipeline().setnx(key("head"), head)
+        transaction.setnx(key("format"), FORMAT)
         for name, position in known.items():
             transaction.hsetnx(key("positions"), name, position)
         transaction.hset(key("owners"), mapping=dict.fromkeys(names, self.owner))

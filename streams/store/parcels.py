@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
 
 from streams.events import SessionEnd, View
 from streams.settings import Site
-from streams.store.topics import Lane, Topic, home_partition
+from streams.store.topics import Lane, Topic, home_partition, unusable
 
 # A record on its way out: key, value and headers.
 Outgoing: TypeAlias = tuple[bytes | None, bytes, tuple[tuple[str, bytes], ...]]
@@ -66,6 +67,8 @@ async def sending(site: Site) -> AsyncIterator[Sender]:
     try:
         await producer.start()
         yield Sender(site, producer)
+    except KafkaError as error:
+        raise unusable(site, error) from None
     finally:
         # Stopping waits for undelivered records, for ever if Kafka is away. None was confirmed.
         await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)

@@ -27,9 +27,8 @@ async def lag(
 ) -> dict[Lane, int]:
     """How many records before these offsets are still to be applied."""
     stored = await database.redis.hgetall(database.key("positions"))
-    return {
-        lane: max(
-            0, end - read_position(stored.get(str(lane).encode()), topic_ids[lane.topic]).offset
-        )
-        for lane, end in ends.items()
-    }
+    behind = {}
+    for lane, end in ends.items():
+        position = read_position(stored.get(str(lane).encode()), topic_ids[lane.topic])
+        behind[lane] = max(0, end - position.offset)
+    return behind

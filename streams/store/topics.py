@@ -64,6 +64,10 @@ def home_partition(visitor_id: str) -> int:
     return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
 
 
+def unusable(site: Site, error: Exception) -> ServiceError:
+    return ServiceError(f"Cannot use Kafka at {site.kafka}: {error}")
+
+
 @contextmanager
 def _admin(site: Site) -> Iterator[KafkaAdminClient]:
     try:
@@ -73,7 +77,7 @@ def _admin(site: Site) -> Iterator[KafkaAdminClient]:
         ) as admin:
             yield admin
     except KafkaError as error:
-        raise ServiceError(f"Cannot use Kafka at {site.kafka}: {error}") from None
+        raise unusable(site, error) from None
 
 
 def ensure_topics(site: Site) -> dict[Topic, str]:

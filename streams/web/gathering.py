@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+PATIENCE = 3  # seconds that a group may wait for its server
+
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
@@ -24,10 +26,11 @@ class Gathering(Generic[Question, Answer]):
         return await future
 
     async def _answer_all(self) -> None:
-        while group := [(asked, future) for asked, future in self._waiting if not future.done()]:
-            self._waiting = []
+        while self._waiting:
+            group, self._waiting = self._waiting, []
             try:
-                answers = await self._answer([question for question, _ in group])
+                async with asyncio.timeout(PATIENCE):
+                    answers = await self._answer([question for question, _ in group])
                 for (_, future), answer in zip(group, answers, strict=True):
                     if not future.done():
                         future.set_result(answer)

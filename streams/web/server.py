@@ -12,7 +12,8 @@ from streams.store.parcels import sending
 from streams.store.replica import load_replica
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
-from streams.web.service import PATIENCE, Service
+from streams.web.gathering import PATIENCE
+from streams.web.service import Service
 
 
 async def run_web(site: Site, listener: socket.socket) -> None:

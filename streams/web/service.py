@@ -18,9 +18,7 @@ from streams.store.database import Database
 from streams.store.parcels import Sender, addressed_home
 from streams.store.replica import BrokenChainError, Replica, load_replica
 from streams.store.topics import Topic
-from streams.web.gathering import Gathering
-
-PATIENCE = 5  # seconds that a request may wait for Redis and Kafka
+from streams.web.gathering import PATIENCE, Gathering
 
 
 class RecommendRequest(Struct):
@@ -52,15 +50,13 @@ class Service:
             session_id=request.session_id,
             slate_id=request.slate_id,
         )
-        async with asyncio.timeout(PATIENCE):
-            view.served = await self._ranking.ask((view, request.recent))
-            await self._sending.ask([view])
+        view.served = await self._ranking.ask((view, request.recent))
+        await self.record([view])
         return Recommendation(view.id, view.served.items)
 
     async def record(self, events: Sequence[View | SessionEnd]) -> None:
         """Return once Kafka has the events."""
-        async with asyncio.timeout(PATIENCE):
-            await self._sending.ask(events)
+        await self._sending.ask(events)
 
     async def check(self) -> None:
         """Raise unless both servers answer."""
