@@ -61,9 +61,9 @@ def _decide_all(
 @kernel
 def _overlap(visitor: Record, path: Array) -> int:
     """The length of the longest start of the path that the visitor's history ends with."""
-    for length in range(len(path), 0, -1):
-        matches = visitor.views > 0
-        for position in range(min(length, visitor.views, HISTORY)):
+    for length in range(min(len(path), visitor.views), 0, -1):
+        matches = True
+        for position in range(min(length, HISTORY)):
             matches &= visitor.history[position] == path[length - 1 - position]
         if matches:
             return length

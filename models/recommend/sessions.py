@@ -28,8 +28,8 @@ def admit(visitor: Record, event: Record) -> Fate:
         for held in range(half):
             visitor.ids[held] = visitor.ids[half + held]
         visitor.ids_held = half
-        # Logs with coarse times give many events the same one, so that time itself stays open.
-        visitor.late_until = visitor.halfway_time - 1
+        # Logs with coarse times give many events the same one, so the latest time stays open.
+        visitor.late_until = min(visitor.halfway_time, visitor.time - 1)
     if visitor.ids_held == half:
         visitor.halfway_time = visitor.time
     visitor.ids[visitor.ids_held] = event.id

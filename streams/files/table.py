@@ -60,7 +60,9 @@ def read_table(path: Path, columns: Columns) -> Table:
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as text:
             head = list(islice(text, _HEADER_LINES))
-            if "".join(head).lstrip().startswith("{"):
+            if not (start := "".join(head).lstrip()):
+                raise InputError("the file is empty.")
+            if start.startswith("{"):
                 chunks = list(_json_chunks(chain(head, text), columns, rejected))
             else:
                 chunks = list(_csv_chunks(head, text, columns, rejected))

@@ -1,0 +1,49 @@
+from itertools import islice
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from models.evaluation.simulation import Shop
+from models.ontology.categories import concept_vectors
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.warm_up import warm_up
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    """Compile once here, so that the processes that tests start find the cache filled."""
+    warm_up()
+
+
+@pytest.fixture(scope="session")
+def products():
+    return Shop().products
+
+
+@pytest.fixture(scope="session")
+def shop_log():
+    return list(islice(Shop().log(), 60_000))
+
+
+@pytest.fixture(scope="session")
+def shop_filings(products):
+    vectors = concept_vectors(product.categories for product in products.values())
+    return Lesson(filings=dict(zip(products, vectors, strict=True)))
+
+
+@pytest.fixture
+def shop_model(shop_filings):
+    model = Model()
+    model.follow(shop_filings)
+    return model

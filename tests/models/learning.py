@@ -1,0 +1,36 @@
+"""Short ways to feed a learner and look inside it."""
+
+from itertools import count
+
+from models.evaluation.offline import OfflineLearner
+from models.recommend.event import Event
+from models.recommend.model import Model
+from models.recommend.visitor import unpack
+
+MINUTE = 60_000
+
+_numbers = count()
+
+
+def view(visitor_id, item_id, time=1000, **fields):
+    event_id = fields.pop("id", f"event-{next(_numbers)}")
+    return Event(event_id, visitor_id, item_id, time, time, **fields)
+
+
+def learned(events, model=None, batch=4000):
+    learner = OfflineLearner(model or Model())
+    steps = [learner.learn(events[start : start + batch]) for start in range(0, len(events), batch)]
+    return learner, steps
+
+
+def record_of(learner, visitor_id):
+    return unpack([learner.states[visitor_id]])[0]
+
+
+def slates_of(model, steps):
+    return [model.ids_of(row) for step in steps for row in step.results["slate"]["items"]]
+
+
+def contents(model):
+    arrays = {name: array.tobytes() for name, array in model.arrays().items()}
+    return list(model.item_ids.values()), arrays

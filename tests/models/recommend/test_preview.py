@@ -1,0 +1,47 @@
+import pytest
+
+from models.recommend.preview import preview
+from tests.models.learning import contents, learned, view
+
+PATH = ["tent-alder-1", "stove-alder-1", "boots-alder-1", "tent-alder-1", "pump-alder-1"]
+
+
+@pytest.fixture
+def states(shop_model, shop_log):
+    """The visitor's stored state after each number of the path's views, and the time."""
+    now = shop_log[5000].time
+    learner, _ = learned(shop_log[:5000], shop_model)
+    found = [None]
+    for item in PATH:
+        learner.learn([view("v", item, now)])
+        found.append(learner.states["v"])
+    return found, now
+
+
+def test_recent_items_make_up_for_a_state_that_lags(shop_model, states):
+    stored, now = states
+    views = [view("v", PATH[-1], now, id="last")] * len(stored)
+
+    slates = preview(shop_model, stored, views, [PATH[:-1]] * len(stored))
+    [unaware] = preview(shop_model, [None], views[:1], [[]])
+
+    assert slates["scores"].tolist() == [slates["scores"][-2].tolist()] * len(stored)
+    assert slates["scores"][0].tolist() != unaware["scores"].tolist()
+
+
+def test_it_changes_nothing_even_for_an_unknown_item(shop_model, states):
+    before = contents(shop_model)
+
+    [slate] = preview(shop_model, [None], [view("new", "unheard-of")], [["also-unknown"]])
+
+    assert "" not in shop_model.ids_of(slate["items"])
+    assert contents(shop_model) == before
+
+
+def test_a_view_that_has_been_applied_gets_its_slate_again(shop_model):
+    event = view("v", PATH[0], served=PATH[1:3])
+    learner, _ = learned([event], shop_model)
+
+    [slate] = preview(shop_model, [learner.states["v"]], [view("v", PATH[0], id=event.id)], [[]])
+
+    assert shop_model.ids_of(slate["items"]) == [*PATH[1:3], ""]

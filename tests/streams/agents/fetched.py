@@ -1,0 +1,21 @@
+"""Builds records as a fetch brings them."""
+
+import json
+
+from aiokafka import ConsumerRecord
+
+from streams.agents.fetches import Part
+from tests.streams.running import event
+
+ARRIVAL = 1_800_000_000_000
+
+
+def record(offset, value, headers=(), arrival=ARRIVAL):
+    value = json.dumps(value).encode()
+    return ConsumerRecord("topic", 0, offset, arrival, 1, None, value, None, 0, 0, headers)
+
+
+def part(times, start=0, behind=False):
+    views = [event("v", "a", timestamp=time) for time in times]
+    records = [record(offset, view) for offset, view in enumerate(views, start)]
+    return Part(records, start + len(records), behind)

@@ -1,0 +1,40 @@
+import asyncio
+
+import pytest
+
+from streams.agents.fetches import Route, Tap, run_agent
+from streams.store.topics import INPUTS, Lane, Topic, lanes_of
+from tests.streams.running import produce
+
+LANE = Lane(Topic.EVENTS, 2)
+
+# Faust and mode use parts of the standard library that are on their way out.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+class DoneError(Exception):
+    pass
+
+
+def test_an_agent_gets_whole_fetches_from_where_it_asks_and_its_failure_ends_the_app(site):
+    produce(site, Topic.EVENTS, [b"%d" % number for number in range(100)], partition=LANE.partition)
+    tap, seen = Tap(site), []
+
+    async def agent(fetches):
+        starts = [90, 40]
+        async for fetch in fetches:
+            part = fetch.parts.get(LANE)
+            arrived = fetch.route is tap.route and part and part.records
+            if arrived:
+                seen.append(([int(it.value) for it in part.records], part.position, part.behind))
+            if arrived and not starts:
+                raise DoneError
+            if arrived or tap.route is None:
+                assert set(fetch.lanes) == set(lanes_of(*INPUTS))
+                offsets = dict.fromkeys(fetch.lanes, 0) | {LANE: starts.pop(0)}
+                tap.route = Route(fetch.assignment, offsets)
+
+    with pytest.raises(DoneError):
+        asyncio.run(asyncio.wait_for(run_agent(tap, agent), 60))
+
+    assert seen == [(list(range(90, 100)), 100, False), (list(range(40, 100)), 100, False)]

@@ -1,0 +1,66 @@
+import csv
+from contextlib import closing
+from itertools import count
+
+import pytest
+from msgspec.structs import replace
+
+from streams.local.children import Children
+from streams.local.servers import start_servers
+from streams.settings import Site
+from streams.store.topics import ensure_topics
+
+
+@pytest.fixture(scope="session")
+def new_site(tmp_path_factory):
+    """Makes sites on one real Kafka and one real Redis."""
+    numbers = count()
+    with closing(Children()) as children:
+        servers = start_servers(children, tmp_path_factory.mktemp("servers"), Site("", "", ""))
+
+        def new_site():
+            site = replace(servers, name=f"test-{next(numbers)}")
+            ensure_topics(site)
+            return site
+
+        yield new_site
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture
+def children():
+    with closing(Children()) as children:
+        yield children
+
+
+@pytest.fixture(scope="session")
+def write_csv(tmp_path_factory):
+    def write_csv(header, rows):
+        path = tmp_path_factory.mktemp("files") / "table.csv"
+        with path.open("w", newline="") as file:
+            csv.writer(file).writerows([header.split(), *rows])
+        return path
+
+    return write_csv
+
+
+@pytest.fixture(scope="session")
+def write_events(write_csv):
+    return lambda events: write_csv(
+        "timestamp visitor_id item_id", ((it.time, it.visitor_id, it.item_id) for it in events)
+    )
+
+
+@pytest.fixture(scope="session")
+def events_file(write_events, shop_log):
+    return write_events(shop_log)
+
+
+@pytest.fixture(scope="session")
+def catalog_file(write_csv, products):
+    rows = ((it.item_id, it.title, it.categories) for it in products.values())
+    return write_csv("item_id title categories", rows)

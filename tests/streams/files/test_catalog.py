@@ -1,0 +1,33 @@
+from streams.events import Item
+from streams.files.catalog import read_catalog
+
+
+def test_items_keep_their_other_columns_and_the_last_row_holds(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("Item ID;Categories;Price;Colour\n007;A;1;\n7;A > B|C;2;red\n007;D;3;\n")
+
+    assert read_catalog(path).items == [
+        Item("007", "", "D", {"Price": "3"}),
+        Item("7", "", "A > B|C", {"Price": "2", "Colour": "red"}),
+    ]
+
+
+def test_json_may_list_the_categories(tmp_path):
+    path = tmp_path / "items.jsonl"
+    path.write_text('{"item_id": 7, "categories": ["A > B", "C"], "title": null}\n')
+
+    assert read_catalog(path).items == [Item("7", "", "A > B|C")]
+
+
+def test_items_past_a_limit_are_left_out(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text(f"item_id,categories,text\na,,\n,A,\nb,{'A>' * 20}A,\nc,,{'x' * 300_000}\n")
+
+    items, rejected = read_catalog(path)
+
+    assert items == [Item("a")]
+    assert rejected == [
+        (3, "it has no item_id"),
+        (4, "a path in `categories` has more than 20 levels"),
+        (5, "it is larger than 256 KiB"),
+    ]

@@ -1,0 +1,119 @@
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+
+import httpx
+import psutil
+import pytest
+
+from streams.local.ports import free_ports, listen
+from streams.settings import Site
+from tests.streams.running import (
+    TRODDEN,
+    answer_of,
+    environment,
+    event,
+    eventually,
+    settled,
+    status,
+    trodden,
+)
+
+
+@contextmanager
+def stack(command, home, **settings):
+    """Yield the process, its site and a client of its API, once it is up."""
+    [port] = free_ports([0])
+    arguments = [*TRODDEN, command, "--port", str(port)]
+    with subprocess.Popen(
+        arguments, env=environment(TRODDEN_HOME=str(home), **settings)
+    ) as process:
+        try:
+            eventually(lambda: (home / "up.lock").exists())
+            found = answer_of("status", TRODDEN_HOME=str(home))
+            url = f"http://127.0.0.1:{port}"
+            with httpx.Client(base_url=url, trust_env=False, timeout=20) as web:
+                yield (
+                    psutil.Process(process.pid),
+                    Site(found["site"], found["kafka"], found["redis"]),
+                    web,
+                )
+        finally:
+            process.kill()
+
+
+def assert_all_end(process, signal_number):
+    family = process.children(recursive=True)
+    process.send_signal(signal_number)
+    eventually(lambda: not any(map(is_alive, [process, *family])), seconds=30)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def child_named(process, word):
+    [child] = [it for it in process.children() if word in " ".join(it.cmdline()).split()]
+    return child
+
+
+def test_up_keeps_to_loopback_restarts_what_dies_and_keeps_its_data(tmp_path):
+    home = tmp_path / "a home, with ünusual: letters"
+    with stack("up", home) as (process, site, web):
+        sockets = [it for child in process.children() for it in child.net_connections()]
+        listening = [it.laddr.ip for it in sockets if it.status == psutil.CONN_LISTEN]
+        assert listening == ["127.0.0.1"] * 4
+        assert "already running" in trodden("up", TRODDEN_HOME=str(home)).stderr
+
+        web.post("/v1/events", json=event("v", "a")).raise_for_status()
+        assert settled(site).applied == 1
+        victims = [child_named(process, word) for word in ("kafka.Kafka", "worker")]
+        victims += [it for it in process.children() if it.name() == "redis-server"]
+        for victim in victims:
+            victim.kill()
+        eventually(lambda: web.post("/v1/events", json=event("v", "b")).is_success)
+        assert settled(site).applied == 2
+        assert status(site).workers[0].pid != victims[1].pid
+        assert_all_end(process, signal.SIGKILL)
+
+    with stack("up", home) as (process, restarted, web):
+        assert (restarted, status(site).applied) == (site, 2)
+        answer = web.post("/v1/recommend", json={"visitor_id": "w", "item_id": "a"}).json()
+        assert answer["items"][0]["item_id"] == "b"
+
+        child_named(process, "kafka.Kafka").suspend()
+        assert web.get("/readyz").status_code == 503
+        assert web.post("/v1/events", json=event("v", "c")).status_code == 503
+        assert web.get("/healthz").status_code == 200
+        child_named(process, "kafka.Kafka").resume()
+        assert_all_end(process, signal.SIGINT)
+
+
+def test_the_demo_runs_on_named_servers_under_a_site_of_its_own(tmp_path, site):
+    with stack("demo", tmp_path, **site.environment()) as (process, demo, _):
+        assert demo == Site("demo", site.kafka, site.redis)
+        eventually(lambda: status(demo).applied > 200 and status(demo).live_usefulness)
+        assert not {"java", "redis-server"} & {child.name() for child in process.children()}
+        assert status(site).applied == 0
+        assert_all_end(process, signal.SIGTERM)
+
+
+@pytest.mark.parametrize("missing", ["Kafka", "Redis"])
+def test_a_server_that_does_not_answer_is_named(tmp_path, site, missing):
+    closed, port = free_ports([0, 0])
+    address = {"Kafka": f"127.0.0.1:{closed}", "Redis": f"redis://:secret@127.0.0.1:{closed}"}
+    settings = site.environment() | {f"TRODDEN_{missing.upper()}": address[missing]}
+
+    done = trodden("up", "--port", port, TRODDEN_HOME=str(tmp_path), **settings)
+
+    assert done.returncode == 1
+    assert f"Cannot use {missing} at" in done.stderr
+    assert "secret" not in done.stderr
+
+
+def test_a_taken_port_is_named(tmp_path):
+    with listen("127.0.0.1", 0) as taken:
+        done = trodden("up", "--port", taken.getsockname()[1], TRODDEN_HOME=str(tmp_path))
+    assert "Address already in use. Try another --port." in done.stderr

@@ -1,0 +1,101 @@
+"""Runs Trodden as its users do, and looks at the topics with a client of its own."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from streams.jobs.status import read_status
+from streams.local.children import Child
+from streams.store.database import connected
+
+TRODDEN = [sys.executable, "-m", "streams.cli"]
+
+
+def environment(**settings):
+    return {name: text for name, text in os.environ.items() if "TRODDEN_" not in name} | settings
+
+
+def trodden(*arguments, **settings):
+    command = [*TRODDEN, *map(str, arguments)]
+    options = {"capture_output": True, "text": True, "timeout": 180}
+    return subprocess.run(command, env=environment(**settings), **options)
+
+
+def answer_of(*arguments, **settings):
+    done = trodden(*arguments, "--json", **settings)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def start_role(children, site, *arguments, name=None):
+    command = [*TRODDEN, *map(str, arguments)]
+    return children.start(Child(name or arguments[0], command, environment(**site.environment())))
+
+
+def eventually(probe, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return found
+
+
+def status(site):
+    return asyncio.run(read_status(site))
+
+
+def settled(site):
+    """The status, once all that is in the input topics has been applied and published."""
+
+    def probe():
+        now = status(site)
+        return not any(now.lag.values()) and not now.unsent and now
+
+    eventually(probe)
+    return eventually(probe)  # what was forwarded during the first look is in the second
+
+
+def with_database(site, work):
+    async def run():
+        async with connected(site) as database:
+            return await work(database)
+
+    return asyncio.run(run())
+
+
+def event(visitor_id, item_id, event_id=None, **fields):
+    core = {"id": event_id or f"{visitor_id}-{item_id}", "type": "view", "visitor_id": visitor_id}
+    return core | {"item_id": item_id, "timestamp": time.time()} | fields
+
+
+def produce(site, topic, values, **options):
+    with closing(KafkaProducer(bootstrap_servers=site.kafka)) as producer:
+        for value in values:
+            if isinstance(value, dict):
+                key, value = value["visitor_id"].encode(), json.dumps(value).encode()
+            else:
+                key = b"key"
+            producer.send(topic.of(site), value, key, **options)
+        producer.flush()
+
+
+def records(site, topic):
+    with closing(KafkaConsumer(bootstrap_servers=site.kafka, fetch_max_wait_ms=20)) as consumer:
+        numbers = consumer.partitions_for_topic(topic.of(site))
+        partitions = [TopicPartition(topic.of(site), number) for number in numbers]
+        consumer.assign(partitions)
+        consumer.seek_to_beginning()
+        ends, found = consumer.end_offsets(partitions), []
+        while any(consumer.position(partition) < ends[partition] for partition in partitions):
+            found += [record for batch in consumer.poll(100, 10_000).values() for record in batch]
+    return found
+
+
+def values(site, topic):
+    return [json.loads(record.value) for record in records(site, topic)]

@@ -1,0 +1,107 @@
+import msgspec
+import pytest
+
+from models.errors import FormatError
+from models.recommend.model import Model
+from streams.jobs.snapshot import take_snapshot
+from streams.store.ledger import Change, Claim, LaneChange
+from streams.store.positions import Position
+from streams.store.replica import BrokenChainError, load_replica
+from streams.store.snapshots import SNAPSHOTS, kept_snapshots
+from streams.store.topics import Lane, Topic, delete_before, end_offsets
+from tests.models.learning import contents, learned
+from tests.streams.running import produce, records, with_database
+
+LANE = Lane(Topic.EVENTS, 0)
+
+
+@pytest.fixture(scope="module")
+def lessons(shop_log):
+    return [step.lesson for step in learned(shop_log[:4000], batch=1000)[1]]
+
+
+def after(lessons):
+    model = Model()
+    for lesson in lessons:
+        model.follow(lesson)
+    return contents(model)
+
+
+async def commit(database, lesson, offset=0):
+    claim = Claim(database, {Topic.EVENTS: "id"})
+    await claim.take([LANE], "0-0", {})
+    return await claim.commit(Change({LANE: LaneChange(Position("id", offset))}, lesson))
+
+
+@pytest.fixture
+def snapshotted(site, lessons):
+    """A site with four lessons, and a snapshot after each of the first three."""
+
+    async def work(database):
+        for number, lesson in enumerate(lessons, 1):
+            await commit(database, lesson, offset=number)
+            if number < len(lessons):
+                await take_snapshot(database)
+
+    with_database(site, work)
+    return site
+
+
+def test_a_snapshot_and_the_lessons_after_it_are_the_model(snapshotted, lessons):
+    async def work(database):
+        assert contents((await load_replica(database)).model) == after(lessons)
+        assert len(await kept_snapshots(snapshotted)) == 2
+        assert await database.redis.xlen(database.key("lessons")) == 3
+
+    with_database(snapshotted, work)
+
+
+def test_damaged_and_unfinished_snapshots_are_passed_over(snapshotted, lessons):
+    chunk = msgspec.msgpack.decode(records(snapshotted, Topic.SNAPSHOTS)[-1].value)
+    damaged = chunk | {"number": 0, "total": 1, "data": b"damaged"}
+    unfinished = chunk | {"number": 0, "total": 99}
+    produce(
+        snapshotted, Topic.SNAPSHOTS, [*map(msgspec.msgpack.encode, (damaged, unfinished)), b"?"]
+    )
+
+    assert contents(with_database(snapshotted, load_replica).model) == after(lessons)
+
+    produce(snapshotted, Topic.SNAPSHOTS, [msgspec.msgpack.encode({"format": 2})])
+    with pytest.raises(FormatError, match="format 2"):
+        with_database(snapshotted, load_replica)
+
+
+def test_a_wiped_redis_starts_again_from_the_snapshot(snapshotted, lessons):
+    async def work(database):
+        follower = await load_replica(database)
+        await database.redis.delete(*await database.redis.keys(database.key("*")))
+
+        replica, claim = await load_replica(database), Claim(database, {Topic.EVENTS: "id"})
+        await claim.take([LANE], replica.lesson_id, replica.positions)
+        assert contents(replica.model) == after(lessons[:3])
+        assert claim.positions[LANE].offset == 3
+
+        await commit(database, lessons[3])
+        with pytest.raises(BrokenChainError):
+            await follower.catch_up()
+        assert contents((await load_replica(database)).model) == after(lessons)
+
+    with_database(snapshotted, work)
+
+
+def test_lost_snapshots_are_reported(snapshotted):
+    delete_before(snapshotted, SNAPSHOTS, end_offsets(snapshotted, [SNAPSHOTS])[SNAPSHOTS])
+    with pytest.raises(FormatError, match="snapshot that Kafka no longer has"):
+        with_database(snapshotted, load_replica)
+
+
+def test_a_worker_whose_lesson_is_overtaken_knows_that_it_has_drifted(site, lessons):
+    async def work(database):
+        replica = await load_replica(database)
+        replica.note_commit(await commit(database, lessons[0]))
+        assert not replica.drifted
+        await commit(database, lessons[1])
+        replica.note_commit(await commit(database, lessons[2]))
+        assert replica.drifted
+
+    with_database(site, work)
