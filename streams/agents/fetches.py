@@ -26,6 +26,7 @@ from streams.store.topics import INPUTS, Lane
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
 
+_LINGER = 0.02  # seconds for a trickle to collect, since a commit costs as much as 100 events
 _REPORT_INTERVAL = 5  # seconds between commits to Kafka, which are only for tools that show lag
 
 
@@ -73,6 +74,7 @@ class Tap:
 class _Thread(driver.AIOKafkaConsumerThread):
     _route: Route | None = None
     _number = 0
+    _behind = True
     _reported = 0.0
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
@@ -114,6 +116,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             for partition, lane in lanes.items():
                 consumer.seek(partition, route.starts[lane])
         self._number += 1
+        if not self._behind:
+            await asyncio.sleep(_LINGER)
         wanted = {partition for partition, lane in lanes.items() if lane not in route.held}
         fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
         assignment: Any = route.assignment
@@ -123,6 +127,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if assignment.active and state.has_valid_position:
                 behind = state.lso is None or state.position < state.lso
                 parts[lane] = Part(list(fetched.get(partition, ())), state.position, behind)
+        self._behind = any(part.behind for part in parts.values())
         await self._report(consumer, route, lanes)
         return parts
 

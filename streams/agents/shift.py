@@ -9,6 +9,7 @@ from models.recommend.sessions import SESSION_TIMEOUT
 from streams.agents.backlog import Backlog
 from streams.agents.batch import Batch
 from streams.agents.fetches import Part
+from streams.agents.intake import Entry
 from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
 from streams.store.database import Database
 from streams.store.ledger import Change, Claim
@@ -19,6 +20,7 @@ from streams.store.topics import INPUTS, Lane, Topic, ensure_topics
 _TIMEOUTS = 1000  # sessions of one lane that one batch may close
 _UNSENT_CAP = 256  # commits in an outbox, after which learning waits for Kafka
 _REBASE_INTERVAL = 300  # seconds
+_SWEEP_INTERVAL = 0.5  # seconds between looks at a topic that brings nothing
 
 
 class Shift:
@@ -27,7 +29,7 @@ class Shift:
     ) -> None:
         self._database, self._replica, self._claim = database, replica, claim
         self._combine = combine
-        self._began = time.monotonic()
+        self._began = self._sweep_at = time.monotonic()
         self.backlog = Backlog(self.offsets())
 
     @classmethod
@@ -46,20 +48,26 @@ class Shift:
     async def work(self, parts: Mapping[Lane, Part]) -> None:
         """Apply all that can be. After an exception the replica is ahead of Redis: begin anew."""
         self.backlog.add(parts)
-        await self._replica.catch_up(self._claim.owner)
+        sweep = time.monotonic() > self._sweep_at
+        if sweep:
+            self._sweep_at = time.monotonic() + _SWEEP_INTERVAL
         for topic in INPUTS:
-            while await self._apply_batch(topic):
-                await self._replica.catch_up(self._claim.owner)
+            more = sweep
+            while (entries := self.backlog.take(topic)) or more:
+                more = await self._apply(topic, entries)
 
-    async def _apply_batch(self, topic: Topic) -> bool:
+    async def _apply(self, topic: Topic, entries: list[tuple[Lane, Entry]]) -> bool:
+        """Commit one batch, and return whether more sessions may be due to time out."""
+        await self._replica.catch_up(self._claim.owner)
         positions = {lane: it for lane, it in self._claim.positions.items() if lane.topic is topic}
-        batch = Batch(topic, positions)
-        batch.sort(self.backlog.take(topic))
+        batch, timed_out = Batch(topic, positions), {}
+        batch.sort(entries)
         if topic is Topic.CATALOG:
             batch.file(self._replica.model, self._combine)
         elif positions:
             horizons = self._horizons(batch)
-            batch.homes |= await self._timed_out(topic, horizons)
+            timed_out = await self._timed_out(topic, horizons)
+            batch.homes |= timed_out
             if batch.homes:
                 states = await self._database.states(topic, list(batch.homes))
                 batch.learn(self._replica.model, states, horizons)
@@ -67,7 +75,7 @@ class Shift:
         change = batch.finish(self.backlog.next_offset)
         if change.lanes:
             await self._commit(change)
-        return bool(change.lanes)
+        return len(timed_out) >= _TIMEOUTS
 
     def _horizons(self, batch: Batch) -> dict[int, int]:
         """For each partition, the clock time up to which its visitors' events have all come."""

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import pytest
 
@@ -8,8 +9,8 @@ from tests.streams.running import produce
 
 LANE = Lane(Topic.EVENTS, 2)
 
-# Faust and mode use parts of the standard library that are on their way out.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+# Faust uses deprecated parts of the standard library, and may leave a socket open when it stops.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
 
 
 class DoneError(Exception):
@@ -36,5 +37,6 @@ def test_an_agent_gets_whole_fetches_from_where_it_asks_and_its_failure_ends_the
 
     with pytest.raises(DoneError):
         asyncio.run(asyncio.wait_for(run_agent(tap, agent), 60))
+    gc.collect()
 
     assert seen == [(list(range(90, 100)), 100, False), (list(range(40, 100)), 100, False)]

@@ -16,7 +16,9 @@ def an_hour_old(behind):
     return {LANE: Part([record(0, event("v", "a"), arrival=arrival)], 1, behind)}
 
 
-def test_live_time_moves_on_only_once_the_backlog_is_drained(site):
+def test_live_time_moves_on_only_once_the_backlog_is_drained(site, monkeypatch):
+    monkeypatch.setattr("streams.agents.shift._SWEEP_INTERVAL", 0)
+
     async def work(database):
         shift = await Shift.begin(database, [LANE], "mean")
         await shift.work(an_hour_old(behind=True))
