@@ -6,22 +6,30 @@ from itertools import accumulate, pairwise
 from models.ontology.graph import Combine, influences
 
 
-def concept_vectors(filings: Iterable[str], combine: Combine = "mean") -> list[dict[str, float]]:
-    """Return u(c), the β* of every concept on the item, for items filed as `A > B|C > D`.
+def paths_of(filing: str) -> list[list[str]]:
+    """The concepts on each path of `A > B|C > D`. Letter case and spacing make no difference.
 
     A concept is named by its whole path, so `Men > Shoes` and `Women > Shoes` are two concepts.
+    """
+    tidy = " ".join(filing.casefold().split())
+    names = (filter(None, map(str.strip, path.split(">"))) for path in tidy.split("|"))
+    return [list(accumulate(path, "{} > {}".format)) for path in names]
+
+
+def concept_vectors(filings: Iterable[str], combine: Combine = "mean") -> list[dict[str, float]]:
+    """Return u(c), the β* of every concept on the item, for each item's filing.
+
     Every edge has β = 1. Items that are filed alike share one node of the graph.
 
     >>> concept_vectors(["Music > Jazz|Sale"])
-    [{'Music > Jazz': 1.0, 'Music': 0.9, 'Sale': 1.0}]
+    [{'music > jazz': 1.0, 'music': 0.9, 'sale': 1.0}]
     """
     nodes: dict[str, int] = {}
     items = [nodes.setdefault(filing, len(nodes)) for filing in filings]
     beta: dict[tuple[str | int, str | int], float] = {}
     for filing, node in nodes.items():
-        for path in filing.split("|"):
-            names = filter(None, map(str.strip, path.split(">")))
-            chain: list[str | int] = [*accumulate(names, "{} > {}".format), node]
+        for path in paths_of(filing):
+            chain: list[str | int] = [*path, node]
             beta.update(dict.fromkeys(pairwise(chain), 1.0))
     found = influences(beta, combine)
     vectors = [

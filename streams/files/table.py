@@ -60,9 +60,7 @@ def read_table(path: Path, columns: Columns) -> Table:
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as text:
             head = list(islice(text, _HEADER_LINES))
-            if not (start := "".join(head).lstrip()):
-                raise InputError("the file is empty.")
-            if start.startswith("{"):
+            if _is_json_lines("".join(head)):
                 chunks = list(_json_chunks(chain(head, text), columns, rejected))
             else:
                 chunks = list(_csv_chunks(head, text, columns, rejected))
@@ -81,6 +79,14 @@ def read_table(path: Path, columns: Columns) -> Table:
     absent = [name for name in (*columns.required, *columns.optional) if name not in rows.columns]
     rows = rows.with_columns(pl.col(pl.String).fill_null("").str.strip_chars())
     return Table(rows.with_columns(pl.lit("").alias(name) for name in absent), rejected)
+
+
+def _is_json_lines(start: str) -> bool:
+    if not start.strip():
+        raise InputError("the file is empty.")
+    if re.match(r"\s*\[\s*\{", start):
+        raise InputError("it is one JSON array. Write an object a line, as `jq -c '.[]'` does.")
+    return bool(re.search(r'(?m)^ *\{ *"[^"]', start))
 
 
 @cache
@@ -159,7 +165,7 @@ def _json_rows(
     for line, text in enumerate(lines, 1):
         try:
             if text.strip():
-                fields = decode(text)
+                fields = decode(text.rstrip().removesuffix(","))
                 named = zip(renamed(tuple(fields)), fields.values(), strict=True)
                 yield {name: _as_text(value) for name, value in named if name} | {LINE: line}
         except (msgspec.DecodeError, RecursionError) as error:

@@ -28,5 +28,5 @@ def test_a_long_session_keeps_its_latest_items_and_interests(shop_model, product
 
     visitor = record_of(learner, "v")
     assert shop_model.ids_of(visitor["history"]) == path[::-1][:HISTORY]
-    assert concept_keys([products[path[-1]].categories])[0] in visitor["concepts"]
+    assert concept_keys([products[path[-1]].categories.lower()])[0] in visitor["concepts"]
     assert len(set(visitor["concepts"].tolist())) == INTERESTS

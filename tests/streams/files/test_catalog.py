@@ -12,6 +12,16 @@ def test_items_keep_their_other_columns_and_the_last_row_holds(tmp_path):
     ]
 
 
+def test_a_single_category_column_serves_and_a_total_is_no_item(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("item_id,Category,price\ntotal,Oil,5\nTotal,,5\n")
+
+    items, rejected = read_catalog(path)
+
+    assert items == [Item("total", "", "Oil", {"price": "5"})]
+    assert rejected == [(3, "it is a footer, not an item")]
+
+
 def test_json_may_list_the_categories(tmp_path):
     path = tmp_path / "items.jsonl"
     path.write_text('{"item_id": 7, "categories": ["A > B", "C"], "title": null}\n')

@@ -53,6 +53,7 @@ JSON_LINES = "\n".join(
         'Export of "January, 2024\n\n' + CLEAN,
         "".join(CLEAN.splitlines(keepends=True)[line] for line in (0, 2, 1)),
         JSON_LINES,
+        JSON_LINES.replace("\n", ",\n"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
@@ -106,14 +107,15 @@ def test_each_bad_row_is_left_out_with_its_line_and_reason(read):
 
 @pytest.mark.parametrize("line", ["not json", "[1]", '{"a":' + "[" * 100_000])
 def test_a_bad_line_of_json_is_left_out(read, line):
-    log = read(f"{JSON_LINES}\n{line}\n")
-    assert (len(log.rows), [it.line for it in log.rejected]) == (2, [3])
+    log = read(f"# exported today\n{JSON_LINES}\n{line}\n")
+    assert (len(log.rows), [it.line for it in log.rejected]) == (2, [1, 4])
 
 
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
         ("", "e.csv", "is empty"),
+        ('[\n{"a": 1}]', "e.json", "one JSON array"),
         ("timestamp,visitor_id,item_id\n", "e.csv", "has no rows"),
         ("timestamp,user,item_id\n1,2,3\n", "e.csv", "no column visitor_id"),
         ("timestamp,visitor_id,item_id,Item ID\n", "e.csv", "item_id twice"),
