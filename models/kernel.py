@@ -45,7 +45,7 @@ def kernel(function: _Function) -> _Function:
 
     It must allocate nothing, which spares it all reference counting.
     """
-    return cast(_Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 def entry_kernel(function: _Function) -> _Function:
@@ -53,4 +53,4 @@ def entry_kernel(function: _Function) -> _Function:
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
