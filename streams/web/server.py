@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -16,11 +18,25 @@ from streams.web.gathering import PATIENCE
 from streams.web.service import Service
 
 
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # every role stops by being cancelled
+
+    async def serve_until_cancelled(self, listener: socket.socket) -> None:
+        serving = asyncio.create_task(self.serve([listener]))
+        try:
+            await asyncio.shield(serving)
+        finally:
+            self.should_exit = True  # it answers the requests that it has taken
+            await serving
+
+
 async def run_web(site: Site, listener: socket.socket) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
         service = Service(database, sender, await load_replica(database))
-        following = tasks.create_task(forever(service.follow))
+        tasks.create_task(forever(service.follow))
         config = uvicorn.Config(
             new_app(service),
             access_log=False,
@@ -28,5 +44,4 @@ async def run_web(site: Site, listener: socket.socket) -> None:
             ws="none",
             timeout_graceful_shutdown=PATIENCE,
         )
-        await uvicorn.Server(config).serve([listener])
-        following.cancel()
+        await _Server(config).serve_until_cancelled(listener)

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 
 import pytest
 
@@ -9,8 +8,8 @@ from tests.streams.running import produce
 
 LANE = Lane(Topic.EVENTS, 2)
 
-# Faust uses deprecated parts of the standard library, and may leave a socket open when it stops.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
+# Faust uses deprecated parts of the standard library.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
 class DoneError(Exception):
@@ -37,6 +36,5 @@ def test_an_agent_gets_whole_fetches_from_where_it_asks_and_its_failure_ends_the
 
     with pytest.raises(DoneError):
         asyncio.run(asyncio.wait_for(run_agent(tap, agent), 60))
-    gc.collect()
 
     assert seen == [(list(range(90, 100)), 100, False), (list(range(40, 100)), 100, False)]

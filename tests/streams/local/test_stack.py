@@ -91,13 +91,16 @@ def test_up_keeps_to_loopback_restarts_what_dies_and_keeps_its_data(tmp_path):
         assert_all_end(process, signal.SIGINT)
 
 
-def test_the_demo_runs_on_named_servers_under_a_site_of_its_own(tmp_path, site):
+def test_the_demo_runs_on_named_servers_under_a_site_of_its_own(tmp_path, site, capfd):
     with stack("demo", tmp_path, **site.environment()) as (process, demo, _):
         assert demo == Site("demo", site.kafka, site.redis)
         eventually(lambda: status(demo).applied > 200 and status(demo).live_usefulness)
         assert not {"java", "redis-server"} & {child.name() for child in process.children()}
         assert status(site).applied == 0
         assert_all_end(process, signal.SIGTERM)
+    printed = capfd.readouterr()
+    assert "Trodden is up at" in printed.out
+    assert printed.err == f"Starting Trodden in {tmp_path}\n"
 
 
 @pytest.mark.parametrize("missing", ["Kafka", "Redis"])
