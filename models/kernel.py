@@ -15,7 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _source_digest() -> str:
     package = files("models")
-    folders = [package, package / "recommend", package / "evaluation"]
+    folders = [package, *(package / name for name in ("recommend", "tightening", "evaluation"))]
     sources = (file for folder in folders for file in folder.iterdir() if file.name.endswith(".py"))
     return xxhash.xxh32_hexdigest(b"".join(sorted(source.read_bytes() for source in sources)))
 

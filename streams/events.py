@@ -1,20 +1,25 @@
 """The one definition of each record in the topics and in HTTP bodies."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, structs
 
 from models.recommend.event import Event
 from models.recommend.visitor import SLATE_SIZE
+from models.tightening.search import Decision, Kind, Move
 
 MAX_ID = 1024  # characters
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
+MAX_COUNT = 10**12  # results of a query
 LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
 OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
+Features = Annotated[tuple[Id, ...], Meta(max_length=10)]
 Source = Literal["live", "replay"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -30,7 +35,7 @@ def moment(milliseconds: int) -> datetime:
     return _EPOCH + _MILLISECOND * milliseconds
 
 
-class _Happening(Struct, tag_field="type", kw_only=True, gc=False):
+class Happening(Struct, tag_field="type", kw_only=True, gc=False):
     id: Id
     visitor_id: Id
     timestamp: datetime | float  # a datetime with a zone once the record is made
@@ -55,23 +60,69 @@ class _Happening(Struct, tag_field="type", kw_only=True, gc=False):
         event = Event(self.id, self.visitor_id, "", time, clock, self.session_id or "")
         if isinstance(self, View):
             event.item_id, event.slate_id = self.item_id, self.slate_id or ""
+        elif isinstance(self, _Searching):
+            event.search = self.move()
         return event
 
 
-class View(_Happening, tag="view", kw_only=True):
+class View(Happening, tag="view", kw_only=True):
     item_id: Id
     slate_id: OptionalId = UNSET  # the slate whose link led here
 
 
-class SessionEnd(_Happening, tag="session_end"):
+class SessionEnd(Happening, tag="session_end"):
     pass
 
 
-def as_record(event: Event) -> View | SessionEnd:
-    record: View | SessionEnd
+class _Searching(Happening):
+    def move(self) -> Move:
+        """Its type is the move's kind, and its own fields are the move's."""
+        fields = {it: getattr(self, it) for it in Move.__struct_fields__ if hasattr(self, it)}
+        return Move(cast(Kind, self.__struct_config__.tag), **fields)
+
+
+class Query(_Searching, tag="query", kw_only=True):
+    count: Count
+    expected: Expected
+    action: Decision
+    suggested: Features = ()
+    intended: Decision | None = None
+
+
+class Accept(_Searching, tag="accept", kw_only=True):
+    count: Count  # of the tightened query
+    expected: Expected = MAX_COUNT
+    feature: Annotated[str, Meta(max_length=MAX_ID)] = ""
+
+
+class Reject(_Searching, tag="reject"):
+    pass
+
+
+class Modify(_Searching, tag="modify"):
+    pass
+
+
+class AddToCart(_Searching, tag="add_to_cart"):
+    pass
+
+
+class Leave(_Searching, tag="leave"):
+    pass
+
+
+SearchEvent: TypeAlias = Query | Accept | Reject | Modify | AddToCart | Leave
+SiteEvent: TypeAlias = View | SessionEnd | SearchEvent
+
+
+def as_record(event: Event) -> Happening:
+    record: Happening
     who, when = event.visitor_id, moment(event.time)
     if event.item_id:
         record = View(id=event.id, visitor_id=who, timestamp=when, item_id=event.item_id)
+    elif event.search:
+        fields = {"type": event.search.kind, "id": event.id, "visitor_id": who, "timestamp": when}
+        record = convert(fields | structs.asdict(event.search), SearchEvent)
     else:
         record = SessionEnd(id=event.id, visitor_id=who, timestamp=when)
     record.session_id = event.session_id or UNSET
@@ -128,7 +179,7 @@ class Item(Struct):
 
 
 class DeadLetter(Struct):
-    """A record that could not be understood. The original stays in its topic."""
+    """A record that could not be used. The original stays in its topic."""
 
     reason: str
     topic: str

@@ -1,8 +1,9 @@
 """What the environment says about where Trodden keeps its data and which servers it uses."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 import platformdirs
@@ -12,6 +13,7 @@ from models.errors import InputError
 DEFAULT_SITE = "trodden"
 
 _PREFIX = "TRODDEN_"
+_Group = TypeVar("_Group")
 
 
 class Site(msgspec.Struct, frozen=True):
@@ -47,8 +49,14 @@ _FORMS = {
 
 
 def read_settings() -> Settings:
+    return from_environment(Settings, _FORMS)
+
+
+def from_environment(group: type[_Group], forms: Mapping[str, str]) -> _Group:
+    """`forms` says what each variable must be."""
     try:
-        return msgspec.convert({name: text for name, text in os.environ.items() if text}, Settings)
+        given = {name: text for name, text in os.environ.items() if text}
+        return msgspec.convert(given, group, strict=False)
     except msgspec.ValidationError as error:
-        name = next(name for name in _FORMS if name in str(error))
-        raise InputError(f"{name} must be {_FORMS[name]}.") from None
+        name = next(name for name in forms if name in str(error))
+        raise InputError(f"{name} must be {forms[name]}.") from None

@@ -7,7 +7,7 @@ from models.evaluation.simulation import Shop
 from models.ontology.categories import concept_vectors
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
-from models.recommend.warm_up import warm_up
+from models.warm_up import warm_up
 
 settings.register_profile(
     "seeded",

@@ -23,7 +23,7 @@ _TOP = np.dtype([("items", "i8", SLATE_SIZE + 1), ("counts", "i8", SLATE_SIZE + 
 def top_from_category(keys: Array, exam: Exam, categories: Mapping[str, str]) -> Array:
     """The most viewed items of the current item's first category."""
     known, items = _numbered(keys)
-    firsts = ["".join(paths_of(filing)[0][-1:]) for filing in categories.values()]
+    firsts = ["".join(paths_of(filing.casefold())[0][-1:]) for filing in categories.values()]
     first_of = dict(zip(keys_of(categories).tolist(), firsts, strict=True))
     _, groups = _numbered(keys_of([first_of.get(key, "") for key in known.tolist()]))
     slates = np.zeros((len(keys), SLATE_SIZE), np.int64)

@@ -1,9 +1,9 @@
 """A made-up shop and its visitors, for the demo, the tests and the benchmarks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, count, product
 from random import Random
-from typing import NamedTuple
 
 from models.recommend.event import Event
 
@@ -15,23 +15,26 @@ _SHELVES = {
     "Paddling": ("Kayak", "Paddle", "Dry bag", "Life vest"),
 }
 _RANGES = ("Alder", "Basalt", "Cairn", "Delta", "Ember", "Fjord", "Gale", "Heath", "Inlet", "Jetty")
+_COLOURS = ("Black", "Blue", "Green", "Grey", "Orange", "Red")
 _LEAVE = 0.15  # the chance that a view is the last of its visit
 _FOLLOW = 0.2  # the chance of taking a recommendation from the department being browsed
 _START = 1_700_000_000_000
 
 
-class Product(NamedTuple):
+@dataclass(frozen=True)
+class Product:
     item_id: str
     title: str
     department: str
     categories: str
+    attributes: dict[str, str]
 
 
 class Shop:
     """Visitors browse a shelf, look at what goes with a product, turn back, or wander off."""
 
     def __init__(self, seed: int = 0, per_shelf: int = 20) -> None:
-        self._random = Random(seed)
+        self._random, looks = Random(seed), Random(seed)
         self.products: dict[str, Product] = {}
         self._shelves: dict[str, list[str]] = {}
         for (department, shelves), number in product(_SHELVES.items(), range(per_shelf)):
@@ -39,7 +42,13 @@ class Shop:
                 name = f"{_RANGES[number % len(_RANGES)]} {number // len(_RANGES) + 1}"
                 item_id = f"{shelf} {name}".lower().replace(" ", "-")
                 filing = f"{department} > {shelf}"
-                self.products[item_id] = Product(item_id, f"{shelf}, {name}", department, filing)
+                attributes = {
+                    "range": name.split()[0],
+                    "colour": looks.choice(_COLOURS),
+                    "price": f"€{round(looks.lognormvariate(4, 0.8))}.95",
+                }
+                title = f"{shelf}, {name}"
+                self.products[item_id] = Product(item_id, title, department, filing, attributes)
                 self._shelves.setdefault(filing, []).append(item_id)
         self._filings = list(self._shelves)
         self._appeal = list(accumulate(1 / rank for rank in range(1, per_shelf + 1)))

@@ -7,11 +7,11 @@ from models.ontology.graph import Combine, influences
 
 
 def paths_of(filing: str) -> list[list[str]]:
-    """The concepts on each path of `A > B|C > D`. Letter case and spacing make no difference.
+    """The concepts on each path of `A > B|C > D`. Spacing makes no difference.
 
     A concept is named by its whole path, so `Men > Shoes` and `Women > Shoes` are two concepts.
     """
-    tidy = " ".join(filing.casefold().split())
+    tidy = " ".join(filing.split())
     names = (filter(None, map(str.strip, path.split(">"))) for path in tidy.split("|"))
     return [list(accumulate(path, "{} > {}".format)) for path in names]
 
@@ -19,7 +19,7 @@ def paths_of(filing: str) -> list[list[str]]:
 def concept_vectors(filings: Iterable[str], combine: Combine = "mean") -> list[dict[str, float]]:
     """Return u(c), the β* of every concept on the item, for each item's filing.
 
-    Every edge has β = 1. Items that are filed alike share one node of the graph.
+    Every edge has β = 1, and letter case is ignored. Items filed alike share one node of the graph.
 
     >>> concept_vectors(["Music > Jazz|Sale"])
     [{'music > jazz': 1.0, 'music': 0.9, 'sale': 1.0}]
@@ -28,7 +28,7 @@ def concept_vectors(filings: Iterable[str], combine: Combine = "mean") -> list[d
     items = [nodes.setdefault(filing, len(nodes)) for filing in filings]
     beta: dict[tuple[str | int, str | int], float] = {}
     for filing, node in nodes.items():
-        for path in paths_of(filing):
+        for path in paths_of(filing.casefold()):
             chain: list[str | int] = [*path, node]
             beta.update(dict.fromkeys(pairwise(chain), 1.0))
     found = influences(beta, combine)

@@ -30,7 +30,7 @@ def gather(tables: Tables, work: Workspace, visitor: Record, served: Record) -> 
     _offer_history(work, visitor)
     _offer_leaders(tables, work)
     for key in served:
-        scratch.promise[_place(work, slot_of(tables.item_index, key))] += _CERTAIN
+        scratch.promise[place_of(work, slot_of(tables.item_index, key))] += _CERTAIN
     scratch.promise[0] = scratch.promise[work.places[scratch.history[0]]] = 0
     _shortlist(scratch)
 
@@ -47,7 +47,7 @@ def _clear(work: Workspace) -> None:
 
 
 @kernel
-def _place(work: Workspace, item: int) -> np.uint64:
+def place_of(work: Workspace, item: int) -> np.uint64:
     """The item's place in the pool, which it joins if need be. Free of unpredictable branches."""
     scratch = work.scratch[0]
     place = work.places[np.uint32(item)]
@@ -70,7 +70,7 @@ def _offer_row(
     for entry in range(len(row.items)):
         if row.items[entry] == 0:  # rows fill from the front
             break
-        place = _place(work, row.items[entry])
+        place = place_of(work, row.items[entry])
         all_time, lately = row.counts[entry] * per_count, row.recent[entry] * per_recent
         scratch.evidence[place, share] += all_time
         scratch.evidence[place, recent] += lately
@@ -118,7 +118,7 @@ def _offer_session_rows(tables: Tables, work: Workspace, visitor: Record) -> Non
 def _offer_history(work: Workspace, visitor: Record) -> None:
     scratch = work.scratch[0]
     for position in range(1, HISTORY):
-        scratch.promise[_place(work, scratch.history[position])] += 0.2 / position
+        scratch.promise[place_of(work, scratch.history[position])] += 0.2 / position
 
 
 @kernel
@@ -127,10 +127,10 @@ def _offer_leaders(tables: Tables, work: Workspace) -> None:
     for rank, concept in enumerate(tables.items[scratch.history[0]].concepts):
         if concept != 0:
             for item in tables.concepts[concept].leaders.items:
-                scratch.promise[_place(work, item)] += 0.004 / (1 + rank)
+                scratch.promise[place_of(work, item)] += 0.004 / (1 + rank)
     for leaders in tables.trending:
         for item in leaders.items:
-            scratch.promise[_place(work, item)] += 0.001
+            scratch.promise[place_of(work, item)] += 0.001
 
 
 @kernel

@@ -8,10 +8,11 @@ import numpy as np
 from models.arrays import Array
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
+from models.tightening.search import Move
 
 
 class Event(msgspec.Struct, gc=False):
-    """A view, or the end of a session if `item_id` is empty. Times are epoch milliseconds."""
+    """A view, a searcher's move, or else the end of a session. Times are epoch milliseconds."""
 
     id: str
     visitor_id: str
@@ -21,6 +22,7 @@ class Event(msgspec.Struct, gc=False):
     session_id: str = ""
     slate_id: str = ""  # the slate that the visitor clicked to get here
     served: Sequence[str] | None = None  # the items shown, if the view was answered already
+    search: Move | None = None
 
 
 ENCODED = np.dtype(
@@ -34,6 +36,7 @@ ENCODED = np.dtype(
         ("slate_id", "i8"),
         ("served", "i8", SLATE_SIZE),
         ("shown", "?"),
+        ("closes", "?"),  # it is the end of a session
     ],
     align=True,
 )
@@ -49,6 +52,8 @@ def encode(events: Sequence[Event], rows: Sequence[int]) -> Array:
     encoded["clock"] = [event.clock for event in events]
     encoded["session"] = keys_of([event.session_id for event in events])
     encoded["slate_id"] = keys_of([event.slate_id for event in events])
+    for row in np.flatnonzero(encoded["item"] == 0).tolist():
+        encoded["closes"][row] = events[row].search is None
     for row, event in enumerate(events):
         if event.served is not None:
             encoded["shown"][row] = True

@@ -30,6 +30,7 @@ RESULT = np.dtype(
         ("slate", SLATE),
         ("transition", TRANSITION),  # its item is 0 if there was nothing to count
         ("fate", "u1"),
+        ("parted", "?"),  # whatever session the visitor had is over
         ("continued", "?"),  # the view had a slate before it in its session
         ("followed", "?"),  # and was in it
     ],
@@ -68,7 +69,8 @@ def _apply(tables: Tables, work: Workspace, visitor: Record, event: Record, resu
     result.fate = admit(visitor, event).value
     if result.fate != Fate.APPLIED.value:
         return
-    if ends_session(visitor, event):
+    result.parted = not visitor.active or ends_session(visitor, event)
+    if result.parted:
         _end_session(tables, work, visitor)
     hear(visitor, event)
     if event.item == 0:

@@ -13,6 +13,7 @@ class Fate(IntEnum):
     APPLIED = 0
     REPEAT = 1  # its id has been applied
     LATE = 2  # it is older than the ids that are remembered
+    IMPOSSIBLE = 3  # it is a move that the visitor's search does not allow
 
 
 @kernel
@@ -41,8 +42,7 @@ def admit(visitor: Record, event: Record) -> Fate:
 def ends_session(visitor: Record, event: Record) -> bool:
     """Whether the visitor's open session is over when this event happens."""
     renamed = event.session != 0 and visitor.session != 0 and event.session != visitor.session
-    # A view must name another session to end this one, and a session's end must not.
-    ended = renamed if event.item != 0 else not renamed
+    ended = not renamed if event.closes else renamed  # another session's end is not this one's
     return bool(ended or event.time - visitor.time > SESSION_TIMEOUT)
 
 
@@ -51,7 +51,7 @@ def hear(visitor: Record, event: Record) -> None:
     visitor.active = True
     visitor.time = max(visitor.time, event.time)
     visitor.clock = event.clock
-    if event.item != 0 and event.session != 0:
+    if not event.closes and event.session != 0:
         visitor.session = event.session
 
 

@@ -68,22 +68,29 @@ def _describe_concepts(tables: Tables, work: Workspace, visitor: Record) -> None
     scratch = work.scratch[0]
     if visitor.concepts[0] == 0:  # nothing that the visitor viewed has a concept
         return
-    _spread(tables, work, visitor, 1.0)
+    spread(tables, work, visitor, 1.0)
     for candidate in range(scratch.chosen):
         item = tables.items[scratch.pool[scratch.shortlist[candidate]]]
-        interest = affinity = np.float32(0)
-        for entry in range(ITEM_CONCEPTS):
-            concept = np.uint32(item.concepts[entry])
-            interest += work.by_concept[concept, _X] * item.influence[entry]
-            affinity += work.by_concept[concept, _U] * item.influence[entry]
-        unit = 160 / max(item.norm, 1e-6)
-        visitor.signals[Signal.INTEREST.value, candidate] = interest * unit
-        visitor.signals[Signal.AFFINITY.value, candidate] = affinity * unit
-    _spread(tables, work, visitor, 0.0)
+        interest, affinity = cosines(work, item)
+        visitor.signals[Signal.INTEREST.value, candidate] = 160 * interest
+        visitor.signals[Signal.AFFINITY.value, candidate] = 160 * affinity
+    spread(tables, work, visitor, 0.0)
 
 
 @kernel
-def _spread(tables: Tables, work: Workspace, visitor: Record, length: float) -> None:
+def cosines(work: Workspace, item: Record) -> tuple[float, float]:
+    """Of the item's u with x(s) and with the current item's u, once those have been spread."""
+    interest = affinity = np.float32(0)
+    for entry in range(ITEM_CONCEPTS):
+        concept = np.uint32(item.concepts[entry])
+        interest += work.by_concept[concept, _X] * item.influence[entry]
+        affinity += work.by_concept[concept, _U] * item.influence[entry]
+    unit = 1 / max(item.norm, 1e-6)
+    return float(interest * unit), float(affinity * unit)
+
+
+@kernel
+def spread(tables: Tables, work: Workspace, visitor: Record, length: float) -> None:
     """Write x(s) and the current item's u into the workspace, each scaled to this length."""
     squares = 1e-12
     for interest in visitor.interest:

@@ -32,15 +32,7 @@ def decide(tables: Tables, work: Workspace, visitor: Record, view: Record) -> fl
     describe(tables, work, visitor)
     if view.shown:
         _mark_shown(visitor, view)
-    predict(tables.weights, scratch, visitor)
-
-    ignored = outcome_value(tables, visitor, NONE)
-    reached = reach(tables.weights, visitor)
-    scratch.gain[:] = -np.inf
-    for candidate in range(scratch.chosen):
-        advantage = outcome_value(tables, visitor, candidate) - ignored
-        scratch.gain[candidate] = reached * scratch.chance[candidate] * advantage
-
+    ignored = appraise(tables, work, visitor)
     value = total(tables.weights, state_tiles(visitor)) + ignored
     slate.explored, slate.probability = False, 1.0
     for slot in range(SLATE_SIZE):
@@ -57,6 +49,20 @@ def decide(tables: Tables, work: Workspace, visitor: Record, view: Record) -> fl
             scratch.gain[pick] = -np.inf
     visitor.slate_id = view.id
     return value
+
+
+@kernel
+def appraise(tables: Tables, work: Workspace, visitor: Record) -> float:
+    """Write each described candidate's term of Q to the workspace, and return `NONE`'s value."""
+    scratch = work.scratch[0]
+    predict(tables.weights, scratch, visitor)
+    ignored = outcome_value(tables, visitor, NONE)
+    reached = reach(tables.weights, visitor)
+    scratch.gain[:] = -np.inf
+    for candidate in range(scratch.chosen):
+        advantage = outcome_value(tables, visitor, candidate) - ignored
+        scratch.gain[candidate] = reached * scratch.chance[candidate] * advantage
+    return ignored
 
 
 @kernel

@@ -10,7 +10,10 @@ from models.recommend.event import Event, encode
 from models.recommend.learner import RESULT, learn_batch
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
-from models.recommend.visitor import pack, unpack
+from models.recommend.sessions import Fate
+from models.recommend.visitor import pack, searches_in, unpack
+from models.tightening.search import ImpossibleMoveError, Trail
+from models.tightening.tracking import Searches
 
 END_OF_TIME = 2**62
 
@@ -33,6 +36,8 @@ class Stepped(NamedTuple):
     results: Array  # one learner.RESULT for each event
     visitors: dict[str, Updated]
     lesson: Lesson
+    trails: list[tuple[str, Trail]]  # the searches that ended, with their visitor's id
+    impossible: dict[int, str]  # by event, why its move was set aside
 
 
 def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -> Stepped:
@@ -41,7 +46,9 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     `visitors` holds everyone who has an event, and anyone whose session may be due to time out.
     How events are cut into batches makes no difference to what is learned or recommended.
     """
-    records = unpack([known.state for known in visitors.values()])
+    states = [known.state for known in visitors.values()]
+    records = unpack(states)
+    searches = Searches(searches_in(records, states))
     horizons = np.array([known.horizon for known in visitors.values()], np.int64)
     rows = {visitor_id: row for row, visitor_id in enumerate(visitors)}
     encoded = encode(events, [rows[event.visitor_id] for event in events])
@@ -52,15 +59,45 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     before = model.tables.weights.copy()
 
     learn_batch(model.tables, model.workspace, records, horizons, encoded, results)
+    impossible = _follow_searches(searches, events, encoded, results)
+    for row in [row for row in searches.open if not records["active"][row]]:
+        searches.abandon(row)
 
-    changed = np.flatnonzero(model.tables.weights != before)
-    transitions = results["transition"]
-    lesson = Lesson(
+    heard = np.ma.array(records["clock"], mask=~records["active"]).tolist()
+    visitor_ids, updated = list(visitors), map(Updated, pack(records, searches.stored()), heard)
+    return Stepped(
+        results,
+        dict(zip(visitor_ids, updated, strict=True)),
+        _lesson(new_items, results["transition"], before, model.tables.weights),
+        [(visitor_ids[row], trail) for row, trail in searches.ended],
+        impossible,
+    )
+
+
+def _follow_searches(
+    searches: Searches, events: Sequence[Event], encoded: Array, results: Array
+) -> dict[int, str]:
+    moves = (encoded["item"] == 0) & ~encoded["closes"] & (results["fate"] == Fate.APPLIED)
+    searching = np.isin(encoded["visitor"], [*searches.open, *encoded["visitor"][moves]])
+    impossible = {}
+    for at in np.flatnonzero(moves | searching & results["parted"]).tolist():
+        event, row = events[at], int(encoded["visitor"][at])
+        if results["parted"][at]:
+            searches.abandon(row)
+        if event.search:
+            try:
+                name = f"{event.time} {event.visitor_id} {event.id}"
+                searches.make(row, event.search, event.time, name)
+            except ImpossibleMoveError as error:
+                results["fate"][at], impossible[at] = Fate.IMPOSSIBLE, str(error)
+    return impossible
+
+
+def _lesson(new_items: list[str], transitions: Array, before: Array, after: Array) -> Lesson:
+    changed = np.flatnonzero(after != before)
+    return Lesson(
         new_items=new_items,
         transitions=transitions[transitions["item"] != 0].tobytes(),
         changed=changed.astype("<i4").tobytes(),
-        changes=(model.tables.weights[changed] - before[changed]).astype("<i4").tobytes(),
+        changes=(after[changed] - before[changed]).astype("<i4").tobytes(),
     )
-    heard = np.ma.array(records["clock"], mask=~records["active"]).tolist()
-    updated = dict(zip(visitors, map(Updated, pack(records), heard), strict=True))
-    return Stepped(results, updated, lesson)

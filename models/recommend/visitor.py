@@ -1,6 +1,6 @@
 """What is known of one visitor, as a record and as the bytes that are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -49,6 +49,7 @@ _WHILE_ACTIVE = [
     ("candidates", "<i8", CANDIDATES),  # keys, padded with 0
     ("signals", "u1", (SIGNALS, CANDIDATES)),
     ("traces", "<i4", (TRACE_STEPS, VALUE_TILINGS)),
+    ("search_bytes", "<i8"),  # an open search is stored after the record
     ("halfway_time", "<i8"),  # the time when half of `ids` had been filled
     ("ids", "<i8", EVENT_IDS),
 ]
@@ -61,7 +62,8 @@ _ACTIVE_BYTES = VISITOR.itemsize - 8 * EVENT_IDS
 
 def unpack(states: Sequence[bytes | None]) -> Array:
     """Return a record for each stored state, and a blank one for each None."""
-    padded = bytearray().join((state or b"").ljust(VISITOR.itemsize, b"\0") for state in states)
+    size = VISITOR.itemsize
+    padded = bytearray().join((state or b"").ljust(size, b"\0")[:size] for state in states)
     visitors = np.frombuffer(padded, VISITOR)
     if (found := visitors["format"].max(initial=0)) > FORMAT:
         raise FormatError(f"A visitor is stored in format {found}. Upgrade Trodden to read it.")
@@ -69,9 +71,20 @@ def unpack(states: Sequence[bytes | None]) -> Array:
     return visitors
 
 
-def pack(visitors: Array) -> list[bytes]:
+def searches_in(visitors: Array, states: Sequence[bytes | None]) -> dict[int, bytes]:
+    """The stored search of each row that has one open."""
+    sizes = visitors["search_bytes"]
+    return {row: (states[row] or b"")[-sizes[row] :] for row in np.flatnonzero(sizes).tolist()}
+
+
+def pack(visitors: Array, searches: Mapping[int, bytes]) -> list[bytes]:
+    visitors["search_bytes"] = 0
+    visitors["search_bytes"][list(searches)] = list(map(len, searches.values()))
     starts = np.arange(len(visitors)) * VISITOR.itemsize
     sizes = np.where(visitors["active"], _ACTIVE_BYTES + 8 * visitors["ids_held"], _IDLE_BYTES)
     memory = visitors.view(np.uint8).data
     spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
-    return [memory[start:end].tobytes() for start, end in spans]
+    states = [memory[start:end].tobytes() for start, end in spans]
+    for row, search in searches.items():
+        states[row] += search
+    return states

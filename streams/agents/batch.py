@@ -13,12 +13,13 @@ from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.sessions import Fate
 from models.recommend.step import END_OF_TIME, Known, step
-from streams.agents.intake import Entry
+from streams.agents.intake import Entry, dead_letter
 from streams.choices import choices_of
 from streams.events import DeadLetter, Item, LoggedView, ReplayEnd, Slate, Source
 from streams.store.ledger import Change, LaneChange
 from streams.store.parcels import encode
 from streams.store.positions import Position
+from streams.store.searches import LOGS
 from streams.store.topics import Lane, Topic, home_partition
 
 ORIGIN = "trodden-origin"  # the header of a forwarded record: topic id/partition@offset
@@ -77,7 +78,16 @@ class Batch:
         for visitor_id, updated in stepped.visitors.items():
             self._owned[self.homes[visitor_id]].visitors[visitor_id] = updated
 
+        for visitor_id, trail in stepped.trails:
+            home = self._owned[self.homes[visitor_id]]
+            home.parcels[LOGS[self.topic]].append((None, encode(trail), ()))
+        for row, reason in stepped.impossible.items():
+            letter = encode(dead_letter(self._entries[row].record, reason))
+            home = self._owned[self.homes[self._events[row].visitor_id]]
+            home.parcels[_DEAD_LETTERS].append((None, letter, ()))
+
         results = stepped.results
+        self._change.counts["searches"] += len(stepped.trails)
         tallies = {fate.name.lower(): results["fate"] == fate for fate in Fate}
         tallies |= {name: results[name] for name in ("continued", "followed")}
         for name, cases in tallies.items():

@@ -6,17 +6,26 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from models.recommend.event import Event
-from streams.events import Choice, DeadLetter, Item, LoggedView, ReplayEnd, SessionEnd
+from streams.events import (
+    Choice,
+    DeadLetter,
+    Happening,
+    Item,
+    LoggedView,
+    ReplayEnd,
+    SearchEvent,
+    SessionEnd,
+)
 from streams.store.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024
 
-Content: TypeAlias = LoggedView | SessionEnd | ReplayEnd | Item | DeadLetter
+Content: TypeAlias = Happening | ReplayEnd | Item | DeadLetter
 
 _QUOTED_BYTES = 4096
 _DECODERS = {
-    Topic.EVENTS: msgspec.json.Decoder(LoggedView | SessionEnd).decode,
-    Topic.REPLAY: msgspec.json.Decoder(LoggedView | SessionEnd | ReplayEnd).decode,
+    Topic.EVENTS: msgspec.json.Decoder(LoggedView | SessionEnd | SearchEvent).decode,
+    Topic.REPLAY: msgspec.json.Decoder(LoggedView | SessionEnd | SearchEvent | ReplayEnd).decode,
     Topic.CATALOG: msgspec.json.Decoder(Item).decode,
 }
 
@@ -28,6 +37,11 @@ class Entry(msgspec.Struct, gc=False):
     time: int = -1  # what is not an event has no reason to wait for any other lane
 
 
+def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
+    quoted = (record.value or b"")[:_QUOTED_BYTES].decode(errors="backslashreplace")
+    return DeadLetter(reason[:_QUOTED_BYTES], record.topic, record.partition, record.offset, quoted)
+
+
 def understand(topic: Topic, records: list[ConsumerRecord]) -> list[Entry]:
     decode, live, entries = _DECODERS[topic], topic is Topic.EVENTS, []
     for record in records:
@@ -37,10 +51,8 @@ def understand(topic: Topic, records: list[ConsumerRecord]) -> list[Entry]:
                 raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
             content = decode(value)
         except (ValueError, RecursionError) as error:
-            quoted = value[:_QUOTED_BYTES].decode(errors="backslashreplace")
-            reason = str(error)[:_QUOTED_BYTES]
-            content = DeadLetter(reason, record.topic, record.partition, record.offset, quoted)
-        if isinstance(content, (LoggedView, SessionEnd)):
+            content = dead_letter(record, str(error))
+        if isinstance(content, Happening):
             event = content.heard(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):
                 event.served = [item.item_id for item in content.served.items]

@@ -1,6 +1,7 @@
 """The commands that take files."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +36,7 @@ def load(
     """Publish items and their categories, and wait until the model has them."""
     from streams.jobs.feeding import feeding
 
-    items = _read_items(file)
+    items = read_items(file)
     site = find_site(read_settings())
 
     async def run() -> None:
@@ -60,7 +61,8 @@ def replay(
 
     if speed is not None and not speed > 0:
         raise InputError("--speed must be above 0. Leave it out for full speed.")
-    log, items = _read_log(file), _read_items(catalog)
+    items = read_items(catalog)
+    log = _read_log(file, items)
     site = find_site(read_settings())
 
     async def run() -> Report:
@@ -77,6 +79,7 @@ def replay(
         "Sent by an earlier replay": report.skipped,
         "Late, so not learned": report.late,
         "Repeats": report.repeats,
+        "Impossible in their search": report.impossible,
     }
     print_fields(
         {"Events": report.events, "Rejected": report.rejected}
@@ -100,8 +103,8 @@ def evaluate(
     from streams.files.slates import check_writable, write_slates
 
     combine = read_settings().influence
-    log = _read_log(file)
-    categories = {item.item_id: item.categories for item in _read_items(catalog)}
+    items = read_items(catalog)
+    log, categories = _read_log(file, items), {item.item_id: item.categories for item in items}
     if slates:
         check_writable(slates, inputs=[file, catalog] if catalog else [file])
 
@@ -127,20 +130,22 @@ def evaluate(
         print_fields({_METHODS[method]: share for method, share in result.usefulness.items()})
 
 
-def _read_log(path: Path) -> "Log":
+def _read_log(path: Path, items: "list[Item]") -> "Log":
     from streams.files.log import read_log
 
-    log = read_log(path)
+    log = read_log(path, items)
     note_rejected(path, log.rejected)
     return log
 
 
-def _read_items(path: Path | None) -> "list[Item]":
+def read_items(path: Path | None, *, ids_matter: bool = True) -> "list[Item]":
     from streams.files.catalog import read_catalog
 
     if path is None:
         return []
-    items, rejected = read_catalog(path)
+    items, rejected, id_column = read_catalog(path, ids_matter=ids_matter)
+    if ids_matter and id_column != "item_id":
+        print(f"{path} has no item_id, so its ids are those in {id_column!r}.", file=sys.stderr)
     note_rejected(path, rejected)
     return items
 

@@ -1,5 +1,6 @@
 """The `trodden` command. Each command imports what it needs, so that the others start quickly."""
 
+import gc
 import logging
 import sys
 from importlib.metadata import version
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from models.errors import TroddenError
-from streams.cli import data, service
+from streams.cli import data, service, tightening
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
@@ -21,6 +22,7 @@ app.command("compile", hidden=True)(service.compile_kernels)
 app.command(hidden=True)(service.visitors)
 app.add_typer(catalog, name="catalog")
 catalog.command()(data.load)
+app.add_typer(tightening.app, name="tightening")
 
 
 def _show_version(asked: bool) -> None:
@@ -39,6 +41,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a batch makes many objects, but no cycles
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     for library in "aiokafka", "faust", "kafka", "mode":  # they log each retry; we log the outcome
         logging.getLogger(library).setLevel(logging.CRITICAL)

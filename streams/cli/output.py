@@ -23,6 +23,14 @@ def print_fields(fields: Mapping[str, object]) -> None:
         print(f"  {name:<{width}}  {_worded(value)}", flush=True)
 
 
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """The first row is the header."""
+    lines = [list(map(_worded, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
+
+
 def _worded(value: object) -> str:
     match value:
         case None:

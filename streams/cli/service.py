@@ -34,12 +34,14 @@ def up(
 def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> None:
     from streams.local.launcher import end_with_uv
     from streams.local.stack import running, watch
+    from streams.qtp_settings import read_qtp_settings
     from streams.store.database import without_password
 
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)
     end_with_uv()
     settings = read_settings()
+    read_qtp_settings()  # so that a mistake is reported before anything starts
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
     with suppress(KeyboardInterrupt), running(settings, name, port, workers) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")
@@ -68,7 +70,8 @@ def status(as_json: AsJson = False) -> None:
             "Workers": workers or "none is running",
             "Applied": f"{found.applied:,} events",
             "Set aside": f"{found.repeats:,} repeats, {found.late:,} late, "
-            f"{found.dead_letters:,} dead letters",
+            f"{found.impossible:,} impossible, {found.dead_letters:,} not understood",
+            "Searches": f"{found.searches:,} logged, policy version {found.policy_version}",
             "Lag": ", ".join(f"{topic} {records:,}" for topic, records in found.lag.items()),
             "Live usefulness": found.live_usefulness,
         }
@@ -88,18 +91,20 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
 ) -> None:
     """Answer the HTTP API."""
+    from streams.qtp_settings import read_qtp_settings
     from streams.web.server import run_web
 
     site = find_site(read_settings())
     with listen(host, port) as listener:
-        _run_role(run_web(site, listener))
+        _run_role(run_web(site, listener, read_qtp_settings().exploration))
 
 
 def jobs() -> None:
-    """Take snapshots of the model."""
-    from streams.jobs.snapshot import run_jobs
+    """Take snapshots of the model, and refit the tightening policy."""
+    from streams.jobs.role import run_jobs
+    from streams.qtp_settings import read_qtp_settings
 
-    _run_role(run_jobs(find_site(read_settings())))
+    _run_role(run_jobs(find_site(read_settings()), read_qtp_settings()))
 
 
 def visitors(url: str) -> None:
@@ -112,7 +117,7 @@ def visitors(url: str) -> None:
 
 def compile_kernels() -> None:
     """Compile the learner, or load it if that has been done."""
-    from models.recommend.warm_up import warm_up
+    from models.warm_up import warm_up
 
     warm_up()
 
@@ -128,7 +133,5 @@ def _run_role(role: Coroutine[Any, Any, None]) -> None:
             await task
 
     compile_kernels()
-    # What is loaded stays for good, and a batch makes many objects but no cycles.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # what is loaded stays for good
     uvloop.run(until_signalled())

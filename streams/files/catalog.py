@@ -6,28 +6,38 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
+from models.errors import InputError
 from streams.events import Item
 from streams.files.table import LINE, Columns, Rejected, read_table, require_usable
 
 MAX_ITEM_BYTES = 256 * 1024
 
-_COLUMNS = Columns(("item_id",), ("title", "categories", "category"), keep_others=True)
+_COLUMNS = Columns((), ("item_id", "title", "categories", "category"), keep_others=True)
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|`+):?$"
 
 
 class Catalog(NamedTuple):
     items: list[Item]
     rejected: list[Rejected]
+    id_column: str
 
 
-def read_catalog(path: Path) -> Catalog:
+def read_catalog(path: Path, *, ids_matter: bool = True) -> Catalog:
     """Of rows with the same id the last one holds, as it would in the topic."""
-    item_id, bare = pl.col("item_id"), pl.concat_str(_COLUMNS.optional) == ""
-    rows, rejected = (
-        read_table(path, _COLUMNS)
-        .without(item_id == "", pl.lit("it has no item_id"))
-        .without(bare & item_id.str.contains(_FOOTER), pl.lit("it is a footer, not an item"))
-    )
+    table, id_column = read_table(path, _COLUMNS), "item_id"
+    if (table.rows[id_column] == "").all():
+        id_column = _other_id_column(table.rows)
+        if not id_column and ids_matter:
+            raise InputError(
+                f"{path}: there is no column item_id, and the first does not tell the rows apart."
+            )
+        ids = pl.col(id_column or LINE).cast(pl.String)
+        rows = table.rows.with_columns(item_id=ids).drop(id_column, strict=False)
+        table = table._replace(rows=rows)
+    item_id, bare = pl.col("item_id"), pl.concat_str("title", "categories", "category") == ""
+    table = table.without(item_id == "", pl.lit("it has no item_id"))
+    footer = bare & item_id.str.contains(_FOOTER)
+    rows, rejected = table.without(footer, pl.lit("it is a footer, not an item"))
     items = {}
     for row in rows.iter_rows(named=True):
         line = row.pop(LINE)
@@ -44,4 +54,14 @@ def read_catalog(path: Path) -> Catalog:
         except ValueError as error:
             rejected.append(Rejected(line, str(error)))
     require_usable(path, len(items), rejected)
-    return Catalog(list(items.values()), rejected)
+    return Catalog(list(items.values()), rejected, id_column)
+
+
+def _other_id_column(rows: pl.DataFrame) -> str:
+    """A column named id or sku, or else the first, if no two rows share a value in it."""
+    named = [name for name in rows.columns if name.lower() in ("id", "sku")]
+    for name in [*named, rows.columns[0]]:
+        ids = rows[name].filter(rows[name] != "")
+        if name not in _COLUMNS.optional and len(ids) and ids.is_unique().all():
+            return name
+    return ""

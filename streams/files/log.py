@@ -1,9 +1,10 @@
 """Reads a file of events into a log that is sorted by time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
@@ -12,22 +13,30 @@ from models.arrays import Array
 from models.errors import InputError
 from models.recommend.event import ENCODED, Event
 from models.recommend.keys import keys_of
-from streams.events import MAX_ID
+from models.tightening.search import Move
+from streams.events import MAX_ID, Item
+from streams.files.moves import COLUMNS, KINDS, with_moves
 from streams.files.table import Columns, Rejected, Table, read_table, require_usable
 from streams.files.times import read_times
 
-_COLUMNS = Columns(("timestamp", "visitor_id", "item_id"), ("id", "type", "session_id"))
+_COLUMNS = Columns(("timestamp", "visitor_id"), ("item_id", "id", "type", "session_id", *COLUMNS))
 _IDS = ("id", "visitor_id", "item_id", "session_id")
 _BATCH = 4000
 
+_decode_move = msgspec.json.Decoder(Move).decode
+
 
 class Log(NamedTuple):
-    rows: pl.DataFrame  # the first fields of Event, in its order
+    rows: pl.DataFrame  # the first fields of Event in its order, then `search` as JSON
     rejected: list[Rejected]
 
     def batches(self, start: int = 0) -> Iterator[list[Event]]:
         for rows in self.rows.slice(start).iter_slices(_BATCH):
-            yield list(map(Event, *(column.to_list() for column in rows)))
+            *fields, moves = rows
+            events = list(map(Event, *(column.to_list() for column in fields)))
+            for at in moves.is_not_null().arg_true():
+                events[at].search = _decode_move(moves[at])
+            yield events
 
     def encoded(self) -> Array:
         """What the protocol needs of each event."""
@@ -36,6 +45,7 @@ class Log(NamedTuple):
         events["item"] = keys_of(self.rows["item_id"])
         events["session"] = keys_of(self.rows["session_id"])
         events["time"] = self.rows["time"].to_numpy()
+        events["closes"] = (events["item"] == 0) & self.rows["search"].is_null().to_numpy()
         return events
 
     def digest(self) -> str:
@@ -46,20 +56,22 @@ class Log(NamedTuple):
         return digest.hexdigest()
 
 
-def read_log(path: Path) -> Log:
+def read_log(path: Path, items: Sequence[Item] = ()) -> Log:
+    """`items` are the catalogue that the log's searches were made in."""
     rows, rejected = read_table(path, _COLUMNS)
     try:
         times = read_times(rows["timestamp"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    kind = pl.col("type").str.to_lowercase().replace("", "view")
-    rows, rejected = _usable(Table(rows.with_columns(kind, time=times), rejected))
+    kind = pl.col("type").str.to_lowercase().str.replace_all("[ -]", "_").replace("", "view")
+    table = _usable(Table(rows.with_columns(kind, time=times), rejected))
+    rows, rejected = with_moves(table, items)
     require_usable(path, len(rows), rejected)
 
     item = pl.when(pl.col("type") == "view").then("item_id").otherwise(pl.lit(""))
     rows = rows.with_columns(item_id=item).sort("time", maintain_order=True)
     fields = _ids(rows), "visitor_id", "item_id", "time", pl.col("time").alias("clock")
-    return Log(rows.select(*fields, "session_id"), rejected)
+    return Log(rows.select(*fields, "session_id", "search"), rejected)
 
 
 def _usable(table: Table) -> Table:
@@ -70,8 +82,8 @@ def _usable(table: Table) -> Table:
         (pl.col("time").is_null(), quoting("timestamp", "is not a time from 1970 on")),
         (pl.col("visitor_id") == "", pl.lit("it has no visitor_id")),
         (
-            ~pl.col("type").is_in(["view", "session_end"]),
-            quoting("type", "is neither view nor session_end"),
+            ~pl.col("type").is_in(["view", "session_end", *KINDS]),
+            quoting("type", "is not view, session_end or a search event"),
         ),
         ((pl.col("type") == "view") & (pl.col("item_id") == ""), pl.lit("it has no item_id")),
         *(
@@ -89,7 +101,7 @@ def _usable(table: Table) -> Table:
 
 def _ids(rows: pl.DataFrame) -> pl.Series:
     """Each row's own id, or else a hash of its fields and of how many rows like it came before."""
-    fields = ["time", "visitor_id", "item_id", "session_id"]
+    fields = ["time", "visitor_id", "item_id", "session_id", "type"]
     occurrence = pl.int_range(pl.len()).over(fields)
     texts = rows.select(pl.concat_str(*fields, occurrence, separator="\n").cast(pl.Binary))
     hashes = pl.Series(map(xxh3_64_hexdigest, texts.to_series()), dtype=pl.String)

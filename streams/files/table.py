@@ -97,28 +97,47 @@ def _bare(name: str) -> str:
 def _renamed(names: Iterable[str], columns: Columns) -> list[str]:
     """What the table calls each of a file's columns, or "" if it leaves the column out."""
     known = {_bare(name): name for name in (*columns.required, *columns.optional)}
-    return [known.get(_bare(name), name.strip() * columns.keep_others) for name in names]
+    return [
+        known.get(_bare(name), (name.strip() or f"column {number}") * columns.keep_others)
+        for number, name in enumerate(names, 1)
+    ]
 
 
-def _find_header(head: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
-    """The header's line number, its separator and its names."""
+class _Reading(NamedTuple):
+    """A line near the top of a file, cut at one of the separators."""
+
+    line: int
+    separator: str
+    cells: list[str]
+
+
+def _find_header(head: Sequence[str], columns: Columns) -> _Reading:
+    """The line that names the most of the key columns, or else the first as wide as the rest."""
     readings = [
-        (number, separator, _renamed(cells, columns))
+        _Reading(number, separator, cells)
         for number, line in enumerate(head, 1)
         for separator in _SEPARATORS
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
     ]
-    required = set(columns.required)
-    nearest = max(readings, key=lambda it: len(required.intersection(it[2])), default=(0, "", []))
-    if missing := [name for name in columns.required if name not in nearest[2]]:
+    keys = {*columns.required, "item_id"}
+    shapes = Counter((it.separator, len(it.cells)) for it in readings if len(it.cells) > 1)
+
+    def likeness(reading: _Reading) -> tuple[int, int]:
+        names, width = set(_renamed(reading.cells, columns)), len(reading.cells)
+        filled = 2 * sum(bool(cell.strip()) for cell in reading.cells) > width
+        return len(names & keys), filled * shapes[reading.separator, width]
+
+    header = max(readings, key=likeness)
+    names = _renamed(header.cells, columns)
+    if missing := [name for name in columns.required if name not in names]:
         raise InputError(
             f"there is no column {' or '.join(missing)}. "
             f"The file needs a header line that names {', '.join(columns.required)}."
         )
-    for name, times in Counter(nearest[2]).items():
+    for name, times in Counter(names).items():
         if name and times > 1:
-            raise InputError(f"line {nearest[0]} names the column {name} twice. Rename one.")
-    return nearest
+            raise InputError(f"line {header.line} names the column {name} twice. Rename one.")
+    return header._replace(cells=names)
 
 
 def _csv_chunks(

@@ -18,7 +18,8 @@ from streams.jobs.feeding import Feed
 from streams.settings import Site
 from streams.store.locks import exclusively
 from streams.store.outbox import unsent
-from streams.store.parcels import addressed_home, encode, read_to_end
+from streams.store.parcels import addressed_home, encode
+from streams.store.reading import read_to_end
 from streams.store.topics import Topic, end_offsets, lanes_of
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
@@ -32,6 +33,7 @@ class Report(msgspec.Struct):
     skipped: int  # events that an earlier replay of the same log had sent
     late: int  # not learned: their visitor's replayed history had already gone past them
     repeats: int
+    impossible: int  # search events that their session's state did not allow
     scored: int
     usefulness: float | None
 
@@ -75,11 +77,11 @@ class Replay:
         await self._feed.wait_until(self._settled)
 
         after = await database.counts()
-        late, repeats = (
-            after.get(it, 0) - before.get(it, 0) for it in ("replay:late", "replay:repeat")
-        )
+        fates = (f"{Topic.REPLAY}:{fate}" for fate in ("late", "repeat", "impossible"))
+        late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in fates)
         marks = await _mark(database.site, self._log, self._exam, bookmark.slates_from)
-        return Report(len(self._log.rows), len(self._log.rejected), skipped, late, repeats, *marks)
+        usable, rejected = len(self._log.rows), len(self._log.rejected)
+        return Report(usable, rejected, skipped, late, repeats, impossible, *marks)
 
     def _reaches_exam(self, rows: int) -> bool:
         return bool(len(self._exam.scored) and rows > self._exam.scored[0])

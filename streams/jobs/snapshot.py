@@ -3,13 +3,11 @@
 import asyncio
 import time
 
-from streams.settings import Site
-from streams.store.database import Database, connected
+from streams.store.database import Database
 from streams.store.locks import exclusively
-from streams.store.outages import forever
 from streams.store.replica import load_replica
 from streams.store.snapshots import SNAPSHOTS, kept_snapshots, write_snapshot
-from streams.store.topics import delete_before, ensure_topics
+from streams.store.topics import delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does
@@ -34,17 +32,11 @@ async def take_snapshot(database: Database) -> None:
             await asyncio.to_thread(delete_before, site, SNAPSHOTS, kept[1].offset)
 
 
-async def run_jobs(site: Site) -> None:
-    await asyncio.to_thread(ensure_topics, site)
+async def keep_snapshots(database: Database) -> None:
     due = time.monotonic() + _INTERVAL
-
-    async def snapshot_if_due() -> None:
-        nonlocal due
+    while True:
         backlog = (await database.counts()).get("backlog", 0)
         if backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
             await take_snapshot(database)
             due = time.monotonic() + _INTERVAL
         await asyncio.sleep(1)
-
-    async with connected(site) as database:
-        await forever(snapshot_if_due)

@@ -9,6 +9,7 @@ import msgspec
 from streams.settings import Site
 from streams.store.database import FORMAT, connected, without_password
 from streams.store.outbox import unsent
+from streams.store.policies import read_versions
 from streams.store.positions import lag
 from streams.store.presence import WorkerProcess, running_workers
 from streams.store.topics import INPUTS, Topic, end_offsets, ensure_topics, lanes_of
@@ -24,7 +25,10 @@ class Status(msgspec.Struct):
     applied: int  # events, live and replayed
     repeats: int
     late: int
+    impossible: int
     dead_letters: int
+    searches: int  # sessions logged
+    policy_version: int
     lag: dict[str, int]  # records not yet applied, by input topic
     unsent: int  # commits whose output Kafka has not confirmed
     live_usefulness: float | None
@@ -39,9 +43,9 @@ async def read_status(site: Site) -> Status:
         for lane, records in (await lag(database, topic_ids, ends)).items():
             behind[lane.topic.value] += records
         counts = Counter(await database.counts())
-        applied, repeats, late = (
+        applied, repeats, late, impossible = (
             counts[f"{Topic.EVENTS}:{fate}"] + counts[f"{Topic.REPLAY}:{fate}"]
-            for fate in ("applied", "repeat", "late")
+            for fate in ("applied", "repeat", "late", "impossible")
         )
         continued = counts[f"{Topic.EVENTS}:continued"]
         head = await database.redis.get(database.key("head"))
@@ -55,7 +59,10 @@ async def read_status(site: Site) -> Status:
             applied=applied,
             repeats=repeats,
             late=late,
+            impossible=impossible,
             dead_letters=counts["dead_letters"],
+            searches=counts["searches"],
+            policy_version=(await read_versions(site))[-1].number,
             lag=dict(behind),
             unsent=await unsent(database, ends),
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,

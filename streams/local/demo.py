@@ -7,6 +7,7 @@ from random import random
 from uuid import uuid4
 
 import aiohttp
+import msgspec
 
 from models.evaluation.simulation import Shop
 from models.recommend.visitor import HISTORY
@@ -22,8 +23,8 @@ _REPORT_INTERVAL = 5  # seconds
 async def run_visitors(site: Site, url: str) -> None:
     shop, tally = Shop(), Counter[str]()
     async with feeding(site) as feed:
-        products = shop.products.values()
-        await feed.load_catalog([Item(it.item_id, it.title, it.categories) for it in products])
+        products = list(shop.products.values())
+        await feed.load_catalog(msgspec.convert(products, list[Item], from_attributes=True))
 
     async def keep_visiting() -> None:
         while True:

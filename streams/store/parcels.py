@@ -1,4 +1,4 @@
-"""Sends records to Kafka and reads them back, in whole batches."""
+"""Sends records to Kafka in whole batches."""
 
 import asyncio
 from collections import defaultdict
@@ -7,15 +7,15 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from streams.events import SessionEnd, View
+from streams.events import Happening
 from streams.settings import Site
 from streams.store.topics import Lane, Topic, home_partition, unusable
 
 # A record on its way out: key, value and headers.
-Outgoing: TypeAlias = tuple[bytes | None, bytes, tuple[tuple[str, bytes], ...]]
+Outgoing: TypeAlias = tuple[bytes | None, bytes | None, tuple[tuple[str, bytes], ...]]
 Parcels: TypeAlias = Mapping[Lane, list[Outgoing]]
 
 _BATCH_BYTES = 512 * 1024  # well below what a broker takes by default
@@ -23,7 +23,7 @@ _BATCH_BYTES = 512 * 1024  # well below what a broker takes by default
 encode = msgspec.json.Encoder().encode
 
 
-def addressed_home(topic: Topic, events: Iterable[View | SessionEnd]) -> Parcels:
+def addressed_home(topic: Topic, events: Iterable[Happening]) -> Parcels:
     by_partition = defaultdict[int, list[Outgoing]](list)
     for event in events:
         record = event.visitor_id.encode(), encode(event), ()
@@ -72,20 +72,3 @@ async def sending(site: Site) -> AsyncIterator[Sender]:
     finally:
         # Stopping waits for undelivered records, for ever if Kafka is away. None was confirmed.
         await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
-
-
-async def read_to_end(
-    site: Site, starts: Mapping[Lane, int]
-) -> AsyncIterator[list[ConsumerRecord]]:
-    """Yield what the lanes hold now, from these offsets on or from the oldest record kept."""
-    named = {TopicPartition(lane.topic.of(site), lane.partition): starts[lane] for lane in starts}
-    options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 50}
-    async with AIOKafkaConsumer(bootstrap_servers=site.kafka.split(","), **options) as consumer:
-        consumer.assign(list(named))
-        firsts = await consumer.beginning_offsets(list(named))
-        ends = await consumer.end_offsets(list(named))
-        for partition, start in named.items():
-            consumer.seek(partition, max(start, firsts[partition]))
-        while unread := [it for it in named if await consumer.position(it) < ends[it]]:
-            for records in (await consumer.getmany(*unread, timeout_ms=1000)).values():
-                yield records

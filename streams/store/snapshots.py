@@ -12,7 +12,8 @@ from xxhash import xxh3_64_hexdigest
 
 from models.errors import FormatError
 from streams.settings import Site
-from streams.store.parcels import Outgoing, read_to_end, sending
+from streams.store.parcels import Outgoing, sending
+from streams.store.reading import read_to_end
 from streams.store.topics import Lane, Topic
 
 FORMAT = 1

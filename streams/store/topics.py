@@ -24,6 +24,8 @@ class Topic(StrEnum):
     RECOMMENDATIONS = "recommendations"
     DEAD_LETTERS = "dead-letters"
     SNAPSHOTS = "snapshots"
+    SEARCHES = "searches"
+    POLICIES = "policies"
 
     def of(self, site: Site) -> str:
         return f"{site.name}.{self}"
@@ -34,12 +36,16 @@ INPUTS = Topic.CATALOG, Topic.EVENTS, Topic.REPLAY  # in the order that workers 
 # The broker's own time is the arrival time of a live event, and keeps retention from deleting
 # history that a producer stamped with the time when it happened.
 _STAMPED = {"message.timestamp.type": "LogAppendTime"}
+# A quiet site needs its old search sessions for as long as it has few new ones.
+_BY_SIZE = {"retention.ms": "-1", "retention.bytes": str(256 << 20), "segment.bytes": str(64 << 20)}
 _LAYOUT = {
     Topic.EVENTS: (PARTITIONS, _STAMPED),
     Topic.REPLAY: (PARTITIONS, _STAMPED),
     Topic.CATALOG: (1, {"cleanup.policy": "compact"}),
     Topic.RECOMMENDATIONS: (PARTITIONS, {}),
     Topic.DEAD_LETTERS: (1, {}),
+    Topic.SEARCHES: (2, _BY_SIZE),
+    Topic.POLICIES: (1, {"cleanup.policy": "compact"}),
     Topic.SNAPSHOTS: (1, {"retention.ms": "-1", "retention.bytes": "-1", "segment.ms": "3600000"}),
 }
 

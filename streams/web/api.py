@@ -7,8 +7,11 @@ import msgspec
 from litestar import Litestar, MediaType, Request, Response, get, post
 from litestar.exceptions import ClientException, HTTPException
 
-from streams.events import SessionEnd, View
+from models.errors import InputError
+from streams.events import SiteEvent
 from streams.store.outages import OUTAGES
+from streams.web.advice import SearchAnswer, SearchRequest
+from streams.web.search import SearchDesk
 from streams.web.service import Recommendation, RecommendRequest, Service
 
 MAX_BODY = 1 << 20  # bytes
@@ -17,6 +20,7 @@ MAX_EVENTS = 1000  # in one request
 _INDEX = """Trodden is running.
 
 POST /v1/recommend   {"visitor_id": "v1", "item_id": "a"}
+POST /v1/search      {"visitor_id": "v1", "filters": {"colour": "Red"}}
 POST /v1/events      {"id": "e1", "type": "view", "visitor_id": "v1", "item_id": "a",
                       "timestamp": "2024-01-31T09:30:00Z"}, or a list of such events
 GET  /healthz        whether this process is alive
@@ -25,17 +29,22 @@ GET  /readyz         whether it reaches Kafka and Redis
 
 _Body = TypeVar("_Body")
 _Request = Request[Any, Any, Any]
-_EventList = Annotated[list[View | SessionEnd], msgspec.Meta(max_length=MAX_EVENTS)]
-_EVENTS = msgspec.json.Decoder(View | SessionEnd | _EventList)
+_EventList = Annotated[list[SiteEvent], msgspec.Meta(max_length=MAX_EVENTS)]
+_EVENTS = msgspec.json.Decoder(SiteEvent | _EventList)
 _RECOMMEND = msgspec.json.Decoder(RecommendRequest)
+_SEARCH = msgspec.json.Decoder(SearchRequest)
 
 _log = logging.getLogger(__name__)
 
 
-def new_app(service: Service) -> Litestar:
+def new_app(service: Service, desk: SearchDesk) -> Litestar:
     @post("/v1/recommend", status_code=200)
     async def recommend(request: _Request) -> Recommendation:
         return await service.recommend(await _body(request, _RECOMMEND))
+
+    @post("/v1/search", status_code=200)
+    async def search(request: _Request) -> SearchAnswer:
+        return await desk.search(await _body(request, _SEARCH))
 
     @post("/v1/events", status_code=202)
     async def events(request: _Request) -> dict[str, int]:
@@ -58,7 +67,7 @@ def new_app(service: Service) -> Litestar:
         return _INDEX
 
     return Litestar(
-        [recommend, events, healthz, readyz, index],
+        [recommend, search, events, healthz, readyz, index],
         exception_handlers={Exception: _error_response},
         request_max_body_size=MAX_BODY,
         openapi_config=None,
@@ -76,8 +85,10 @@ async def _body(request: _Request, decoder: msgspec.json.Decoder[_Body]) -> _Bod
 def _error_response(_: _Request, error: Exception) -> Response[dict[str, str]]:
     if isinstance(error, HTTPException):
         return Response({"error": error.detail}, status_code=error.status_code)
+    if isinstance(error, InputError):
+        return Response({"error": str(error)}, status_code=400)
     if isinstance(error, OUTAGES):
-        reason = "Kafka or Redis does not answer. Send the request again, with the same ids."
+        reason = "Kafka, Redis or the search index is not ready. Send it again, with the same ids."
         return Response({"error": reason}, status_code=503, headers={"Retry-After": "1"})
     _log.error("A request failed.", exc_info=error)
     return Response({"error": "Internal error"}, status_code=500)

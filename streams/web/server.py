@@ -11,10 +11,12 @@ from streams.settings import Site
 from streams.store.database import connected
 from streams.store.outages import forever
 from streams.store.parcels import sending
+from streams.store.policies import read_versions
 from streams.store.replica import load_replica
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
 from streams.web.gathering import PATIENCE
+from streams.web.search import SearchDesk
 from streams.web.service import Service
 
 
@@ -32,13 +34,15 @@ class _Server(uvicorn.Server):
             await serving
 
 
-async def run_web(site: Site, listener: socket.socket) -> None:
+async def run_web(site: Site, listener: socket.socket, exploration: float) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
         service = Service(database, sender, await load_replica(database))
-        tasks.create_task(forever(service.follow))
+        desk = SearchDesk(site, service, (await read_versions(site))[-1], exploration)
+        for follow in service.follow, desk.follow_policy, desk.follow_catalogue:
+            tasks.create_task(forever(follow))
         config = uvicorn.Config(
-            new_app(service),
+            new_app(service, desk),
             access_log=False,
             log_config=None,
             ws="none",

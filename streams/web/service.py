@@ -3,17 +3,20 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Annotated
 from uuid import uuid4
 
 from msgspec import UNSET, Meta, Struct
 
+from models.arrays import Array
 from models.errors import ServiceError
 from models.recommend.preview import preview
+from models.recommend.ranking import rank
 from models.recommend.visitor import HISTORY
 from streams.choices import choices_of
-from streams.events import Choice, Id, LoggedView, OptionalId, Recommended, SessionEnd, View, moment
+from streams.events import Choice, Happening, Id, LoggedView, OptionalId, Recommended, moment
 from streams.store.database import Database
 from streams.store.parcels import Sender, addressed_home
 from streams.store.replica import BrokenChainError, Replica, load_replica
@@ -38,7 +41,8 @@ class Recommendation(Struct):
 class Service:
     def __init__(self, database: Database, sender: Sender, replica: Replica) -> None:
         self._database, self._sender, self._replica = database, sender, replica
-        self._ranking = Gathering(self._rank)
+        self._deciding = Gathering(self._decide)
+        self._fetching = Gathering(partial(database.states, Topic.EVENTS))
         self._sending = Gathering(self._send)
 
     async def recommend(self, request: RecommendRequest) -> Recommendation:
@@ -50,11 +54,16 @@ class Service:
             session_id=request.session_id,
             slate_id=request.slate_id,
         )
-        view.served = await self._ranking.ask((view, request.recent))
+        view.served = await self._deciding.ask((view, request.recent))
         await self.record([view])
         return Recommendation(view.id, view.served.items)
 
-    async def record(self, events: Sequence[View | SessionEnd]) -> None:
+    async def rank(self, visitor_id: str, keys: Array, wanted: int) -> Array:
+        """The places of the visitor's best among these item keys."""
+        state = await self._fetching.ask(visitor_id)
+        return rank(self._replica.model, state, keys, wanted)
+
+    async def record(self, events: Sequence[Happening]) -> None:
         """Return once Kafka has the events."""
         await self._sending.ask(events)
 
@@ -71,12 +80,12 @@ class Service:
         except BrokenChainError:
             self._replica = await load_replica(self._database)
 
-    async def _rank(self, questions: list[tuple[LoggedView, list[str]]]) -> list[Choice]:
+    async def _decide(self, questions: list[tuple[LoggedView, list[str]]]) -> list[Choice]:
         views = [view.heard() for view, _ in questions]
         states = await self._database.states(Topic.EVENTS, [view.visitor_id for view in views])
         model = self._replica.model
         return choices_of(model, preview(model, states, views, [it for _, it in questions]))
 
-    async def _send(self, groups: list[Sequence[View | SessionEnd]]) -> list[None]:
+    async def _send(self, groups: list[Sequence[Happening]]) -> list[None]:
         await self._sender.send(addressed_home(Topic.EVENTS, chain.from_iterable(groups)))
         return [None] * len(groups)

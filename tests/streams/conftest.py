@@ -62,5 +62,7 @@ def events_file(write_events, shop_log):
 
 @pytest.fixture(scope="session")
 def catalog_file(write_csv, products):
-    rows = ((it.item_id, it.title, it.categories) for it in products.values())
-    return write_csv("item_id title categories", rows)
+    rows = (
+        (it.item_id, it.title, it.categories, *it.attributes.values()) for it in products.values()
+    )
+    return write_csv("item_id title categories range colour price", rows)

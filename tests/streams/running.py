@@ -33,9 +33,10 @@ def answer_of(*arguments, **settings):
     return json.loads(done.stdout)
 
 
-def start_role(children, site, *arguments, name=None):
+def start_role(children, site, *arguments, name=None, **settings):
     command = [*TRODDEN, *map(str, arguments)]
-    return children.start(Child(name or arguments[0], command, environment(**site.environment())))
+    variables = environment(**site.environment(), **settings)
+    return children.start(Child(name or arguments[0], command, variables))
 
 
 def eventually(probe, seconds=60):

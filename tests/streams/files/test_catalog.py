@@ -1,3 +1,6 @@
+import pytest
+
+from models.errors import InputError
 from streams.events import Item
 from streams.files.catalog import read_catalog
 
@@ -16,7 +19,7 @@ def test_a_single_category_column_serves_and_a_total_is_no_item(tmp_path):
     path = tmp_path / "items.csv"
     path.write_text("item_id,Category,price\ntotal,Oil,5\nTotal,,5\n")
 
-    items, rejected = read_catalog(path)
+    items, rejected, _ = read_catalog(path)
 
     assert items == [Item("total", "", "Oil", {"price": "5"})]
     assert rejected == [(3, "it is a footer, not an item")]
@@ -33,7 +36,7 @@ def test_items_past_a_limit_are_left_out(tmp_path):
     path = tmp_path / "items.csv"
     path.write_text(f"item_id,categories,text\na,,\n,A,\nb,{'A>' * 20}A,\nc,,{'x' * 300_000}\n")
 
-    items, rejected = read_catalog(path)
+    items, rejected, _ = read_catalog(path)
 
     assert items == [Item("a")]
     assert rejected == [
@@ -41,3 +44,30 @@ def test_items_past_a_limit_are_left_out(tmp_path):
         (4, "a path in `categories` has more than 20 levels"),
         (5, "it is larger than 256 KiB"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("Holidays;;\n\nCode;Region;Price\n7;Alps;1,5\n8;Alps;2,5\n", "Code"),
+        (",Region,Price\n7,Alps,1\n8,Alps,2\n", "column 1"),
+        ("Region,Price,SKU\nAlps,1,7\nAlps,2,8\n", "SKU"),
+    ],
+)
+def test_without_item_id_another_column_that_tells_rows_apart_serves(tmp_path, content, column):
+    path = tmp_path / "items.csv"
+    path.write_text(content)
+
+    items, _, id_column = read_catalog(path)
+
+    assert (id_column, [item.item_id for item in items]) == (column, ["7", "8"])
+    assert items[0].attributes.keys() == {"Region", "Price"}
+
+
+def test_without_any_ids_only_a_simulation_can_use_the_file(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("Region,Price\nAlps,1\nAlps,2\n")
+
+    assert len(read_catalog(path, ids_matter=False).items) == 2
+    with pytest.raises(InputError, match="no column item_id"):
+        read_catalog(path)

@@ -118,6 +118,7 @@ def test_a_bad_line_of_json_is_left_out(read, line):
         ('[\n{"a": 1}]', "e.json", "one JSON array"),
         ("timestamp,visitor_id,item_id\n", "e.csv", "has no rows"),
         ("timestamp,user,item_id\n1,2,3\n", "e.csv", "no column visitor_id"),
+        ("timestamp,visitor_id\n1,2\n", "e.csv", "no item_id"),
         ("timestamp,visitor_id,item_id,Item ID\n", "e.csv", "item_id twice"),
         ("timestamp,visitor_id,item_id\nnever,v,a\n", "e.csv", "no usable row. Line 2"),
         (CLEAN + '1,"v,a\n2,v,b\n', "e.csv", "quotes from line 4"),

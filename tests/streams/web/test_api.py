@@ -1,37 +1,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
 
-import httpx
 import pytest
 
-from streams.local.children import Children
-from streams.local.ports import free_ports
 from streams.store.topics import Topic
-from tests.streams.running import event, eventually, settled, start_role, trodden, values
-
-
-@pytest.fixture(scope="module")
-def site(new_site):
-    return new_site()
-
-
-@pytest.fixture(scope="module")
-def web(site, catalog_file):
-    [port] = free_ports([0])
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=10)
-
-    def knows_the_catalogue():
-        with suppress(httpx.TransportError):
-            return recommend(client, visitor_id="probe", item_id="tent-alder-1")["items"]
-
-    with closing(Children()) as children, client:
-        start_role(children, site, "worker")
-        start_role(children, site, "serve", "--port", port)
-        loaded = trodden("catalog", "load", catalog_file, **site.environment())
-        assert loaded.stdout == "Loaded 400 items.\n"
-        eventually(knows_the_catalogue)
-        yield client
+from tests.streams.running import event, eventually, settled, values
 
 
 def recommend(web, **request):

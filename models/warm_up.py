@@ -1,10 +1,13 @@
 """Runs every kernel of the service once, so that none is compiled or loaded while events wait."""
 
 from models.recommend.event import Event
+from models.recommend.keys import keys_of
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.preview import preview
+from models.recommend.ranking import rank
 from models.recommend.step import Known, step
+from models.tightening.finder import Finder
 
 
 def warm_up() -> None:
@@ -12,3 +15,5 @@ def warm_up() -> None:
     model.follow(Lesson(filings={"item": {"concept": 1.0}}))
     step(model, {"visitor": Known(None, horizon=1)}, [view])
     preview(model, [None], [view], [[]])
+    rank(model, None, keys_of(["item"]), 1)
+    Finder(1, {"colour": ["red"]}).examine({})

@@ -1,0 +1,104 @@
+"""How long a search takes on a large catalogue, and a refit over a million sessions.
+
+uv run python benchmarks/tightening.py
+"""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from random import Random
+from statistics import quantiles
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+
+from models.evaluation.searchers import Searchers
+from models.tightening.policy import Policy
+from streams.events import Item
+from streams.jobs.feeding import feeding
+from streams.local.children import Children
+from streams.local.servers import start_servers
+from streams.searchable import Searchable
+from streams.settings import Site
+from streams.store.parcels import encode
+from streams.store.searches import LOGS
+from streams.store.topics import Topic
+from streams.web.advice import SearchRequest, advise
+
+ITEMS, QUERIES, SESSIONS = 100_000, 3000, 1_000_000
+
+
+def made_up_items():
+    """20 categorical features of 2 to 500 values, 5 of amounts and 5 of lists; a tenth is empty."""
+    random, columns = np.random.default_rng(0), {}
+
+    def words(values):
+        shares = 1 / np.arange(1, values + 1)
+        return [f"value {it}" for it in random.choice(values, ITEMS, p=shares / shares.sum())]
+
+    for number, values in enumerate([2, 2, 3, 5, 8, 12, 20, 50, 100, 500] * 2):
+        columns[f"kind {number}"] = words(values)
+    for number in range(5):
+        columns[f"amount {number}"] = [f"{it:.1f} kg" for it in random.lognormal(3, 1, ITEMS)]
+        columns[f"list {number}"] = list(map("|".join, zip(words(15), words(15), strict=True)))
+    for row, filled in enumerate(random.random((ITEMS, len(columns))) > 0.1):
+        cells = zip(columns.items(), filled, strict=True)
+        yield Item(f"item-{row}", attributes={name: it[row] for (name, it), kept in cells if kept})
+
+
+def time_searches(catalogue):
+    """Each query has one value of a random item, so common values are asked for most often."""
+    random, decode, seconds = Random(0), msgspec.json.Decoder(SearchRequest).decode, []
+    while len(seconds) < QUERIES:
+        feature, values = random.choice(
+            [*catalogue.finder.values_of(random.randrange(ITEMS)).items()]
+        )
+        body = encode({"visitor_id": "v", "filters": {feature: values[0]}})
+        began = time.perf_counter()
+        answer = advise(catalogue, Policy(), decode(body)).answer
+        encode(answer)
+        if answer.suggestions:
+            seconds.append(time.perf_counter() - began)
+    percentiles = quantiles(seconds, n=100)
+    print(f"Search: median {1000 * percentiles[49]:.2f} ms, p99 {1000 * percentiles[98]:.2f} ms")
+
+
+async def log_sessions(site, trails):
+    async with feeding(site) as feed:
+        for start in range(0, SESSIONS, len(trails)):
+            numbered = enumerate(trails, start)
+            fresh = (msgspec.structs.replace(trail, id=it, ended=it) for it, trail in numbered)
+            await feed.send({LOGS[Topic.EVENTS]: [(None, encode(it), ()) for it in fresh]})
+
+
+def time_refit(catalogue):
+    searchers = Searchers(catalogue.finder, ITEMS, leave=0.05)
+    trails = [searchers.trail(it, Policy().for_session(str(it), 0.1)) for it in range(2000)]
+    with TemporaryDirectory() as home, closing(Children()) as children:
+        site = start_servers(children, Path(home), Site("benchmark", "", ""))
+        asyncio.run(log_sessions(site, trails))
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "streams.cli", "tightening", "refit"]
+        subprocess.run(command, env=os.environ | site.environment(), check=True)
+        seconds = time.perf_counter() - began
+    steps = np.mean([len(trail.path) for trail in trails])
+    print(f"Refit: {seconds:.1f} s for the whole command, at {steps:.1f} steps a session")
+
+
+def main():
+    items = list(made_up_items())
+    began = time.perf_counter()
+    catalogue = Searchable(items)
+    features = len(catalogue.finder.features)
+    print(f"Index of {ITEMS:,} items, {features} features: {time.perf_counter() - began:.1f} s")
+    time_searches(catalogue)
+    time_refit(catalogue)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""The experiment of Ricci and Mahmood (section 4.2): learn a policy from simulated searchers."""
+
+from functools import cache
+from random import Random
+
+import msgspec
+import numpy as np
+
+from models.arrays import Array
+from models.evaluation.searchers import Searchers
+from models.tightening import mdp
+from models.tightening.evidence import weigh
+from models.tightening.mdp import SIZES, Rewards, Thresholds
+from models.tightening.policy import Policy
+from models.tightening.search import Decision
+
+COSTS = (-0.01, -0.02, -0.04, -0.08, -0.12)
+TRIALS = 6000  # to learn from, and as many fresh ones to measure each policy on
+TRIALS_PER_POLICY = 150
+
+
+class Outcome(msgspec.Struct, rename={"returns": "return"}):
+    """What was learned at one cost. The other fields are by policy."""
+
+    cost: float
+    policy: dict[str, Decision]
+    returns: dict[str, float]
+    steps: dict[str, float]  # of the trials that reach the goal, if any does
+    reached: dict[str, float]  # their share
+    interval: dict[str, dict[str, float]]  # half the 95% interval of `return` and `steps`
+
+
+def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -> list[Outcome]:
+    nutking, random = Policy(thresholds=thresholds), Random(0)
+    explorers = [
+        nutking.doing(random.choices([0, 1], k=6)) for _ in range(TRIALS // TRIALS_PER_POLICY)
+    ]
+    trails = [searchers.trail(it, explorers[it // TRIALS_PER_POLICY]) for it in range(TRIALS)]
+    transitions = mdp.likeliest(weigh(trails, thresholds, fade=False).counts)
+
+    @cache
+    def measure(actions: tuple[Decision, ...]) -> tuple[Array, Array]:
+        """Each fresh trial's number of steps, and whether it reached the goal."""
+        policy = Policy(actions, thresholds)
+        trials = [list(searchers.moves(it, policy)) for it in range(TRIALS, 2 * TRIALS)]
+        reached = np.array([moves[-1].kind == "add_to_cart" for moves in trials])
+        return np.array(list(map(len, trials))) + reached, reached  # the cart leads on to the goal
+
+    outcomes = []
+    for cost in COSTS:
+        priced = rewards._replace(cost=cost)
+        learned = nutking.doing(mdp.policy_iteration(transitions, priced, nutking.suggests()))
+        policies = {
+            "learned": learned.actions,
+            "nutking": nutking.actions,
+            "execute": nutking.doing([False] * len(SIZES)).actions,
+            "suggest": nutking.doing([True] * len(SIZES)).actions,
+        }
+        trials = {name: measure(actions) for name, actions in policies.items()}
+        returns = {name: _returns(*it, priced) for name, it in trials.items()}
+        steps = {name: lengths[reached] for name, (lengths, reached) in trials.items()}
+        outcomes.append(
+            Outcome(
+                cost,
+                dict(zip(SIZES, learned.actions, strict=True)),
+                {name: float(it.mean()) for name, it in returns.items()},
+                {name: float(it.mean()) for name, it in steps.items() if len(it)},
+                {name: float(reached.mean()) for name, (_, reached) in trials.items()},
+                {"return": _intervals(returns), "steps": _intervals(steps)},
+            )
+        )
+    return outcomes
+
+
+def _returns(steps: Array, reached: Array, rewards: Rewards) -> Array:
+    cost, goal, gamma = rewards
+    costs = cost * (1 - gamma**steps) / (1 - gamma)
+    return np.asarray(costs + reached * (goal - cost) * gamma ** (steps - 1))
+
+
+def _intervals(samples: dict[str, Array]) -> dict[str, float]:
+    return {
+        name: 1.96 * float(it.std()) / len(it) ** 0.5 for name, it in samples.items() if len(it)
+    }

@@ -1,0 +1,62 @@
+"""Orders a search's results for one visitor, and changes nothing."""
+
+import numpy as np
+
+from models.arrays import Array, Record
+from models.kernel import entry_kernel
+from models.recommend.candidates import gather, place_of
+from models.recommend.index import slot_of
+from models.recommend.model import Model
+from models.recommend.popularity import MEDIUM, UNSEEN, log_views
+from models.recommend.signals import cosines, describe, spread
+from models.recommend.slates import appraise
+from models.recommend.tables import Tables
+from models.recommend.visitor import CANDIDATES, unpack
+from models.recommend.workspace import Workspace
+
+# What a result's promise gains beside what the rows say of it, as for the leaders of a slate.
+_PER_INTEREST, _PER_DOUBLING_OF_VIEWS = 0.01, 0.0005
+
+
+def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
+    """The places in `keys` of the best `wanted`, in order. Equals keep the order they have.
+
+    The most promising are the candidates, and rank as they would in a slate. The others follow
+    by their promise.
+    """
+    visitors = unpack([state])
+    visitors["depth"] = np.maximum(visitors["depth"], 1)  # a search goes on from the last view
+    promise = np.zeros(len(keys))
+    _weigh(model.tables, model.workspace, visitors[0], keys, promise)
+    kept = min(max(wanted, CANDIDATES), len(keys))
+    contenders = np.flatnonzero(promise >= np.partition(promise, -kept)[-kept])
+    order = contenders[np.argsort(-promise[contenders], kind="stable")]
+
+    candidates = order[:CANDIDATES]
+    _appraise(model.tables, model.workspace, visitors[0], keys[candidates])
+    gains = model.workspace.scratch["gain"][0, : len(candidates)]
+    order[:CANDIDATES] = candidates[np.argsort(-gains, kind="stable")]
+    return np.asarray(order[:wanted])
+
+
+@entry_kernel
+def _weigh(tables: Tables, work: Workspace, visitor: Record, keys: Array, promise: Array) -> None:
+    gather(tables, work, visitor, visitor.slate.items[:0])
+    spread(tables, work, visitor, 1.0)
+    for at, key in enumerate(keys):
+        slot = slot_of(tables.item_index, key)
+        item = tables.items[slot]
+        doublings = max(log_views(item, MEDIUM, tables.ticks[0]), UNSEEN) if slot else UNSEEN
+        promise[at] = work.scratch[0].promise[work.places[slot]]
+        promise[at] += _PER_INTEREST * cosines(work, item)[0] + _PER_DOUBLING_OF_VIEWS * doublings
+    spread(tables, work, visitor, 0.0)
+
+
+@entry_kernel
+def _appraise(tables: Tables, work: Workspace, visitor: Record, keys: Array) -> None:
+    scratch = work.scratch[0]
+    scratch.chosen = len(keys)
+    for candidate, key in enumerate(keys):
+        scratch.shortlist[candidate] = place_of(work, slot_of(tables.item_index, key))
+    describe(tables, work, visitor)
+    appraise(tables, work, visitor)

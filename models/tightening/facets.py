@@ -1,0 +1,119 @@
+"""Makes a feature that searchers can narrow by out of one column of the catalogue."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from models.arrays import Array
+from models.tightening.quantities import Amounts, range_edges, range_names, read_amounts
+
+_MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "#n/a"}
+_FEW_AMOUNTS = 12  # up to this many are offered one by one and not as ranges
+_LONGEST_MEAN = 60  # characters; anything longer is prose
+_ID_NAME = re.compile(r"(?i)\b(id|uuid|sku|ean|upc|gtin|isbn|mpn|barcode|url|link|image|slug)$")
+_CODE_NAME = re.compile(r"(?i)\b(code|zip|postcode|phone|ref|no|number)$")
+
+
+class Facet(NamedTuple):
+    name: str
+    values: list[str]  # amounts come in rising order
+    holders: csr_array  # item × value, with a last column for the items that have none
+    numbers: Array | None  # each item's amount, if the column is one of amounts
+
+
+def folded(text: str) -> str:
+    """Spellings that differ only in letter case or spacing mean the same."""
+    return " ".join(text.casefold().split())
+
+
+def facet_of(name: str, column: Sequence[str]) -> Facet | None:
+    """None for a column that tells items apart instead of grouping them, or does neither."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip()
+    if _ID_NAME.search(words):
+        return None
+    tally = Counter(column)
+    cells = [cell for cell in tally if folded(cell) not in _MISSING]
+    if not cells:
+        return None
+    weights = np.array([tally[cell] for cell in cells])
+    places = dict.fromkeys(tally, len(cells)) | {cell: place for place, cell in enumerate(cells)}
+    held = np.fromiter(map(places.__getitem__, column), np.int64)
+
+    amounts = None if _CODE_NAME.search(words) else read_amounts(cells, weights)
+    if amounts and not _are_serial(amounts, cells, weights):
+        values, options = _by_amount(amounts, weights)
+    else:
+        values, options = _by_word(cells, weights)
+        if _are_names(values, int(weights.sum())):
+            return None
+    holders = _matrix([*options, []], len(values))[held]
+    numbers = np.append(amounts.numbers, np.nan)[held] if amounts else None
+    return Facet(name, values, holders, numbers)
+
+
+def _are_serial(amounts: Amounts, cells: Sequence[str], weights: Array) -> bool:
+    """Whether these numbers label items, as row numbers and article numbers do."""
+    if len(cells) < 0.9 * weights.sum() or not all(map(str.isdigit, cells)):
+        return False
+    dense = np.nanmax(amounts.numbers) - np.nanmin(amounts.numbers) < 1.2 * len(cells)
+    return bool(dense or (len(cells[0]) >= 8 and len(set(map(len, cells))) == 1))
+
+
+def _are_names(values: Sequence[str], items: int) -> bool:
+    nearly_unique = len(values) > max(4, 0.9 * items) or len(values) > max(50, 0.25 * items)
+    return nearly_unique or sum(map(len, values)) > _LONGEST_MEAN * len(values)
+
+
+def _by_amount(amounts: Amounts, weights: Array) -> tuple[list[str], list[list[int]]]:
+    """The facet's values, and those that each cell stands for."""
+    numbers, known = amounts.numbers, ~np.isnan(amounts.numbers)
+    distinct = np.unique(numbers[known])
+    if len(distinct) <= _FEW_AMOUNTS:
+        edges, values = distinct[1:], [amounts.worded(number) for number in distinct.tolist()]
+    else:
+        edges = range_edges(np.repeat(numbers[known], weights[known]))
+        values = range_names(edges, amounts)
+    places = np.searchsorted(edges, numbers, side="right").tolist()
+    return values, [
+        [place] * is_known for place, is_known in zip(places, known.tolist(), strict=True)
+    ]
+
+
+def _by_word(cells: Sequence[str], weights: Array) -> tuple[list[str], list[list[int]]]:
+    parts = _split(cells)
+    spellings = Counter[str]()
+    for words, weight in zip(parts, weights.tolist(), strict=True):
+        for word in words:
+            spellings[word] += weight
+    values: dict[str, str] = {}
+    for word, _ in spellings.most_common():
+        values.setdefault(folded(word), word)
+    places = {key: place for place, key in enumerate(values)}
+    return list(values.values()), [sorted({places[folded(it)] for it in words}) for words in parts]
+
+
+def _split(cells: Sequence[str]) -> list[list[str]]:
+    """Bars and semicolons always separate values. Commas do if the pieces recur on their own."""
+
+    def at(separators: str) -> list[list[str]]:
+        pieces = (map(str.strip, re.split(separators, cell)) for cell in cells)
+        return [[piece for piece in cell if folded(piece) not in _MISSING] for cell in pieces]
+
+    coarse, fine = at("[|;]"), at(r"[|;]|,(?!\d)")
+    wholes, pieces = set(chain(*coarse)), set(chain(*fine))
+    listed = {
+        it for whole, split in zip(coarse, fine, strict=True) if whole != split for it in split
+    }
+    return fine if len(pieces) <= len(wholes) or 3 * len(listed & wholes) >= len(listed) else coarse
+
+
+def _matrix(options: Sequence[list[int]], values: int) -> csr_array:
+    rows = [places or [values] for places in options]
+    bounds = np.cumsum([0, *map(len, rows)])
+    entries = np.ones(bounds[-1], bool), np.fromiter(chain.from_iterable(rows), np.int32), bounds
+    return csr_array(entries, shape=(len(rows), values + 1))

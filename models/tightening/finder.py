@@ -1,0 +1,188 @@
+"""Finds the items that match a query, and how far each feature would narrow them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import Annotated, NamedTuple, TypeAlias
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from models.arrays import Array
+from models.errors import InputError
+from models.kernel import entry_kernel
+from models.tightening.facets import facet_of, folded
+from models.tightening.tally import Tally
+
+SUGGESTIONS = 3
+_AT_A_GLANCE = 3  # so few results are quicker to read than any suggestion
+MOST_VALUES = 100  # a feature with more among the results is not offered yet
+
+
+class Between(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    min: float = -np.inf
+    max: float = np.inf
+
+
+_AnyOf: TypeAlias = Annotated[list[str | float], msgspec.Meta(max_length=MOST_VALUES)]
+Constraint: TypeAlias = str | float | bool | _AnyOf | Between
+Filters: TypeAlias = Mapping[str, Constraint]
+
+
+class ValueCount(msgspec.Struct):
+    value: str
+    count: int
+
+
+class Suggestion(msgspec.Struct):
+    feature: str
+    values: list[ValueCount]
+
+
+class Relaxation(msgspec.Struct):
+    drop: str
+    count: int
+
+
+class Findings(NamedTuple):
+    rows: Array  # of the items that match
+    tallies: Array  # how many of them hold each value
+    sizes: Array  # the expected result size after each feature; all of them if it is not on offer
+
+    def expected(self) -> float:
+        """The paper's ec, before it is classed: the expected size after the best feature."""
+        return round(float(self.sizes.min(initial=len(self.rows))), 2)
+
+
+def can_narrow(count: int, expected: Array | float) -> Array:
+    return np.asarray((expected < count) & (count > _AT_A_GLANCE))
+
+
+class Finder:
+    def __init__(self, items: int, columns: Mapping[str, Sequence[str]]) -> None:
+        """Each column has a cell for every item, in the same order."""
+        facets = [facet for name in columns if (facet := facet_of(name, columns[name]))]
+        self.features = [facet.name for facet in facets]
+        self._everything = np.arange(items, dtype=np.int32)
+        self._feature_numbers = {folded(name): at for at, name in enumerate(self.features)}
+        self._feature_numbers |= {name: at for at, name in enumerate(self.features)}
+        self._numbers = [facet.numbers for facet in facets]
+        # All features' values are numbered in one series, each followed by its "no value".
+        self._values = [value for facet in facets for value in (*facet.values, "")]
+        self._starts = np.cumsum([0, *(len(facet.values) + 1 for facet in facets)])
+        self._value_numbers = [
+            {folded(value): start + at for at, value in enumerate(facet.values)}
+            for facet, start in zip(facets, self._starts.tolist(), strict=False)
+        ]
+        self._by_item = hstack(
+            [csr_array((items, 0), dtype=bool), *(it.holders for it in facets)], "csr"
+        )
+        self._by_value = self._by_item.tocsc()
+        self._tally = Tally(self._by_value)
+
+    def spelling_of(self, feature: str) -> str:
+        return self.features[self._feature(feature)]
+
+    def values_of(self, row: int) -> dict[str, list[str]]:
+        """The item's values, for each feature that it has."""
+        held = self._by_item.indices[self._by_item.indptr[row] : self._by_item.indptr[row + 1]]
+        found: dict[str, list[str]] = {}
+        for value, feature in zip(
+            held, np.searchsorted(self._starts, held, "right") - 1, strict=True
+        ):
+            if self._values[value]:
+                found.setdefault(self.features[feature], []).append(self._values[value])
+        return found
+
+    def examine(self, filters: Filters, hits: Array | None = None) -> Findings:
+        """`hits` are distinct rows to start from in place of the whole catalogue."""
+        rows = self._narrowed(hits, [self._matching(name, filters[name]) for name in filters])
+        tallies = self._tally.of(rows)
+        sizes = _expected_sizes(tallies, self._starts, len(rows))
+        sizes[[self._feature(name) for name in filters]] = len(rows)
+        return Findings(rows, tallies, sizes)
+
+    def suggest(self, findings: Findings, acceptance: Array) -> list[Suggestion]:
+        """The features with the most halvings of the results to expect, given each one's rate."""
+        count = len(findings.rows)
+        useful = np.flatnonzero(can_narrow(count, findings.sizes))
+        merit = acceptance[useful] * np.log2(count / findings.sizes[useful])
+        best = useful[np.argsort(-merit, kind="stable")[:SUGGESTIONS]]
+        return [self._suggestion(feature, findings.tallies) for feature in best.tolist()]
+
+    def relax(self, filters: Filters, hits: Array | None = None) -> Relaxation | None:
+        """The one constraint whose loss gives the most results, if any one gives some."""
+        matching = {name: self._matching(name, filters[name]) for name in filters}
+        counts = {
+            name: len(self._narrowed(hits, [matching[it] for it in matching if it != name]))
+            for name in matching
+        }
+        best = max(counts, key=counts.__getitem__, default="")
+        return Relaxation(best, counts[best]) if counts.get(best) else None
+
+    def _suggestion(self, feature: int, tallies: Array) -> Suggestion:
+        start, end = self._starts[feature : feature + 2]
+        values = start + np.flatnonzero(tallies[start : end - 1])
+        if self._numbers[feature] is None:
+            values = values[np.argsort(-tallies[values], kind="stable")]
+        names = map(self._values.__getitem__, values.tolist())
+        counts = tallies[values].tolist()
+        return Suggestion(self.features[feature], list(map(ValueCount, names, counts)))
+
+    def _feature(self, name: str) -> int:
+        found = self._feature_numbers.get(name, self._feature_numbers.get(folded(name)))
+        if found is None:
+            known = ", ".join(self.features) or "none, since no loaded column groups its items"
+            raise InputError(f"'{name}' is not a feature of the catalogue. They are: {known}.")
+        return found
+
+    def _matching(self, name: str, constraint: Constraint) -> Array:
+        feature = self._feature(name)
+        if isinstance(constraint, Between):
+            if (numbers := self._numbers[feature]) is None:
+                raise InputError(f"'{name}' does not hold amounts, so it has no min or max.")
+            return np.flatnonzero((numbers >= constraint.min) & (numbers <= constraint.max))
+        if not isinstance(constraint, list):
+            return self._holding(feature, constraint)
+        either = np.zeros(len(self._everything), bool)
+        for value in constraint:
+            either[self._holding(feature, value)] = True
+        return np.flatnonzero(either)
+
+    def _holding(self, feature: int, value: str | float) -> Array:
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        if (number := self._value_numbers[feature].get(folded(text))) is not None:
+            start, end = self._by_value.indptr[number : number + 2]
+            return np.asarray(self._by_value.indices[start:end])
+        if (numbers := self._numbers[feature]) is not None:
+            with suppress(ValueError):
+                return np.flatnonzero(numbers == float(text))
+        return self._everything[:0]
+
+    def _narrowed(self, hits: Array | None, matching: Collection[Array]) -> Array:
+        sets = sorted(matching, key=len)
+        if hits is not None or not sets:
+            sets.insert(0, self._everything if hits is None else hits)
+        return reduce(lambda rows, allowed: rows[self._mask(allowed)[rows]], sets)
+
+    def _mask(self, rows: Array) -> Array:
+        mask = np.zeros(len(self._everything), bool)
+        mask[rows] = True
+        return mask
+
+
+@entry_kernel
+def _expected_sizes(tallies: Array, starts: Array, count: int) -> Array:
+    """The searcher wants one of the results. If it lacks a feature, that one narrows nothing."""
+    sizes = np.full(len(starts) - 1, float(count))
+    for feature in range(len(sizes)):
+        lacking = tallies[starts[feature + 1] - 1]
+        values, total, squares = 0, 0.0, 0.0
+        for tally in tallies[starts[feature] : starts[feature + 1] - 1]:
+            values += tally > 0
+            total += tally
+            squares += float(tally) ** 2
+        if 0 < values <= MOST_VALUES and squares < total * count:
+            sizes[feature] = (1 - lacking / count) * squares / total + lacking
+    return sizes

@@ -1,0 +1,141 @@
+"""One search session: the moves that a searcher may make on each page, and the path they leave."""
+
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+import msgspec
+
+LONGEST_PATH = 40  # steps that are logged of one session
+
+Decision: TypeAlias = Literal["execute", "suggest"]
+Kind: TypeAlias = Literal["query", "accept", "reject", "modify", "add_to_cart", "leave"]
+
+
+class Move(msgspec.Struct, gc=False, omit_defaults=True):
+    """What a searcher did. A query or an accept comes with the size of the query that it makes."""
+
+    kind: Kind
+    count: int = 0
+    expected: float = 0
+    action: Decision = "execute"  # the answer to a query
+    intended: Decision | None = None  # the policy's action, if that could not be carried out
+    suggested: tuple[str, ...] = ()
+    feature: str = ""  # the one accepted
+
+
+class Step(StrEnum):
+    """A page and what the searcher does on it, the paper's pua, and for a query our action too."""
+
+    QUERY_SUGGEST = "S"
+    QUERY_EXECUTE = "E"
+    ACCEPT = "a"
+    REJECT = "r"
+    MODIFY_AT_SUGGESTIONS = "t"
+    MODIFY_AT_RESULTS = "m"
+    ADD_TO_CART = "c"
+    LEAVE = "l"
+
+
+_LETTERS = "".join(Step)
+
+
+class Trail(msgspec.Struct, gc=False):
+    """A session as it is logged. It names no visitor."""
+
+    id: int
+    ended: int = 0  # epoch milliseconds
+    path: str = ""  # a Step for each letter
+    counts: list[int] = []  # the size of the query at each step
+    expected: list[int] = []  # and what it would be after the best feature
+    offered: list[str] = []  # features, once for each time
+    accepted: list[str] = []
+    format: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if self.path.strip(_LETTERS) or not len(self.path) == len(self.counts) == len(
+            self.expected
+        ):
+            raise ValueError("a path needs known letters, and two sizes for each")
+
+
+class ImpossibleMoveError(Exception):
+    """The page that the searcher is on does not allow the move."""
+
+
+_PAGES: dict[Kind, tuple[str, ...]] = {
+    "query": ("start", "form", "suggestions", "results"),
+    "accept": ("suggestions",),
+    "reject": ("suggestions",),
+    "modify": ("suggestions", "results"),
+    "add_to_cart": ("results",),
+    "leave": ("form", "suggestions", "results"),
+}
+
+
+class Search(msgspec.Struct, array_like=True):
+    """A session while it is open."""
+
+    trail: Trail
+    page: Literal["start", "form", "suggestions", "results", "end"] = "start"
+    count: int = 0
+    expected: int = 0
+    suggested: tuple[str, ...] = ()
+
+    def make(self, move: Move, time: int) -> None:
+        self._check(move)
+        self.trail.ended = time
+        if move.kind in ("query", "modify") and self.page in ("suggestions", "results"):
+            # Most sites have the form on every page, so a new query is also a modify.
+            at_results = self.page == "results"
+            self._log(Step.MODIFY_AT_RESULTS if at_results else Step.MODIFY_AT_SUGGESTIONS)
+            self.page = "form"
+        match move.kind:
+            case "query":
+                self._query(move)
+            case "accept":
+                self._accept(move)
+            case "reject":
+                self._log(Step.REJECT)
+                self.page = "results"
+            case "add_to_cart" | "leave":
+                self._log(Step.LEAVE if move.kind == "leave" else Step.ADD_TO_CART)
+                self.page = "end"
+
+    def _check(self, move: Move) -> None:
+        if self.page not in _PAGES[move.kind]:
+            where = "with no search open" if self.page == "start" else f"on the {self.page} page"
+            raise ImpossibleMoveError(f"`{move.kind}` is not possible {where}")
+        if move.feature and self.suggested and move.feature not in self.suggested:
+            raise ImpossibleMoveError("the accepted feature was not among those suggested")
+
+    def _query(self, move: Move) -> None:
+        self._resize(move)
+        # Leaving out the queries that had nothing to suggest would compare the two actions on
+        # different queries, so those count for the action that the policy had picked.
+        picked = move.intended or move.action
+        self._log(Step.QUERY_SUGGEST if picked == "suggest" else Step.QUERY_EXECUTE)
+        self.page = "suggestions" if move.action == "suggest" else "results"
+        self.suggested = move.suggested if move.action == "suggest" else ()
+        if self._has_room():
+            self.trail.offered += self.suggested
+
+    def _accept(self, move: Move) -> None:
+        if self._has_room() and move.feature in self.suggested:
+            self.trail.accepted.append(move.feature)
+        # The step keeps the size of the query that was tightened. With the new size, accepts from
+        # large and small queries would share a state, which undervalues suggesting for small ones.
+        self._log(Step.ACCEPT)
+        self._resize(move)
+        self.page = "results"
+
+    def _resize(self, move: Move) -> None:
+        self.count, self.expected = move.count, round(min(move.expected, move.count))
+
+    def _has_room(self) -> bool:
+        return len(self.trail.path) < LONGEST_PATH
+
+    def _log(self, step: Step) -> None:
+        if self._has_room():
+            self.trail.path += step
+            self.trail.counts.append(self.count)
+            self.trail.expected.append(self.expected)

@@ -1,0 +1,159 @@
+"""The commands of query tightening."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from models.errors import InputError
+from streams.cli.data import read_items
+from streams.cli.output import AsJson, print_json, print_table
+from streams.local.home import find_site
+from streams.settings import read_settings
+
+if TYPE_CHECKING:
+    from models.evaluation.tightening import Outcome
+    from streams.store.database import Database
+    from streams.store.policies import Version
+
+app = typer.Typer(no_args_is_help=True, help="Learn when to help a searcher narrow a query.")
+
+_Result = TypeVar("_Result")
+_HISTORY = 10  # versions that `show` prints
+
+
+@app.command()
+def simulate(
+    catalog: Annotated[Path, typer.Argument(help="Items with the columns to search by.")],
+    leave: Annotated[
+        float, typer.Option(min=0, max=1, help="The chance that a searcher leaves at each page.")
+    ] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Of the searchers' preferences.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run the experiment of Ricci and Mahmood on a catalogue. It needs no servers."""
+    from models.evaluation.searchers import Searchers
+    from models.evaluation.tightening import TRIALS, experiment
+    from streams.qtp_settings import read_qtp_settings
+    from streams.searchable import Searchable
+
+    settings, items = read_qtp_settings(), read_items(catalog, ids_matter=False)
+    finder = Searchable(items).finder
+    if not finder.features:
+        raise InputError(f"{catalog} has no column that groups its items, so none to search by.")
+    searchers = Searchers(finder, len(items), seed, leave)
+    outcomes = experiment(searchers, settings.thresholds, settings.rewards)
+    if as_json:
+        print_json({"items": len(items), "features": finder.features, "costs": outcomes})
+    else:
+        print(f"{len(items):,} items, {len(finder.features)} features, {TRIALS:,} trials")
+        _print_outcomes(outcomes)
+
+
+def _print_outcomes(outcomes: "list[Outcome]") -> None:
+    from models.tightening.policy import NUTKING
+
+    def within(outcome: "Outcome", measure: str, means: dict[str, float], digits: int) -> list[str]:
+        halves = outcome.interval[measure]
+        return [
+            f"{means[it]:.{digits}f} ± {halves[it]:.{digits}f}" if it in means else "never"
+            for it in outcome.returns
+        ]
+
+    print("\nThe policy learned, by result size and expected size after tightening")
+    header = ["cost", *(f"({size})" for size in outcomes[0].policy)]
+    policies = ([str(it.cost), *it.policy.values()] for it in outcomes)
+    print_table([header, ["NutKing", *NUTKING], *policies])
+    header = ["cost", "learned", "NutKing", "always execute", "always suggest"]
+    print("\nReturn on fresh trials, with its 95% interval")
+    print_table(
+        [header, *([str(it.cost), *within(it, "return", it.returns, 3)] for it in outcomes)]
+    )
+    print("\nSteps to the goal")
+    print_table([header, *([str(it.cost), *within(it, "steps", it.steps, 2)] for it in outcomes)])
+
+
+@app.command()
+def refit(as_json: AsJson = False) -> None:
+    """Re-estimate the policy from the logged searches now, and publish it if it has changed."""
+    from streams.jobs.refit import refit
+    from streams.qtp_settings import read_qtp_settings
+
+    settings = read_qtp_settings()
+    version, published, evidence = _connected(lambda database: refit(database, settings))
+    if as_json:
+        print_json({"sessions": evidence.sessions, "published": published, "version": version})
+    elif published:
+        print(f"{evidence.sessions:,} sessions weighed. Published {_described(version)}")
+    else:
+        print(f"{evidence.sessions:,} sessions weighed. Nothing changes: {_described(version)}")
+
+
+@app.command()
+def show(as_json: AsJson = False) -> None:
+    """Show the policy in force with its values and evidence, and the versions before it."""
+    from streams.jobs.review import review
+    from streams.qtp_settings import read_qtp_settings
+
+    rewards = read_qtp_settings().rewards
+    found = _connected(lambda database: review(database.site, rewards))
+    if as_json:
+        print_json(found)
+        return
+    small, large = found.version.policy.thresholds.small, found.version.policy.thresholds.large
+    print(f"In force: {_described(found.version)}")
+    print(
+        f"{found.sessions:,} sessions weighed. Fewer than {small} results are s, more than {large} are l.\n"
+    )
+    rows: list[list[object]] = [
+        ["state", "action", "Q execute", "Q suggest", "executed", "suggested"]
+    ]
+    for size, state in found.states.items():
+        values = ("-" if value is None else value for value in state.values.values())
+        rows.append([f"({size})", state.action, *values, *map(round, state.evidence.values())])
+    print_table(rows)
+    print()
+    history = [
+        [it.number, f"{it.published:%Y-%m-%d %H:%M} UTC" if it.published else "", it.reason]
+        for it in found.history[-_HISTORY:]
+    ]
+    print_table([["version", "published", "change"], *history])
+
+
+@app.command()
+def rollback(
+    version: Annotated[int | None, typer.Argument(help="By default, the previous one.")] = None,
+) -> None:
+    """Put an earlier version's policy back in force, and hold it there until `release`."""
+    from streams.jobs.refit import roll_back
+
+    print(f"Published {_described(_connected(lambda database: roll_back(database, version)))}")
+
+
+@app.command()
+def release() -> None:
+    """Let refits change the policy again."""
+    from streams.jobs.refit import release
+
+    print(f"In force: {_described(_connected(release))}")
+
+
+def _described(version: "Version") -> str:
+    hold = " It is held until `trodden tightening release`." * version.held
+    return f"version {version.number} ({version.reason}).{hold}"
+
+
+def _connected(work: "Callable[[Database], Awaitable[_Result]]") -> _Result:
+    from streams.store.database import connected
+    from streams.store.topics import ensure_topics
+
+    site = find_site(read_settings())
+    ensure_topics(site)
+
+    async def run() -> _Result:
+        async with connected(site) as database:
+            return await work(database)
+
+    return asyncio.run(run())

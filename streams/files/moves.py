@@ -1,0 +1,56 @@
+"""Reads what the search events in a log say the searcher did."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import get_args
+
+import msgspec
+import polars as pl
+
+from models.errors import InputError
+from models.tightening.finder import Constraint
+from models.tightening.search import Kind
+from streams.events import Item, SearchEvent
+from streams.files.table import Table
+from streams.searchable import Searchable
+
+KINDS = get_args(Kind)
+COLUMNS = ("count", "expected", "action", "intended", "suggested", "feature", "filters")
+
+
+def with_moves(table: Table, items: Sequence[Item]) -> Table:
+    """Add the column `search`: each search event's Move as JSON, and null for other events.
+
+    A query that was logged with its filters but not its size is measured on the catalogue.
+    """
+    catalogue = cache(lambda: Searchable(items))
+
+    @cache
+    def sizes(filters: str) -> dict[str, float]:
+        if not items:
+            raise InputError("its filters need --catalog, or else give count and expected")
+        findings = catalogue().finder.examine(
+            msgspec.json.decode(filters, type=dict[str, Constraint])
+        )
+        return {"count": len(findings.rows), "expected": findings.expected()}
+
+    def move(row: dict[str, str]) -> tuple[str | None, str | None]:
+        """The move, or why there is none."""
+        fields: dict[str, object] = {name: text for name, text in row.items() if text}
+        fields["suggested"] = [name.strip() for name in row["suggested"].split("|") if name.strip()]
+        fields["action"] = row["action"].lower() or ("suggest" if row["suggested"] else "execute")
+        try:
+            if row["filters"] and not (row["count"] and row["expected"]):
+                fields = sizes(row["filters"]) | fields
+            fields |= {"id": "-", "visitor_id": "-", "timestamp": 0}  # checked with all events
+            event: SearchEvent = msgspec.convert(fields, SearchEvent, strict=False)
+        except (ValueError, RecursionError, InputError) as error:
+            return None, str(error).rstrip(".")
+        return msgspec.json.encode(event.move()).decode(), None
+
+    searching = table.rows.select("type", *COLUMNS).filter(pl.col("type").is_in(KINDS))
+    distinct = searching.unique()
+    moves = list(map(move, distinct.iter_rows(named=True)))
+    found = pl.DataFrame(moves, {"search": pl.String, "fault": pl.String}, orient="row")
+    rows = table.rows.join(distinct.hstack(found), distinct.columns, "left", maintain_order="left")
+    return table._replace(rows=rows).without(pl.col("fault").is_not_null(), pl.col("fault"))

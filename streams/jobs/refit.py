@@ -1,0 +1,82 @@
+"""Re-estimates the tightening policy from the logged searches, and publishes or restores one."""
+
+import asyncio
+import logging
+import time
+from typing import NamedTuple
+
+import msgspec
+
+from models.errors import InputError
+from models.tightening.evidence import Evidence
+from models.tightening.mdp import SIZES
+from models.tightening.policy import Policy, revised
+from streams.qtp_settings import QtpSettings
+from streams.store.database import Database
+from streams.store.locks import exclusively
+from streams.store.policies import Version, publish_after, read_versions
+from streams.store.searches import gather_evidence, log_ends
+
+_DUTY = 0.05  # the most of its time that the jobs role spends refitting
+
+_log = logging.getLogger(__name__)
+
+
+class Refit(NamedTuple):
+    version: Version  # in force afterwards
+    published: bool
+    evidence: Evidence
+
+
+async def refit(database: Database, settings: QtpSettings) -> Refit:
+    site = database.site
+    async with exclusively(database, "policy", wait=True):
+        evidence = await gather_evidence(site, settings.thresholds)
+        latest = (await read_versions(site))[-1]
+        start = msgspec.structs.replace(latest.policy, thresholds=settings.thresholds)
+        policy = latest.policy if latest.held else revised(start, evidence, settings.rewards)
+        if policy == latest.policy:
+            return Refit(latest, False, evidence)
+        version = await publish_after(site, latest, policy, _changes(latest.policy, policy))
+        return Refit(version, True, evidence)
+
+
+async def keep_refitting(database: Database, settings: QtpSettings) -> None:
+    seen = None
+    while True:
+        began = time.monotonic()
+        if seen != (seen := await log_ends(database.site)):
+            version, published, _ = await refit(database, settings)
+            if published:
+                _log.warning("Tightening policy %d: %s.", version.number, version.reason)
+        await asyncio.sleep(max(settings.interval, (time.monotonic() - began) / _DUTY))
+
+
+async def roll_back(database: Database, number: int | None) -> Version:
+    """Publish an earlier version's policy again, by default the previous one's, and hold it."""
+    async with exclusively(database, "policy", wait=True):
+        versions = await read_versions(database.site)
+        number = max(versions[-1].number - 1, 0) if number is None else number
+        for old in versions:
+            if old.number == number:
+                reason = f"version {number} restored"
+                return await publish_after(
+                    database.site, versions[-1], old.policy, reason, held=True
+                )
+    raise InputError(f"There is no version {number}. `trodden tightening show` lists them.")
+
+
+async def release(database: Database) -> Version:
+    async with exclusively(database, "policy", wait=True):
+        latest = (await read_versions(database.site))[-1]
+        if not latest.held:
+            return latest
+        return await publish_after(database.site, latest, latest.policy, "hold released")
+
+
+def _changes(old: Policy, new: Policy) -> str:
+    states = zip(SIZES, old.actions, new.actions, strict=True)
+    changes = [f"{now} in ({size})" for size, before, now in states if now != before]
+    changes += ["new thresholds"] * (new.thresholds != old.thresholds)
+    changes += ["new acceptance rates"] * (new.acceptance != old.acceptance)
+    return ", ".join(changes)

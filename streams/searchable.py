@@ -1,0 +1,43 @@
+"""The catalogue, made ready for searches."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from itertools import chain
+
+import numpy as np
+
+from models.arrays import Array
+from models.ontology.categories import paths_of
+from models.recommend.keys import keys_of
+from models.tightening.finder import Finder
+from streams.events import Item
+
+
+class Searchable:
+    """Its features are the items' attributes and their categories, at every level."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.item_ids: list[str] = []
+        self.titles: list[str] = []
+        columns = defaultdict[str, list[str]](list)
+        levels = cache(lambda filing: "|".join(chain.from_iterable(paths_of(filing))))
+        for row, item in enumerate(items):
+            self.item_ids.append(item.item_id)
+            self.titles.append(item.title)
+            for name, cell in (item.attributes | {"categories": levels(item.categories)}).items():
+                column = columns[name]
+                if len(column) < row:
+                    column += [""] * (row - len(column))
+                column.append(sys.intern(cell))
+        for column in columns.values():
+            column += [""] * (len(self.item_ids) - len(column))
+        self.finder = Finder(len(self.item_ids), columns)
+        self.keys = keys_of(self.item_ids)
+        self._rows = {item_id: row for row, item_id in enumerate(self.item_ids)}
+
+    def rows_of(self, item_ids: Iterable[str]) -> Array:
+        """Items that are not in the catalogue are left out."""
+        known = filter(self._rows.__contains__, dict.fromkeys(item_ids))
+        return np.fromiter(map(self._rows.__getitem__, known), np.int32)

@@ -1,0 +1,71 @@
+"""The versions of the tightening policy, in their compacted topic."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import aclosing
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import msgspec
+
+from models.errors import FormatError
+from models.tightening.policy import Policy
+from streams.settings import Site
+from streams.store.parcels import Outgoing, encode, sending
+from streams.store.reading import mirror
+from streams.store.topics import Lane, Topic
+
+FORMAT = 1
+KEPT = 100  # versions that can be rolled back to, besides the start
+
+_log = logging.getLogger(__name__)
+
+
+class Version(msgspec.Struct, frozen=True):
+    number: int = 0
+    policy: Policy = Policy()
+    reason: str = "NutKing's fixed policy"
+    held: bool = False  # against refits
+    published: datetime | None = None
+    format: int = FORMAT
+
+
+def versions_in(table: Mapping[bytes, bytes]) -> list[Version]:
+    """The start, then every version kept. The last is in force."""
+    versions = {0: Version()}
+    for value in table.values():
+        try:
+            if (found := msgspec.json.decode(value, type=_Versioned).format) > FORMAT:
+                raise FormatError(f"A policy is in format {found}. Upgrade Trodden to read it.")
+            version = msgspec.json.decode(value, type=Version)
+        except msgspec.DecodeError as error:
+            _log.warning("A record in the policies topic is no policy: %s", error)
+        else:
+            # A job that stalled past its lock may add a second of some number. The first holds.
+            versions.setdefault(version.number, version)
+    return [versions[number] for number in sorted(versions)]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+async def _read_table(site: Site) -> dict[bytes, bytes]:
+    async with aclosing(mirror(site, Topic.POLICIES)) as tables:
+        return await anext(tables)
+
+
+async def read_versions(site: Site) -> list[Version]:
+    return versions_in(await _read_table(site))
+
+
+async def publish_after(
+    site: Site, latest: Version, policy: Policy, reason: str, *, held: bool = False
+) -> Version:
+    """Publish the next version. It is one record, so it is there whole or not at all."""
+    version = Version(latest.number + 1, policy, reason, held, datetime.now(UTC))
+    records: list[Outgoing] = [(f"{version.number}-{uuid4().hex}".encode(), encode(version), ())]
+    records += [(key, None, ()) for key in list(await _read_table(site))[: 1 - KEPT]]
+    async with sending(site) as sender:
+        await sender.send({Lane(Topic.POLICIES, 0): records})
+    return version

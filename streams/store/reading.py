@@ -1,0 +1,55 @@
+"""Reads topics outside any consumer group."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from streams.settings import Site
+from streams.store.topics import Lane, Topic
+
+
+@asynccontextmanager
+async def _reading(site: Site, starts: Mapping[Lane, int]) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer at these offsets, or at the oldest record kept."""
+    named = {TopicPartition(lane.topic.of(site), lane.partition): starts[lane] for lane in starts}
+    options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 200}
+    async with AIOKafkaConsumer(bootstrap_servers=site.kafka.split(","), **options) as consumer:
+        consumer.assign(list(named))
+        for partition, first in (await consumer.beginning_offsets(list(named))).items():
+            consumer.seek(partition, max(named[partition], first))
+        yield consumer
+
+
+async def _up_to_now(consumer: AIOKafkaConsumer) -> AsyncIterator[list[ConsumerRecord]]:
+    ends = await consumer.end_offsets(list(consumer.assignment()))
+    while unread := [it for it in ends if await consumer.position(it) < ends[it]]:
+        for records in (await consumer.getmany(*unread, timeout_ms=1000)).values():
+            yield records
+
+
+async def read_to_end(
+    site: Site, starts: Mapping[Lane, int]
+) -> AsyncIterator[list[ConsumerRecord]]:
+    """Yield what the lanes hold now, from these offsets on."""
+    async with _reading(site, starts) as consumer:
+        async for records in _up_to_now(consumer):
+            yield records
+
+
+async def mirror(site: Site, topic: Topic) -> AsyncGenerator[dict[bytes, bytes], None]:
+    """Yield the latest value of each key in a compacted topic: now, and after every change."""
+    table: dict[bytes, bytes] = {}
+
+    def note(records: Iterable[ConsumerRecord]) -> None:
+        for record in records:
+            table[record.key] = record.value
+            if record.value is None:
+                del table[record.key]
+
+    async with _reading(site, {Lane(topic, 0): 0}) as consumer:
+        while True:
+            async for records in _up_to_now(consumer):
+                note(records)
+            yield table
+            note([await consumer.getone()])

@@ -1,0 +1,88 @@
+from collections import Counter
+from random import Random
+
+import pytest
+
+from models.tightening import mdp
+from models.tightening.evidence import ACTION_HALF_LIFE, SESSION_HALF_LIFE, weigh
+from models.tightening.mdp import SIZES, Action, Rewards, Thresholds
+from models.tightening.policy import NUTKING, Policy, revised
+from models.tightening.search import Trail
+
+LARGE = SIZES.index("l,s")
+
+
+def trail(path, **fields):
+    return Trail(0, 0, path, [100] * len(path), [10] * len(path), **fields)
+
+
+def after(trails, policy=None):
+    return revised(policy or Policy(), weigh(trails, Thresholds()), Rewards())
+
+
+def test_a_session_gives_the_transitions_of_the_paper():
+    session = Trail(0, 0, "SamEc", [100, 100, 30, 5, 5], [10, 10, 25, 1, 1])
+
+    counts = weigh([session, trail("El")], Thresholds(), fade=False).counts
+
+    medium = SIZES.index("m,m")
+    assert {tuple(at): counts[tuple(at)] for at in zip(*counts.nonzero(), strict=True)} == {
+        (mdp.START, Action.SHOW_FORM, mdp.QUERY + LARGE): 2,
+        (mdp.QUERY + LARGE, Action.SUGGEST, mdp.ACCEPT + LARGE): 1,
+        (mdp.ACCEPT + LARGE, Action.EXECUTE, mdp.MODIFY_AT_RESULTS + medium): 1,
+        (mdp.MODIFY_AT_RESULTS + medium, Action.SHOW_FORM, mdp.QUERY): 1,
+        (mdp.QUERY, Action.EXECUTE, mdp.ADD_TO_CART): 1,
+        (mdp.ADD_TO_CART, Action.ADD, mdp.GOAL): 1,
+        (mdp.QUERY + LARGE, Action.EXECUTE, mdp.LEFT): 1,
+    }
+
+
+def test_older_sessions_fade():
+    trails = [trail("El"), *[trail("Ec")] * ACTION_HALF_LIFE, *[trail("Sl")] * 500]
+
+    weight = weigh(trails, Thresholds()).counts[mdp.QUERY + LARGE, Action.EXECUTE, mdp.LEFT]
+
+    assert weight == pytest.approx(0.5 * 0.5 ** ((len(trails) - 1) / SESSION_HALF_LIFE))
+
+
+def test_with_no_sessions_nothing_changes():
+    assert after([]) == Policy()
+
+
+@pytest.mark.parametrize(("executed", "action"), [(0, "suggest"), (25, "suggest"), (40, "execute")])
+def test_an_action_changes_only_on_enough_evidence(executed, action):
+    policy = after([trail("Src")] * 500 + [trail("Ec")] * executed)
+    assert policy.actions == (*NUTKING[:LARGE], action, *NUTKING[LARGE + 1 :])
+
+
+def test_noise_between_equally_good_actions_moves_nothing():
+    random, trails, greedy = Random(0), [], set()
+    for _ in range(30):
+        # Executing saves a step, and loses just as many searchers as that is worth.
+        paths = random.choices(["Sac", "Sl", "Ec", "El"], [45, 45, 4.05, 5.95], k=500)
+        trails += map(trail, paths)
+        assert after(trails).actions == NUTKING
+        transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
+        greedy.add(mdp.policy_iteration(transitions, Rewards(), Policy().suggests())[LARGE])
+    assert greedy == {True, False}
+
+
+def test_acceptance_rates_follow_the_searchers_and_then_rest():
+    trails = [trail("Sac", offered=["colour", "size"], accepted=["colour"])] * 300
+    trails += [trail("Src", offered=["colour", "size", "rare"])] * 20
+
+    policy = after(trails)
+
+    assert policy.acceptance == {"colour": 0.94, "size": 0.02}
+    assert after(trails + trails[-25:], policy) == policy
+
+
+def test_a_share_of_sessions_explores_both_actions_in_every_state():
+    policy = Policy()
+    explorers = [policy.for_session(f"session {number}", 0.1) for number in range(20_000)]
+    explorers = [it for it in explorers if it is not policy]
+
+    assert len(explorers) == pytest.approx(2000, rel=0.1)
+    tried = Counter(pair for it in explorers for pair in enumerate(it.actions))
+    assert list(tried.values()) == pytest.approx([1000] * 12, rel=0.15)
+    assert policy.for_session("one", 1) == policy.for_session("one", 1)

@@ -1,0 +1,50 @@
+import json
+
+from models.tightening.search import Move
+from streams.events import Item, as_record
+from streams.files.log import read_log
+
+ITEMS = [
+    Item(str(it), attributes={"colour": "rb"[it % 2], "size": "SML"[it % 3]}) for it in range(60)
+]
+
+
+def moves_in(log):
+    return [as_record(event).heard().search for batch in log.batches() for event in batch]
+
+
+def test_a_search_log_with_its_sizes(tmp_path):
+    path = tmp_path / "searches.csv"
+    path.write_text(
+        "timestamp;visitor_id;type;count;expected;action;suggested;feature\n"
+        "1;v;Query;120;14.5;Suggest;colour | size;\n"
+        "2;v;accept;12;;;;colour\n"
+        "3;v;Add to cart;;;;;\n"
+        "4;v;query;many;1;execute;;\n"
+        "5;v;query;7;;execute;;\n"
+    )
+
+    log = read_log(path)
+
+    query, accept, cart = moves_in(log)
+    assert query == Move("query", 120, 14.5, "suggest", suggested=("colour", "size"))
+    assert (accept.count, accept.feature, cart) == (12, "colour", Move("add_to_cart"))
+    assert [line for line, _ in log.rejected] == [5, 6]
+    assert "count" in log.rejected[0].reason
+    assert "expected" in log.rejected[1].reason
+
+
+def test_filters_are_measured_on_the_catalogue(tmp_path):
+    path, query = tmp_path / "searches.jsonl", {"timestamp": 1, "visitor_id": "v", "type": "query"}
+    rows = [
+        query | {"filters": {"colour": "r"}},
+        query | {"filters": {"weight": 1}},
+        query | {"type": "view", "item_id": "7"},
+    ]
+    path.write_text("\n".join(map(json.dumps, rows)))
+
+    log = read_log(path, ITEMS)
+
+    assert moves_in(log) == [Move("query", 30, 10), None]
+    assert "'weight' is not a feature" in log.rejected[0].reason
+    assert "--catalog" in read_log(path).rejected[0].reason

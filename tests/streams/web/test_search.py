@@ -1,0 +1,134 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+from models.tightening.policy import Policy
+from streams.store.topics import Topic
+from tests.streams.running import (
+    answer_of,
+    event,
+    eventually,
+    settled,
+    start_role,
+    status,
+    trodden,
+    values,
+)
+
+RED = {"colour": "Red"}
+
+_numbers = count()
+
+
+def search(web, visitor_id, **request):
+    body = {"visitor_id": visitor_id, "session_id": "s"} | request
+    return web.post("/v1/search", json=body).raise_for_status().json()
+
+
+def ordinary_visitor():
+    """One whose session does not explore."""
+    policy, names = Policy(), (f"searcher-{number}" for number in _numbers)
+    return next(name for name in names if policy.for_session(f"{name} s", 0.5) is policy)
+
+
+def test_a_search_from_suggestions_to_the_cart(web, site, products):
+    who = ordinary_visitor()
+    reds = [it for it in products.values() if it.attributes["colour"] == "Red"]
+
+    first = search(web, who, filters=RED)
+    feature, value = first["suggestions"][0]["feature"], first["suggestions"][0]["values"][0]
+    second = search(web, who, filters=RED | {feature: value["value"]}, accepted=feature.upper())
+    web.post("/v1/events", json=event(who, "", type="add_to_cart")).raise_for_status()
+
+    assert (first["action"], first["count"], first["results"]) == ("suggest", len(reds), [])
+    assert {it["feature"] for it in first["suggestions"]} == {"range", "price", "categories"}
+    assert (second["action"], second["count"]) == ("execute", value["count"])
+    assert {it["title"] for it in second["results"]} < {it.title for it in reds}
+    settled(site)
+    [trail] = values(site, Topic.SEARCHES)
+    assert (trail["path"], trail["accepted"]) == ("Sac", [feature])
+
+
+def test_results_are_ranked_for_the_visitor_and_come_in_pages(web, site):
+    who, hits = ordinary_visitor(), ["tent-gale-1", "pump-gale-1", "socks-gale-1", "unknown"]
+    web.post("/v1/events", json=event(who, "pump-alder-1")).raise_for_status()
+    applied = settled(site).applied
+
+    first = search(web, who, items=hits, limit=1)
+    rest = search(web, who, items=hits, offset=1)
+
+    assert (first["count"], first["results"][0]["item_id"]) == (3, "pump-gale-1")
+    assert {it["item_id"] for it in rest["results"]} == {"tent-gale-1", "socks-gale-1"}
+    assert settled(site).applied == applied + 1
+
+
+def test_no_results_name_a_constraint_to_drop(web):
+    answer = search(web, ordinary_visitor(), filters={"categories": "camping", "price": {"max": 0}})
+    assert (answer["count"], answer["relax"]) == (0, {"drop": "price", "count": 80})
+
+
+@pytest.mark.parametrize(
+    ("count", "expected", "action"),
+    [(500, 30, "suggest"), (500, 500, "execute"), (30, 3, "execute")],
+)
+def test_a_site_with_its_own_engine_gets_only_the_decision(web, count, expected, action):
+    answer = search(web, ordinary_visitor(), count=count, expected=expected)
+    assert (answer["action"], answer["suggestions"], answer["results"]) == (action, [], [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "hint"),
+    [
+        ({"filters": {"size": "L"}}, "They are: range, colour, price, categories"),
+        ({"filters": {"price": {"under": 5}}}, "under"),
+        ({"filter": RED}, "unknown field `filter`"),
+        ({"count": 5}, "go together"),
+        ({"accepted": "colour", "rejected": True}, "either"),
+        ({"limit": 101}, "limit"),
+    ],
+)
+def test_a_bad_search_is_refused_with_its_cause(web, fields, hint):
+    response = web.post("/v1/search", json={"visitor_id": "v"} | fields)
+    assert response.status_code == 400
+    assert hint in response.json()["error"]
+
+
+def test_when_searchers_stop_accepting_the_service_stops_suggesting(web, site, children):
+    def session(accepts):
+        """Only a narrowed query shows the item, so whoever is not helped narrows it by hand."""
+        who = f"searcher-{next(_numbers)}"
+        answer = search(web, who, count=500, expected=10)
+        moves = [{"type": "reject"}] * (answer["action"] == "suggest")
+        moves += [{"type": "query", "count": 2, "expected": 1, "action": "execute"}]
+        if accepts and answer["action"] == "suggest":
+            moves = [{"type": "accept", "count": 2}]
+        moves += [{"type": "add_to_cart"}]
+        events = [event(who, "", f"move-{at}", **move) for at, move in enumerate(moves)]
+        web.post("/v1/events", json=events).raise_for_status()
+
+    def crowd(sessions, accepts):
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(session, [accepts] * sessions))
+        settled(site)
+
+    def in_force():
+        answer = search(web, ordinary_visitor(), filters=RED)
+        return answer["policy_version"], answer["action"]
+
+    for _ in range(2):
+        crowd(150, accepts=True)
+        assert not answer_of("tightening", "refit", **site.environment())["published"]
+    assert in_force() == (0, "suggest")
+
+    crowd(1000, accepts=False)
+    start_role(children, site, "jobs")
+    eventually(lambda: status(site).policy_version)
+    eventually(lambda: in_force() == (1, "execute"), seconds=10)
+
+    crowd(300, accepts=False)
+    assert not answer_of("tightening", "refit", **site.environment())["published"]
+    assert "held until" in trodden("tightening", "rollback", 0, **site.environment()).stdout
+    eventually(lambda: in_force() == (2, "suggest"), seconds=10)
+    assert "version 0 restored" in trodden("tightening", "show", **site.environment()).stdout
+    assert "version 3" in trodden("tightening", "release", **site.environment()).stdout
