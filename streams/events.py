@@ -86,7 +86,6 @@ class Query(_Searching, tag="query", kw_only=True):
     expected: Expected
     action: Decision
     suggested: Features = ()
-    intended: Decision | None = None
 
 
 class Accept(_Searching, tag="accept", kw_only=True):

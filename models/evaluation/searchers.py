@@ -64,9 +64,8 @@ class Searchers:
 
         while True:
             page = constrain(next(iter(wishes), None))
-            intended = policy.decide(page.size, page.expected)
-            action = intended if page.suggested else "execute"
-            yield Move("query", page.size, page.expected, action, intended, page.suggested)
+            action = policy.decide(page.size, page.expected)
+            yield Move("query", page.size, page.expected, action, page.suggested)
             if action == "suggest":
                 if feature := next((it for it in wishes if it in page.suggested), None):
                     page = constrain(feature)

@@ -17,10 +17,11 @@ HORIZON = 10 * SESSION_HALF_LIFE  # all sessions before it together weigh a thou
 # An action that is taken often needs no long memory, and so shows a change in behaviour sooner.
 ACTION_HALF_LIFE = 1000  # later times that the same action was taken in the same state
 
-_FIRST_STATE = np.zeros(128, np.int8)  # by a step's letter
+_FIRST_STATE = np.zeros(128, np.int16)  # by a step's letter
 _FIRST_STATE[list("".join(Step).encode())] = [
     mdp.QUERY,
     mdp.QUERY,
+    mdp.SETTLED,
     mdp.ACCEPT,
     mdp.REJECT,
     mdp.MODIFY_AT_SUGGESTIONS,
@@ -58,7 +59,8 @@ def _transitions(trails: Sequence[Trail], thresholds: Thresholds) -> tuple[Array
     sizes = thresholds.classify(
         _flat(trail.counts for trail in trails), _flat(trail.expected for trail in trails)
     )
-    states = np.minimum(_FIRST_STATE[letters] + sizes, mdp.LEFT).astype(np.int16)
+    states = _FIRST_STATE[letters]
+    states += sizes * (states < mdp.LEFT)
     actions = np.where(letters == ord(Step.QUERY_SUGGEST), Action.SUGGEST, mdp.FORCED[states])
     sessions = np.repeat(np.arange(len(trails), dtype=np.int32), list(map(len, paths)))
 

@@ -16,7 +16,6 @@ from models.tightening.facets import facet_of, folded
 from models.tightening.tally import Tally
 
 SUGGESTIONS = 3
-_AT_A_GLANCE = 3  # so few results are quicker to read than any suggestion
 MOST_VALUES = 100  # a feature with more among the results is not offered yet
 
 
@@ -53,10 +52,6 @@ class Findings(NamedTuple):
     def expected(self) -> float:
         """The paper's ec, before it is classed: the expected size after the best feature."""
         return round(float(self.sizes.min(initial=len(self.rows))), 2)
-
-
-def can_narrow(count: int, expected: Array | float) -> Array:
-    return np.asarray((expected < count) & (count > _AT_A_GLANCE))
 
 
 class Finder:
@@ -106,7 +101,7 @@ class Finder:
     def suggest(self, findings: Findings, acceptance: Array) -> list[Suggestion]:
         """The features with the most halvings of the results to expect, given each one's rate."""
         count = len(findings.rows)
-        useful = np.flatnonzero(can_narrow(count, findings.sizes))
+        useful = np.flatnonzero(findings.sizes < count)
         merit = acceptance[useful] * np.log2(count / findings.sizes[useful])
         best = useful[np.argsort(-merit, kind="stable")[:SUGGESTIONS]]
         return [self._suggestion(feature, findings.tallies) for feature in best.tolist()]

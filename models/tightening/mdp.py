@@ -15,8 +15,11 @@ SIZES = ("s,s", "m,s", "m,m", "l,s", "l,m", "l,l")
 # The start is one state. Each other pair of a page and a user action has one for each of SIZES.
 START = 0
 QUERY, ACCEPT, REJECT, MODIFY_AT_SUGGESTIONS, MODIFY_AT_RESULTS, ADD_TO_CART, GOAL = range(1, 43, 6)
-LEFT = 43  # not in the paper, whose searchers never give up
-STATES = 44
+# Two states are not in the paper. Its searchers never give up, and it has no query that leaves
+# nothing to suggest. Those nearly always succeed, so among (s,s) they would flatter every action
+# that leads there.
+LEFT, SETTLED = 43, 44
+STATES = 45
 DECISIONS = slice(QUERY, QUERY + len(SIZES))
 
 _TIE = 1e-12

@@ -11,7 +11,7 @@ from models.arrays import Array
 from models.tightening import mdp
 from models.tightening.evidence import Evidence
 from models.tightening.mdp import SIZES, Rewards, Thresholds
-from models.tightening.search import Decision
+from models.tightening.search import Decision, can_narrow
 
 NUTKING: tuple[Decision, ...] = ("execute",) * 3 + ("suggest",) * 3
 LEAST_EVIDENCE = 30  # faded observations of each action, before a state's action may change
@@ -36,6 +36,8 @@ class Policy(msgspec.Struct, frozen=True):
         return np.array([self.acceptance.get(feature, _UNTRIED_RATE) for feature in features])
 
     def decide(self, count: int, expected: float) -> Decision:
+        if not can_narrow(count, expected):
+            return "execute"
         return self.actions[self.thresholds.classify(count, round(expected))]
 
     def for_session(self, session: str, exploration: float) -> "Policy":

@@ -19,6 +19,8 @@ _AMOUNT = re.compile(
     r"(?P<unit>[^\d@(]{0,16}?)\s*(?:[@(].*)?"
 )
 _DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand or about one
+_MARKS = "[., ']"
+_GROUPED = re.compile(rf"-?(\d+|\d{{1,3}}({_MARKS}\d{{2,3}})*{_MARKS}\d{{3}})")
 _FAMILIES: list[dict[str, float]] = [
     {"mm": 1, "cm": 10, "m": 1000, "meter": 1000, "metre": 1000, "in": 25.4, "inch": 25.4},
     {"g": 1, "kg": 1000, "oz": 28.35, "lb": 453.6},
@@ -93,9 +95,9 @@ def _decimal_mark(number: str) -> str | None:
 
 def _number(text: str, usual_mark: str) -> float:
     whole, _, fraction = text.partition(_decimal_mark(text) or usual_mark)
-    if fraction and not fraction.isdigit():
+    if not (_GROUPED.fullmatch(whole) and (fraction.isdigit() or not fraction)):
         return np.nan
-    return float(f"{re.sub('[^0-9-]', '', whole) or 'nan'}.{fraction}".rstrip("."))
+    return float(f"{re.sub(_MARKS, '', whole)}.{fraction}")
 
 
 def range_edges(numbers: Array) -> Array:

@@ -6,9 +6,15 @@ from typing import Literal, TypeAlias
 import msgspec
 
 LONGEST_PATH = 40  # steps that are logged of one session
+_AT_A_GLANCE = 3  # so few results are quicker to read than any suggestion
 
 Decision: TypeAlias = Literal["execute", "suggest"]
 Kind: TypeAlias = Literal["query", "accept", "reject", "modify", "add_to_cart", "leave"]
+
+
+def can_narrow(count: int, expected: float) -> bool:
+    """Whether there is anything to suggest for a query of this size, now and after tightening."""
+    return count > _AT_A_GLANCE and expected < count
 
 
 class Move(msgspec.Struct, gc=False, omit_defaults=True):
@@ -18,7 +24,6 @@ class Move(msgspec.Struct, gc=False, omit_defaults=True):
     count: int = 0
     expected: float = 0
     action: Decision = "execute"  # the answer to a query
-    intended: Decision | None = None  # the policy's action, if that could not be carried out
     suggested: tuple[str, ...] = ()
     feature: str = ""  # the one accepted
 
@@ -28,6 +33,7 @@ class Step(StrEnum):
 
     QUERY_SUGGEST = "S"
     QUERY_EXECUTE = "E"
+    QUERY_SETTLED = "X"  # executed, since there was nothing to suggest
     ACCEPT = "a"
     REJECT = "r"
     MODIFY_AT_SUGGESTIONS = "t"
@@ -110,10 +116,11 @@ class Search(msgspec.Struct, array_like=True):
 
     def _query(self, move: Move) -> None:
         self._resize(move)
-        # Leaving out the queries that had nothing to suggest would compare the two actions on
-        # different queries, so those count for the action that the policy had picked.
-        picked = move.intended or move.action
-        self._log(Step.QUERY_SUGGEST if picked == "suggest" else Step.QUERY_EXECUTE)
+        if move.action == "suggest":
+            self._log(Step.QUERY_SUGGEST)
+        else:
+            open_choice = can_narrow(move.count, move.expected)
+            self._log(Step.QUERY_EXECUTE if open_choice else Step.QUERY_SETTLED)
         self.page = "suggestions" if move.action == "suggest" else "results"
         self.suggested = move.suggested if move.action == "suggest" else ()
         if self._has_room():

@@ -104,9 +104,8 @@ def show(as_json: AsJson = False) -> None:
         return
     small, large = found.version.policy.thresholds.small, found.version.policy.thresholds.large
     print(f"In force: {_described(found.version)}")
-    print(
-        f"{found.sessions:,} sessions weighed. Fewer than {small} results are s, more than {large} are l.\n"
-    )
+    print(f"{found.sessions:,} sessions weighed.")
+    print(f"A state is the result size now and after tightening: s < {small} ≤ m ≤ {large} < l.\n")
     rows: list[list[object]] = [
         ["state", "action", "Q execute", "Q suggest", "executed", "suggested"]
     ]

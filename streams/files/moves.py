@@ -15,7 +15,7 @@ from streams.files.table import Table
 from streams.searchable import Searchable
 
 KINDS = get_args(Kind)
-COLUMNS = ("count", "expected", "action", "intended", "suggested", "feature", "filters")
+COLUMNS = ("count", "expected", "action", "suggested", "feature", "filters")
 
 
 def with_moves(table: Table, items: Sequence[Item]) -> Table:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 from msgspec import UNSET, Meta, Struct
 
-from models.tightening.finder import Constraint, Findings, Relaxation, Suggestion, can_narrow
+from models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
 from models.tightening.policy import Policy
 from models.tightening.search import Decision, Move
 from streams.events import Count, Expected, Features, Id, OptionalId
@@ -76,10 +76,8 @@ def advise(catalogue: Searchable, policy: Policy, request: SearchRequest) -> Adv
     if request.wants_results():
         move = Move("accept", *sizes, feature=accepted) if accepted else Move("reject")
         return Advice(answer, move, findings)
-    intended = policy.decide(*sizes)
-    if intended == "suggest" and can_narrow(*sizes):
-        answer.action = "suggest"
-        if findings:
-            answer.suggestions = finder.suggest(findings, policy.rates(finder.features))
-            suggested = tuple(suggestion.feature for suggestion in answer.suggestions)
-    return Advice(answer, Move("query", *sizes, answer.action, intended, suggested), findings)
+    answer.action = policy.decide(*sizes)
+    if findings and answer.action == "suggest":
+        answer.suggestions = finder.suggest(findings, policy.rates(finder.features))
+        suggested = tuple(suggestion.feature for suggestion in answer.suggestions)
+    return Advice(answer, Move("query", *sizes, answer.action, suggested), findings)

@@ -23,12 +23,12 @@ def paths(finder, suggests, **options):
 
 
 def test_a_searcher_adds_constraints_until_the_target_is_in_the_top_three(finder):
-    expected = {"Ec": 0.03 * 3000, "EmEc": 0.27 * 3000, "EmEmEc": 0.7 * 3000}
+    expected = {"Ec": 0.03 * 3000, "EmEc": 0.27 * 3000, "EmEmXc": 0.7 * 3000}
     assert paths(finder, suggests=False) == pytest.approx(expected, abs=70)
 
 
 def test_a_searcher_accepts_a_feature_that_the_target_has(finder):
-    assert paths(finder, suggests=True) == pytest.approx({"Sac": 900, "SamSc": 2100}, abs=70)
+    assert paths(finder, suggests=True) == pytest.approx({"Sac": 900, "SamXc": 2100}, abs=70)
 
 
 def test_searchers_may_leave_at_any_page(finder):

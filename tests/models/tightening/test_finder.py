@@ -65,7 +65,7 @@ def test_the_expected_size_is_that_of_a_searcher_who_wants_one_of_the_results():
     assert findings.expected() == 5
     assert [it.feature for it in finder.suggest(findings, np.ones(3))] == ["b", "a"]
     assert [it.feature for it in finder.suggest(findings, np.array([0.6, 0.3, 1]))] == ["a", "b"]
-    assert finder.suggest(finder.examine({"a": "y"}), np.ones(3)) == []
+    assert finder.suggest(finder.examine({"a": "y"}), np.ones(3)) == []  # nothing narrows them
 
 
 def test_amounts_match_by_bounds_or_exactly_and_names_in_any_case(finder):

@@ -41,8 +41,8 @@ def values_by_sweeps(transitions, rewards, suggests):
     return values
 
 
-def test_the_states_are_the_papers_43_and_one_for_leaving():
-    assert (mdp.GOAL + len(SIZES), STATES) == (43, 44)
+def test_the_states_are_the_papers_43_and_two_more():
+    assert (mdp.GOAL + len(SIZES), STATES) == (43, 45)
 
 
 @pytest.mark.parametrize(

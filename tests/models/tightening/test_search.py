@@ -33,7 +33,7 @@ def test_a_session_is_logged_when_it_ends_and_views_do_not_disturb_it(batch):
     [
         ([SUGGEST, SUGGEST, REJECT, EXECUTE, LEAVE], ["StSrmEl"]),
         ([EXECUTE, CART, EXECUTE, MODIFY, LEAVE], ["Ec", "Eml"]),
-        ([Move("query", 2, 1, "execute", "suggest"), CART], ["Sc"]),
+        ([Move("query", 3, 1), Move("query", 50, 50), CART], ["XmXc"]),
         ([EXECUTE] * 100 + [CART], ["Em" * (LONGEST_PATH // 2)]),
     ],
 )

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from models.errors import InputError
-from models.tightening.mdp import Thresholds
+from models.tightening.mdp import LEFT, Thresholds
 from models.tightening.policy import NUTKING, Policy
 from models.tightening.search import Trail
 from streams.jobs.refit import refit, release, roll_back
@@ -95,8 +95,8 @@ def test_resent_sessions_count_once_and_old_history_gives_way_to_live_ones(site,
     both = asyncio.run(gather_evidence(site, Thresholds()))
 
     assert (live.sessions, both.sessions) == (200, 230)
-    assert both.counts[..., :-1].sum() > live.counts.sum()
-    assert both.counts[..., -1].sum() < 30
+    assert both.counts.sum() > live.counts.sum()
+    assert both.counts[..., LEFT].sum() < 30
 
 
 def test_a_replayed_search_log_is_learned_from(new_site, children, write_csv):
