@@ -78,7 +78,7 @@ async def log_sessions(site, trails):
 
 def time_refit(catalogue):
     searchers = Searchers(catalogue.finder, ITEMS, leave=0.05)
-    trails = [searchers.trail(it, Policy().for_session(str(it), 0.1)) for it in range(2000)]
+    trails = [searchers.trail(it, Policy().for_session(str(it), 0.05)) for it in range(2000)]
     with TemporaryDirectory() as home, closing(Children()) as children:
         site = start_servers(children, Path(home), Site("benchmark", "", ""))
         asyncio.run(log_sessions(site, trails))

@@ -14,7 +14,7 @@ class QtpSettings(Struct, frozen=True, rename=lambda field: f"TRODDEN_QTP_{field
     cost: Annotated[float, Meta(ge=-1000, le=0)] = Rewards().cost
     goal: Annotated[float, Meta(gt=0, le=1000)] = Rewards().goal
     gamma: Annotated[float, Meta(gt=0, lt=1)] = Rewards().gamma
-    exploration: Annotated[float, Meta(ge=0, le=1)] = 0.1
+    exploration: Annotated[float, Meta(ge=0, le=0.5)] = 0.05
     interval: Annotated[float, Meta(ge=1)] = 60
 
     def __post_init__(self) -> None:
@@ -36,7 +36,7 @@ _FORMS = {
     "TRODDEN_QTP_COST": "a number from -1000 to 0",
     "TRODDEN_QTP_GOAL": "a number above 0, up to 1000",
     "TRODDEN_QTP_GAMMA": "a number between 0 and 1",
-    "TRODDEN_QTP_EXPLORATION": "a share from 0 to 1",
+    "TRODDEN_QTP_EXPLORATION": "a share from 0 to 0.5",
     "TRODDEN_QTP_INTERVAL": "a number of seconds from 1 up",
 }
 

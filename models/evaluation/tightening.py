@@ -57,7 +57,7 @@ def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -
             "suggest": nutking.doing([True] * len(SIZES)).actions,
         }
         trials = {name: measure(actions) for name, actions in policies.items()}
-        returns = {name: _returns(*it, priced) for name, it in trials.items()}
+        returns = {name: priced.earned(*it) for name, it in trials.items()}
         steps = {name: lengths[reached] for name, (lengths, reached) in trials.items()}
         outcomes.append(
             Outcome(
@@ -70,12 +70,6 @@ def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -
             )
         )
     return outcomes
-
-
-def _returns(steps: Array, reached: Array, rewards: Rewards) -> Array:
-    cost, goal, gamma = rewards
-    costs = cost * (1 - gamma**steps) / (1 - gamma)
-    return np.asarray(costs + reached * (goal - cost) * gamma ** (steps - 1))
 
 
 def _intervals(samples: dict[str, Array]) -> dict[str, float]:

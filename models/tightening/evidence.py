@@ -9,8 +9,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.tightening import mdp
-from models.tightening.mdp import STATES, Action, Thresholds
-from models.tightening.search import Step, Trail
+from models.tightening.mdp import SIZES, STATES, Action, Thresholds
+from models.tightening.search import LONGEST_PATH, Step, Trail
 
 SESSION_HALF_LIFE = 20_000  # later sessions
 HORIZON = 10 * SESSION_HALF_LIFE  # all sessions before it together weigh a thousandth
@@ -34,26 +34,39 @@ _FIRST_STATE[list("".join(Step).encode())] = [
 class Evidence(NamedTuple):
     sessions: int
     counts: Array  # state × action × next state
-    offered: dict[str, float]  # by feature
-    accepted: dict[str, float]
+    endings: Array  # size × action × steps that were left × whether the goal was reached
+    accepted: dict[str, float]  # by feature
+    declined: dict[str, float]
+
+
+class _Steps(NamedTuple):
+    """Every step of every session, end to end."""
+
+    sessions: Array
+    states: Array
+    actions: Array
+    remaining: Array  # steps after this one in its session
+
+    def choices(self) -> Array:
+        return np.asarray(self.states * len(Action) + self.actions)
 
 
 def weigh(trails: Sequence[Trail], thresholds: Thresholds, *, fade: bool = True) -> Evidence:
     """`trails` come oldest first."""
-    weights = np.exp2(np.arange(1 - len(trails), 1) * fade / SESSION_HALF_LIFE)
-    sessions, rows, targets = _transitions(trails, thresholds)
-    faded = weights[sessions] * np.exp2(_later_in_group(rows) * (-fade / ACTION_HALF_LIFE))
-    counts = np.bincount(rows * STATES + targets, faded, STATES * len(Action) * STATES)
+    steps = _steps(trails, thresholds)
+    by_session = np.exp2(np.arange(1 - len(trails), 1) * fade / SESSION_HALF_LIFE)
+    by_action = np.exp2(_later_in_group(steps.choices()) * (-fade / ACTION_HALF_LIFE))
+    weights = by_session[steps.sessions] * by_action
     return Evidence(
         len(trails),
-        counts.reshape(STATES, len(Action), STATES),
-        _by_feature([trail.offered for trail in trails], weights),
-        _by_feature([trail.accepted for trail in trails], weights),
+        _transitions(steps, weights),
+        _endings(steps, weights),
+        _by_feature([trail.accepted for trail in trails], by_session),
+        _by_feature([trail.declined for trail in trails], by_session),
     )
 
 
-def _transitions(trails: Sequence[Trail], thresholds: Thresholds) -> tuple[Array, Array, Array]:
-    """For each transition: its session, its state and action as one number, and its next state."""
+def _steps(trails: Sequence[Trail], thresholds: Thresholds) -> _Steps:
     paths = [trail.path for trail in trails]
     letters = np.frombuffer("".join(paths).encode(), np.uint8)
     sizes = thresholds.classify(
@@ -62,18 +75,36 @@ def _transitions(trails: Sequence[Trail], thresholds: Thresholds) -> tuple[Array
     states = _FIRST_STATE[letters]
     states += sizes * (states < mdp.LEFT)
     actions = np.where(letters == ord(Step.QUERY_SUGGEST), Action.SUGGEST, mdp.FORCED[states])
-    sessions = np.repeat(np.arange(len(trails), dtype=np.int32), list(map(len, paths)))
+    lengths = np.fromiter(map(len, paths), np.int64)
+    sessions = np.repeat(np.arange(len(trails)), lengths)
+    remaining = np.cumsum(lengths)[sessions] - np.arange(1, len(letters) + 1)
+    return _Steps(sessions, states, actions.astype(np.int16), remaining)
 
-    # Each step is entered from the one before it or from the start, and the cart leads to the goal.
-    first = np.diff(sessions, prepend=-1) != 0
-    rows = states * len(Action) + actions.astype(np.int16)
-    entered_from = np.where(first, mdp.START * len(Action) + Action.SHOW_FORM, np.roll(rows, 1))
-    carted = letters == ord(Step.ADD_TO_CART)
-    return (
-        np.concatenate([sessions, sessions[carted]]),
-        np.concatenate([entered_from, rows[carted]]).astype(np.int16),
-        np.concatenate([states, mdp.GOAL + sizes[carted]]),
+
+def _transitions(steps: _Steps, weights: Array) -> Array:
+    counts = np.zeros((STATES, len(Action), STATES))
+    # Each step leads to the next, the start to a session's first, and the cart to the goal.
+    carted = steps.actions == Action.ADD
+    targets = np.where(carted, steps.states + mdp.GOAL - mdp.ADD_TO_CART, np.roll(steps.states, -1))
+    leads_on = carted | (steps.remaining > 0)
+    np.add.at(counts, (steps.states, steps.actions, targets), weights * leads_on)
+    first = np.roll(steps.remaining, 1) == 0
+    np.add.at(counts[mdp.START, Action.SHOW_FORM], steps.states[first], weights[first])
+    return counts
+
+
+def _endings(steps: _Steps, weights: Array) -> Array:
+    """How sessions ended after their first visit to each decision state."""
+    decisions = np.flatnonzero((steps.states >= mdp.QUERY) & (steps.states < mdp.ACCEPT))
+    visits = steps.sessions[decisions] * STATES + steps.states[decisions]
+    at = decisions[np.unique(visits, return_index=True)[1]]
+    reached = (steps.actions[at + steps.remaining[at]] == Action.ADD).astype(int)
+    left = np.minimum(steps.remaining[at] + reached, LONGEST_PATH)
+    endings = np.zeros((len(SIZES), 2, LONGEST_PATH + 1, 2))
+    np.add.at(
+        endings, (steps.states[at] - mdp.QUERY, steps.actions[at], left, reached), weights[at]
     )
+    return endings
 
 
 def _flat(lists: Iterable[Iterable[int]]) -> Array:

@@ -54,6 +54,11 @@ class Rewards(NamedTuple):
     goal: float = 1.0
     gamma: float = 0.85
 
+    def earned(self, steps: Array, reached: Array) -> Array:
+        """The return of so many steps, of which the last may have reached the goal."""
+        costs = self.cost * (1 - self.gamma**steps) / (1 - self.gamma)
+        return np.asarray(costs + reached * (self.goal - self.cost) * self.gamma ** (steps - 1.0))
+
 
 def likeliest(counts: Array) -> Array:
     """The maximum-likelihood T(s, a, s') from counts of that shape, or from a stack of them.

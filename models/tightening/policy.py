@@ -1,39 +1,42 @@
 """A policy for query tightening, how it decides, and how evidence revises it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_128_digest
 
 from models.arrays import Array
 from models.tightening import mdp
 from models.tightening.evidence import Evidence
-from models.tightening.mdp import SIZES, Rewards, Thresholds
+from models.tightening.mdp import SIZES, Action, Rewards, Thresholds
 from models.tightening.search import Decision, can_narrow
 
 NUTKING: tuple[Decision, ...] = ("execute",) * 3 + ("suggest",) * 3
 LEAST_EVIDENCE = 30  # faded observations of each action, before a state's action may change
 
 _STANDARD_ERRORS = 3
+_CONFIRMING_ERRORS = 2
 _LEAST_GAIN = 0.002  # of the goal's reward
 _DRAWS = 200
-_UNTRIED_RATE = 1 / 3  # what each of three features gets if one is always accepted
 _LEAST_RATE = 0.02  # so that a feature which narrows very well is still offered now and then
-_LEAST_RATE_CHANGE = 0.15
+_LEAST_RATE_CHANGE = 0.1  # of its square root, whose standard error is at most 0.5 / √n
 
 
 class Policy(msgspec.Struct, frozen=True):
     actions: Annotated[tuple[Decision, ...], msgspec.Meta(min_length=6, max_length=6)] = NUTKING
     thresholds: Thresholds = Thresholds()
-    acceptance: dict[str, float] = {}  # how often each feature is accepted when it is offered
+    acceptance: dict[str, float] = {}  # by feature, the share of accepts among accepts and declines
 
     def suggests(self) -> Array:
         return np.array([action == "suggest" for action in self.actions])
 
     def rates(self, features: Sequence[str]) -> Array:
-        return np.array([self.acceptance.get(feature, _UNTRIED_RATE) for feature in features])
+        """A feature with no rate yet counts as good as the best, so that it gets its turn."""
+        untried = max(self.acceptance.values(), default=1.0)
+        return np.array([self.acceptance.get(feature, untried) for feature in features])
 
     def decide(self, count: int, expected: float) -> Decision:
         if not can_narrow(count, expected):
@@ -41,11 +44,9 @@ class Policy(msgspec.Struct, frozen=True):
         return self.actions[self.thresholds.classify(count, round(expected))]
 
     def for_session(self, session: str, exploration: float) -> "Policy":
-        """This very policy, or for that share of sessions one of all 64, picked by the session."""
-        draw, bits = divmod(xxh3_64_intdigest(session.encode()), 2 ** len(SIZES))
-        if draw >= exploration * 2 ** (64 - len(SIZES)):
-            return self
-        return self.doing([bits >> size & 1 for size in range(len(SIZES))])
+        """In each state, that share of sessions takes the other action."""
+        draws = np.frombuffer(xxh3_128_digest(session.encode()), "<u2", len(SIZES)) / 2**16
+        return self.doing(self.suggests() ^ (draws < exploration))
 
     def doing(self, suggests: Sequence[int] | Array) -> "Policy":
         actions = tuple("suggest" if it else "execute" for it in suggests)
@@ -57,11 +58,16 @@ def revised(policy: Policy, evidence: Evidence, rewards: Rewards) -> Policy:
     # Transitions that the counts make plausible, by the Bayesian bootstrap.
     draws = np.random.default_rng(0).gamma(evidence.counts, size=(_DRAWS, *evidence.counts.shape))
     plausible = mdp.likeliest(draws)
-    thin = observations(evidence).min(axis=1) < LEAST_EVIDENCE
+    seen, seen_error = _observed_advantages(evidence, rewards)
+    tried = observations(evidence).min(axis=1) >= LEAST_EVIDENCE
 
     def doubt(suggests: Array) -> Array:
+        # A state lumps unlike queries together, so the model can be sure and yet wrong, and then
+        # as sure of the opposite. What became of the sessions that explored has no such bias.
+        confirmed = np.where(suggests, -seen, seen) > _CONFIRMING_ERRORS * seen_error
         error = mdp.advantages(plausible, rewards, suggests).std(axis=0)
-        return np.where(thin, np.inf, _STANDARD_ERRORS * error + _LEAST_GAIN * rewards.goal)
+        margin = _STANDARD_ERRORS * error + _LEAST_GAIN * rewards.goal
+        return np.where(tried & confirmed, margin, np.inf)
 
     transitions = mdp.likeliest(evidence.counts)
     improved = policy.doing(mdp.policy_iteration(transitions, rewards, policy.suggests(), doubt))
@@ -69,16 +75,27 @@ def revised(policy: Policy, evidence: Evidence, rewards: Rewards) -> Policy:
 
 
 def observations(evidence: Evidence) -> Array:
-    """For each of SIZES, how often queries were executed and how often features were suggested."""
-    return np.asarray(evidence.counts[mdp.DECISIONS, :2].sum(axis=-1))
+    """For each of SIZES, in how many sessions a query was executed and features were suggested."""
+    return np.asarray(evidence.endings.sum(axis=(2, 3)))
+
+
+def _observed_advantages(evidence: Evidence, rewards: Rewards) -> tuple[Array, Array]:
+    """By how much sessions did better after suggesting than executing, and the standard error."""
+    returns = rewards.earned(*np.indices(evidence.endings.shape[2:]))
+    sessions = np.maximum(observations(evidence), 1e-9)
+    means = np.tensordot(evidence.endings, returns) / sessions
+    variances = np.maximum(np.tensordot(evidence.endings, returns**2) / sessions - means**2, 0)
+    return means[:, Action.SUGGEST] - means[:, Action.EXECUTE], np.sqrt(
+        (variances / sessions).sum(1)
+    )
 
 
 def _acceptance(policy: Policy, evidence: Evidence) -> dict[str, float]:
-    rates = dict(policy.acceptance)
-    for feature, offers in evidence.offered.items():
-        if offers >= LEAST_EVIDENCE:
-            rate = max(evidence.accepted.get(feature, 0) / offers, _LEAST_RATE)
-            doubt = _LEAST_RATE_CHANGE + _STANDARD_ERRORS * 0.5 / offers**0.5
-            if abs(rate - rates.get(feature, _UNTRIED_RATE)) > doubt:
-                rates[feature] = round(rate, 2)
-    return rates
+    """The rates as they are measured now if one has moved beyond doubt, or else as they were."""
+    accepted = Counter(evidence.accepted)
+    tallies = (accepted + Counter(evidence.declined)).items()
+    offers = {feature: times for feature, times in tallies if times >= LEAST_EVIDENCE}
+    rates = {it: max(round(accepted[it] / offers[it], 2), _LEAST_RATE) for it in offers}
+    moves = np.abs(np.sqrt(list(rates.values())) - np.sqrt(policy.rates(list(rates))))
+    doubts = _LEAST_RATE_CHANGE + _STANDARD_ERRORS * 0.5 / np.sqrt(list(offers.values()))
+    return policy.acceptance | rates if (moves > doubts).any() else policy.acceptance

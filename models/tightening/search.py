@@ -53,8 +53,10 @@ class Trail(msgspec.Struct, gc=False):
     path: str = ""  # a Step for each letter
     counts: list[int] = []  # the size of the query at each step
     expected: list[int] = []  # and what it would be after the best feature
-    offered: list[str] = []  # features, once for each time
-    accepted: list[str] = []
+    accepted: list[str] = []  # features, once for each time
+    # The features of offers of which none was taken. To count those that lost to another would
+    # fault two of every three, however good, and the offers would never stop rotating.
+    declined: list[str] = []
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -90,6 +92,8 @@ class Search(msgspec.Struct, array_like=True):
     def make(self, move: Move, time: int) -> None:
         self._check(move)
         self.trail.ended = time
+        if self.page == "suggestions" and move.kind not in ("accept", "leave") and self._has_room():
+            self.trail.declined += self.suggested
         if move.kind in ("query", "modify") and self.page in ("suggestions", "results"):
             # Most sites have the form on every page, so a new query is also a modify.
             at_results = self.page == "results"
@@ -123,8 +127,6 @@ class Search(msgspec.Struct, array_like=True):
             self._log(Step.QUERY_EXECUTE if open_choice else Step.QUERY_SETTLED)
         self.page = "suggestions" if move.action == "suggest" else "results"
         self.suggested = move.suggested if move.action == "suggest" else ()
-        if self._has_room():
-            self.trail.offered += self.suggested
 
     def _accept(self, move: Move) -> None:
         if self._has_room() and move.feature in self.suggested:

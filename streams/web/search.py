@@ -36,7 +36,9 @@ class SearchDesk:
         policy = version.policy.for_session(session, self._exploration)
 
         answer, move, findings = advise(catalogue, policy, request)
-        answer.policy_version, answer.explored = version.number, policy is not version.policy
+        answer.policy_version = version.number
+        if move.kind == "query":
+            answer.explored = move.action != version.policy.decide(move.count, move.expected)
         if findings and answer.action == "execute" and answer.count > request.offset:
             keys = catalogue.keys[findings.rows]
             order = await self._service.rank(who, keys, request.offset + request.limit)

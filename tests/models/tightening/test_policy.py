@@ -1,4 +1,3 @@
-from collections import Counter
 from random import Random
 
 import pytest
@@ -68,21 +67,37 @@ def test_noise_between_equally_good_actions_moves_nothing():
 
 
 def test_acceptance_rates_follow_the_searchers_and_then_rest():
-    trails = [trail("Sac", offered=["colour", "size"], accepted=["colour"])] * 300
-    trails += [trail("Src", offered=["colour", "size", "rare"])] * 20
+    trails = [trail("Sac", accepted=["colour"])] * 300
+    trails += [trail("Src", declined=["colour", "size"])] * 700
+    trails += [trail("Src", declined=["rare"])] * 20
 
     policy = after(trails)
 
-    assert policy.acceptance == {"colour": 0.94, "size": 0.02}
+    assert policy.acceptance == {"colour": 0.3, "size": 0.02}
     assert after(trails + trails[-25:], policy) == policy
 
 
-def test_a_share_of_sessions_explores_both_actions_in_every_state():
-    policy = Policy()
-    explorers = [policy.for_session(f"session {number}", 0.1) for number in range(20_000)]
-    explorers = [it for it in explorers if it is not policy]
+def test_an_untried_feature_is_held_to_be_as_good_as_the_best():
+    assert after([trail("Sac", accepted=["colour"])] * 300).acceptance == {}
+    assert Policy(acceptance={"a": 0.1, "b": 0.3}).rates(["a", "new"]).tolist() == [0.1, 0.3]
 
-    assert len(explorers) == pytest.approx(2000, rel=0.1)
-    tried = Counter(pair for it in explorers for pair in enumerate(it.actions))
-    assert list(tried.values()) == pytest.approx([1000] * 12, rel=0.15)
-    assert policy.for_session("one", 1) == policy.for_session("one", 1)
+
+def test_the_model_alone_cannot_change_an_action():
+    """After executing, the next query looks like one that succeeds at once. It never does."""
+    misleading = Trail(0, 0, "EmEmEmEl", [100, 100, *[10] * 6], [10, 10, *[5] * 6])
+    alike = Trail(0, 0, "Ec", [10, 10], [5, 5])
+    trails = ([misleading] + [alike] * 40 + [trail("Sac")] * 3 + [trail("Sl")] * 2) * 100
+
+    transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
+
+    assert mdp.advantages(transitions, Rewards(), Policy().suggests())[LARGE] < -0.05
+    assert after(trails).actions[LARGE] == "suggest"
+
+
+def test_a_share_of_sessions_takes_the_other_action_in_each_state():
+    sessions = [Policy().for_session(f"session {number}", 0.05) for number in range(20_000)]
+
+    differing = sum(it.suggests() != Policy().suggests() for it in sessions)
+
+    assert differing.tolist() == pytest.approx([1000] * 6, rel=0.15)
+    assert Policy().for_session("one", 0.5) == Policy().for_session("one", 0.5)

@@ -25,7 +25,11 @@ def test_a_session_is_logged_when_it_ends_and_views_do_not_disturb_it(batch):
     [trail] = trails_of(events, batch)
 
     assert (trail.path, trail.counts) == ("SamEc", [100, 100, 12, 30, 30])
-    assert (trail.offered, trail.accepted) == (["colour", "size"], ["colour"])
+
+
+def test_features_count_as_declined_only_when_none_is_taken():
+    [trail] = trails_of(searching(SUGGEST, ACCEPT, SUGGEST, REJECT, SUGGEST, SUGGEST, LEAVE))
+    assert (trail.accepted, trail.declined) == (["colour"], ["colour", "size"] * 2)
 
 
 @pytest.mark.parametrize(

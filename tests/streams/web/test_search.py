@@ -29,7 +29,7 @@ def search(web, visitor_id, **request):
 def ordinary_visitor():
     """One whose session does not explore."""
     policy, names = Policy(), (f"searcher-{number}" for number in _numbers)
-    return next(name for name in names if policy.for_session(f"{name} s", 0.5) is policy)
+    return next(name for name in names if policy.for_session(f"{name} s", 0.5) == policy)
 
 
 def test_a_search_from_suggestions_to_the_cart(web, site, products):
