@@ -32,10 +32,11 @@ def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
     contenders = np.flatnonzero(promise >= np.partition(promise, -kept)[-kept])
     order = contenders[np.argsort(-promise[contenders], kind="stable")]
 
-    candidates = order[:CANDIDATES]
-    _appraise(model.tables, model.workspace, visitors[0], keys[candidates])
-    gains = model.workspace.scratch["gain"][0, : len(candidates)]
-    order[:CANDIDATES] = candidates[np.argsort(-gains, kind="stable")]
+    if visitors["views"][0]:  # the choice model knows only what follows a view
+        candidates = order[:CANDIDATES]
+        _appraise(model.tables, model.workspace, visitors[0], keys[candidates])
+        gains = model.workspace.scratch["gain"][0, : len(candidates)]
+        order[:CANDIDATES] = candidates[np.argsort(-gains, kind="stable")]
     return np.asarray(order[:wanted])
 
 

@@ -74,7 +74,7 @@ def test_acceptance_rates_follow_the_searchers_and_then_rest():
     policy = after(trails)
 
     assert policy.acceptance == {"colour": 0.3, "size": 0.02}
-    assert after(trails + trails[-25:], policy) == policy
+    assert after(trails + trails[280:320], policy) == policy
 
 
 def test_an_untried_feature_is_held_to_be_as_good_as_the_best():
