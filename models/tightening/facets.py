@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,7 +29,7 @@ class Facet(NamedTuple):
 
 def folded(text: str) -> str:
     """Spellings that differ only in letter case or spacing mean the same."""
-    return " ".join(text.casefold().split())
+    return " ".join(normalize("NFKC", text).casefold().split())
 
 
 def facet_of(name: str, column: Sequence[str]) -> Facet | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Amounts(NamedTuple):
 
 def read_amounts(cells: Sequence[str], weights: Array) -> Amounts | None:
     """Read a column's distinct cells, each held by so many items, if it is one of amounts."""
-    matches = [_AMOUNT.fullmatch(cell) for cell in cells]
+    matches = [_AMOUNT.fullmatch(normalize("NFKC", cell)) for cell in cells]
     forms = Counter[tuple[str, str]]()
     for match, weight in zip(matches, weights.tolist(), strict=True):
         if match:
@@ -58,8 +59,7 @@ def read_amounts(cells: Sequence[str], weights: Array) -> Amounts | None:
         return None
     [((prefix, unit), _)] = forms.most_common(1)
     factors = {form: _factor(form, (prefix, unit)) for form in forms}
-    marks = Counter(_decimal_mark(match["number"]) for match in matches if match)
-    usual_mark = "," if marks[","] > marks["."] else "."
+    usual_mark = _usual_mark([match["number"] for match in matches if match])
     numbers = np.array(
         [
             _number(it["number"], usual_mark) * factors[it["prefix"] or "", it["unit"]]
@@ -82,6 +82,16 @@ def _factor(form: tuple[str, str], usual: tuple[str, str]) -> float:
     if not form[1]:  # a bare number among amounts
         return 1.0
     return size / usual_size if family == usual_family else np.nan
+
+
+def _usual_mark(numbers: Sequence[str]) -> str:
+    """The column's decimal mark, by which its doubtful numbers are read."""
+    marks = Counter(map(_decimal_mark, numbers))
+    if marks[","] or marks["."]:
+        return "," if marks[","] > marks["."] else "."
+    # Fractions always cut to three places do not stand beside whole numbers; thousands do.
+    grouped = any(map(str.isdigit, numbers)) and any("." in number for number in numbers)
+    return "," if grouped else "."
 
 
 def _decimal_mark(number: str) -> str | None:

@@ -1,5 +1,6 @@
 """Reads a file of items."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from streams.files.table import LINE, Columns, Rejected, read_table, require_usa
 MAX_ITEM_BYTES = 256 * 1024
 
 _COLUMNS = Columns((), ("item_id", "title", "categories", "category"), keep_others=True)
-_FOOTER = r"(?i)^((grand |sub)?totals?|sum|`+):?$"
+_FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
 
 
 class Catalog(NamedTuple):
@@ -58,8 +59,8 @@ def read_catalog(path: Path, *, ids_matter: bool = True) -> Catalog:
 
 
 def _other_id_column(rows: pl.DataFrame) -> str:
-    """A column named id or sku, or else the first, if no two rows share a value in it."""
-    named = [name for name in rows.columns if name.lower() in ("id", "sku")]
+    """A column named like an id, or else the first, if no two rows share a value in it."""
+    named = [name for name in rows.columns if re.search(r"(?i)(id|sku|code)$", name)]
     for name in [*named, rows.columns[0]]:
         ids = rows[name].filter(rows[name] != "")
         if name not in _COLUMNS.optional and len(ids) and ids.is_unique().all():

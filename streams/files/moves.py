@@ -5,10 +5,12 @@ from functools import cache
 from typing import get_args
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from models.errors import InputError
 from models.tightening.finder import Constraint
+from models.tightening.quantities import read_amounts
 from models.tightening.search import Kind
 from streams.events import Item, SearchEvent
 from streams.files.table import Table
@@ -24,6 +26,7 @@ def with_moves(table: Table, items: Sequence[Item]) -> Table:
     A query that was logged with its filters but not its size is measured on the catalogue.
     """
     catalogue = cache(lambda: Searchable(items))
+    numbers = {name: _numbers_in(table.rows[name]) for name in ("count", "expected")}
 
     @cache
     def sizes(filters: str) -> dict[str, float]:
@@ -37,6 +40,7 @@ def with_moves(table: Table, items: Sequence[Item]) -> Table:
     def move(row: dict[str, str]) -> tuple[str | None, str | None]:
         """The move, or why there is none."""
         fields: dict[str, object] = {name: text for name, text in row.items() if text}
+        fields |= {name: numbers[name].get(row[name], row[name]) for name in numbers if row[name]}
         fields["suggested"] = [name.strip() for name in row["suggested"].split("|") if name.strip()]
         fields["action"] = row["action"].lower() or ("suggest" if row["suggested"] else "execute")
         try:
@@ -54,3 +58,10 @@ def with_moves(table: Table, items: Sequence[Item]) -> Table:
     found = pl.DataFrame(moves, {"search": pl.String, "fault": pl.String}, orient="row")
     rows = table.rows.join(distinct.hstack(found), distinct.columns, "left", maintain_order="left")
     return table._replace(rows=rows).without(pl.col("fault").is_not_null(), pl.col("fault"))
+
+
+def _numbers_in(column: pl.Series) -> dict[str, float]:
+    """What the cells that are numbers come to, whatever their separators."""
+    cells = column.filter(column.str.contains(r"^[\d.,'\s]+$")).unique().to_list()
+    amounts = read_amounts(cells, np.ones(len(cells)))
+    return dict(zip(cells, amounts.numbers.tolist(), strict=True)) if amounts else {}

@@ -51,7 +51,7 @@ def test_items_past_a_limit_are_left_out(tmp_path):
     [
         ("Holidays;;\n\nCode;Region;Price\n7;Alps;1,5\n8;Alps;2,5\n", "Code"),
         (",Region,Price\n7,Alps,1\n8,Alps,2\n", "column 1"),
-        ("Region,Price,SKU\nAlps,1,7\nAlps,2,8\n", "SKU"),
+        ("Region,Price,TripCode\nAlps,1,7\nAlps,2,8\n", "TripCode"),
     ],
 )
 def test_without_item_id_another_column_that_tells_rows_apart_serves(tmp_path, content, column):

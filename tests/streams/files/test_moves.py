@@ -17,7 +17,7 @@ def test_a_search_log_with_its_sizes(tmp_path):
     path = tmp_path / "searches.csv"
     path.write_text(
         "timestamp;visitor_id;type;count;expected;action;suggested;feature\n"
-        "1;v;Query;120;14.5;Suggest;colour | size;\n"
+        "1;v;Query;1.200;14,5;Suggest;colour | size;\n"
         "2;v;accept;12;;;;colour\n"
         "3;v;Add to cart;;;;;\n"
         "4;v;query;many;1;execute;;\n"
@@ -27,7 +27,7 @@ def test_a_search_log_with_its_sizes(tmp_path):
     log = read_log(path)
 
     query, accept, cart = moves_in(log)
-    assert query == Move("query", 120, 14.5, "suggest", suggested=("colour", "size"))
+    assert query == Move("query", 1200, 14.5, "suggest", suggested=("colour", "size"))
     assert (accept.count, accept.feature, cart) == (12, "colour", Move("add_to_cart"))
     assert [line for line, _ in log.rejected] == [5, 6]
     assert "count" in log.rejected[0].reason
