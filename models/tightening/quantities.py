@@ -43,7 +43,7 @@ class Amounts(NamedTuple):
     unit: str
 
     def worded(self, number: float) -> str:
-        digits = f"{number:,.10g}" if abs(number) >= 10_000 else f"{number:.10g}"
+        digits = (f"{number:,}" if abs(number) >= 10_000 else str(number)).removesuffix(".0")
         gap = " " * (len(self.prefix) > 1)
         return f"{self.prefix}{gap}{digits} {self.unit}".strip()
 
@@ -68,6 +68,7 @@ def read_amounts(cells: Sequence[str], weights: Array) -> Amounts | None:
             for it in matches
         ]
     )
+    numbers = np.where(np.abs(numbers) < 1e6, numbers.round(9), numbers)  # conversions leave noise
     enough = weights[~np.isnan(numbers)].sum() >= _AGREEMENT * weights.sum()
     return Amounts(numbers, prefix, unit) if enough else None
 

@@ -58,6 +58,8 @@ def test_a_column_that_is_nearly_all_one_amount_still_has_ranges():
 
 def test_few_amounts_stand_alone_in_rising_order():
     assert facet_of("nights", ["14", "7", "7.0", "3"]).values == ["3", "7", "14"]
+    assert facet_of("batch", ["123456789012", "123456789013"] * 9).values[1] == "123,456,789,013"
+    assert facet_of("length", ["1.1 m", "1100 mm", "7 mm", "7 mm"]).values == ["7 mm", "1100 mm"]
 
 
 def test_spellings_of_one_value_count_together():

@@ -101,3 +101,15 @@ def test_with_no_results_one_constraint_is_named_to_drop(finder):
 def test_a_filter_that_cannot_apply_is_refused(finder, filters, message):
     with pytest.raises(InputError, match=message):
         finder.examine(filters)
+
+
+cells = st.text("0123456789.,-|; $kg²é", max_size=8) | st.floats().map(str) | st.integers().map(str)
+
+
+@given(st.lists(cells, min_size=1, max_size=60), st.integers(1, 3))
+def test_any_column_can_be_indexed_and_each_value_offered_can_be_chosen(column, copies):
+    finder = Finder(len(column) * copies, {"feature": column * copies})
+
+    for suggestion in finder.suggest(finder.examine({}), np.ones(1)):
+        for offer in suggestion.values:
+            assert len(finder.examine({"feature": offer.value}).rows) == offer.count
