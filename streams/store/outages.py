@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 async def pause_after(error: Exception) -> None:
-    _log.warning("%s Trying again in a second.", f"{error or repr(error)}".rstrip(".") + ".")
+    _log.warning("%s Trying again in a second.", (str(error) or repr(error)).rstrip(".") + ".")
     await asyncio.sleep(1)
 
 
