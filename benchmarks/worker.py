@@ -27,8 +27,8 @@ from streams.jobs.feeding import feeding
 from streams.local.children import Child, Children
 from streams.local.servers import start_servers
 from streams.settings import Site
-from streams.store.parcels import addressed_home, encode
-from streams.store.topics import Lane, Topic, end_offsets, lanes_of
+from streams.store.parcels import addressed_home
+from streams.store.topics import Topic, end_offsets, lanes_of
 
 ROUNDS = 3
 SIMULATED_EVENTS = 300_000
@@ -47,9 +47,7 @@ def workload(events_file=None, catalog_file=None):
 
 async def fill(site, events, items):
     async with feeding(site) as feed:
-        if items:
-            records = [(item.item_id.encode(), encode(item), ()) for item in items]
-            await feed.send({Lane(Topic.CATALOG, 0): records})
+        await feed.send_catalog(items)
         for start in range(0, len(events), SENT_AT_ONCE):
             chunk = map(as_record, events[start : start + SENT_AT_ONCE])
             await feed.send(addressed_home(Topic.EVENTS, chunk))

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from models.evaluation.simulation import Shop
-from models.ontology.categories import concept_vectors
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.warm_up import warm_up
@@ -38,8 +37,7 @@ def shop_log():
 
 @pytest.fixture(scope="session")
 def shop_filings(products):
-    vectors = concept_vectors(product.categories for product in products.values())
-    return Lesson(filings=dict(zip(products, vectors, strict=True)))
+    return Lesson.of_catalogue({it.item_id: it.categories for it in products.values()}, "mean")
 
 
 @pytest.fixture

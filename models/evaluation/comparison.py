@@ -9,7 +9,6 @@ from models.arrays import Array
 from models.evaluation.baselines import item_to_item, top_from_category
 from models.evaluation.offline import OfflineLearner
 from models.evaluation.protocol import Exam
-from models.ontology.categories import concept_vectors
 from models.ontology.graph import Combine
 from models.recommend.event import Event
 from models.recommend.lesson import Lesson
@@ -31,8 +30,7 @@ def compare(
 ) -> Comparison:
     """`items` holds the item key of each event, and `categories` each catalogue item's filing."""
     learner = OfflineLearner(Model())
-    vectors = concept_vectors(categories.values(), combine)
-    learner.model.follow(Lesson(filings=dict(zip(categories, vectors, strict=True))))
+    learner.model.follow(Lesson.of_catalogue(categories, combine))
     learned = [learner.learn(batch).results["slate"]["items"].copy() for batch in batches]
 
     slates = {"trodden": np.concatenate(learned)}

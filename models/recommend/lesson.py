@@ -1,6 +1,11 @@
 """A lesson: all that one batch changed in the model, in a form that any replica can apply."""
 
+from collections.abc import Mapping
+
 import msgspec
+
+from models.ontology.categories import concept_vectors
+from models.ontology.graph import Combine
 
 
 class Lesson(msgspec.Struct, frozen=True):
@@ -11,3 +16,9 @@ class Lesson(msgspec.Struct, frozen=True):
     transitions: bytes = b""  # an array of traffic.TRANSITION
     changed: bytes = b""  # which weights, as little-endian int32
     changes: bytes = b""  # and what to add to each
+
+    @classmethod
+    def of_catalogue(cls, categories: Mapping[str, str], combine: Combine) -> "Lesson":
+        """The lesson that files each item under its categories."""
+        vectors = concept_vectors(categories.values(), combine)
+        return cls(filings=dict(zip(categories, vectors, strict=True)))

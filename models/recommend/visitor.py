@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from models.arrays import Array
-from models.errors import FormatError
+from models.formats import check_format
 from models.recommend.signal import SIGNALS
 
 FORMAT = 1
@@ -65,8 +65,7 @@ def unpack(states: Sequence[bytes | None]) -> Array:
     size = VISITOR.itemsize
     padded = bytearray().join((state or b"").ljust(size, b"\0")[:size] for state in states)
     visitors = np.frombuffer(padded, VISITOR)
-    if (found := visitors["format"].max(initial=0)) > FORMAT:
-        raise FormatError(f"A visitor is stored in format {found}. Upgrade Trodden to read it.")
+    check_format("A visitor", visitors["format"].max(initial=0), FORMAT)
     visitors["format"] = FORMAT
     return visitors
 

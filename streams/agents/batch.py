@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from models.arrays import Array
-from models.ontology.categories import concept_vectors
 from models.ontology.graph import Combine
 from models.recommend.event import Event
 from models.recommend.lesson import Lesson
@@ -64,8 +63,7 @@ class Batch:
 
     def file(self, model: Model, combine: Combine) -> None:
         """Learn the batch's catalogue items."""
-        vectors = concept_vectors(self._categories.values(), combine)
-        self._change.lesson = Lesson(filings=dict(zip(self._categories, vectors, strict=True)))
+        self._change.lesson = Lesson.of_catalogue(self._categories, combine)
         model.follow(self._change.lesson)
 
     def learn(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from streams.events import Item
@@ -21,19 +21,22 @@ _log = logging.getLogger(__name__)
 
 
 class Feed:
-    def __init__(self, database: Database, sender: Sender) -> None:
-        self.database, self._sender = database, sender
-        self._topic_ids: dict[Topic, str] = {}
+    def __init__(self, database: Database, sender: Sender, topic_ids: Mapping[Topic, str]) -> None:
+        self.database, self._sender, self._topic_ids = database, sender, topic_ids
         self._ends: dict[Lane, int] = {}
 
     async def survey(self) -> None:
         """Learn what the topics hold already."""
         site, lanes = self.database.site, lanes_of(Topic.CATALOG, Topic.REPLAY)
-        self._topic_ids = await asyncio.to_thread(ensure_topics, site)
         self._ends = await asyncio.to_thread(end_offsets, site, lanes)
 
     async def send(self, parcels: Parcels) -> None:
         self._ends |= await self._sender.send(parcels)
+
+    async def send_catalog(self, items: Sequence[Item]) -> None:
+        records: list[Outgoing] = [(item.item_id.encode(), encode(item), ()) for item in items]
+        if records:
+            await self.send({Lane(Topic.CATALOG, 0): records})
 
     async def lead(self, topic: Topic) -> int:
         """How many of the topic's records the workers have yet to apply."""
@@ -55,16 +58,14 @@ class Feed:
         async def applied() -> bool:
             return await self.lead(Topic.CATALOG) == 0
 
-        records: list[Outgoing] = [(item.item_id.encode(), encode(item), ()) for item in items]
-        if records:
-            await self.send({Lane(Topic.CATALOG, 0): records})
+        await self.send_catalog(items)
         await self.wait_until(applied)
 
 
 @asynccontextmanager
 async def feeding(site: Site) -> AsyncIterator[Feed]:
-    await asyncio.to_thread(ensure_topics, site)
+    topic_ids = await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender:
-        feed = Feed(database, sender)
+        feed = Feed(database, sender, topic_ids)
         await feed.survey()
         yield feed

@@ -11,7 +11,8 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError, ResponseError
 
-from models.errors import FormatError, ServiceError
+from models.errors import ServiceError
+from models.formats import check_format
 from streams.settings import Site
 from streams.store.topics import Lane, Topic
 
@@ -74,8 +75,7 @@ async def connected(site: Site) -> AsyncIterator[Database]:
     try:
         async with redis:
             database = Database(site, redis)
-            if (found := int(await redis.get(database.key("format")) or FORMAT)) > FORMAT:
-                raise FormatError(f"Redis holds format {found}. Upgrade Trodden to read it.")
+            check_format("Redis", int(await redis.get(database.key("format")) or FORMAT), FORMAT)
             yield database
     except RedisError as error:
         raise ServiceError(f"Cannot use Redis at {without_password(site.redis)}: {error}") from None

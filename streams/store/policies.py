@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import msgspec
 
-from models.errors import FormatError
+from models.formats import Versioned, check_format
 from models.tightening.policy import Policy
 from streams.settings import Site
 from streams.store.parcels import Outgoing, encode, sending
@@ -35,8 +35,7 @@ def versions_in(table: Mapping[bytes, bytes]) -> list[Version]:
     versions = {0: Version()}
     for value in table.values():
         try:
-            if (found := msgspec.json.decode(value, type=_Versioned).format) > FORMAT:
-                raise FormatError(f"A policy is in format {found}. Upgrade Trodden to read it.")
+            check_format("A policy", msgspec.json.decode(value, type=Versioned).format, FORMAT)
             version = msgspec.json.decode(value, type=Version)
         except msgspec.DecodeError as error:
             _log.warning("A record in the policies topic is no policy: %s", error)
@@ -44,10 +43,6 @@ def versions_in(table: Mapping[bytes, bytes]) -> list[Version]:
             # A job that stalled past its lock may add a second of some number. The first holds.
             versions.setdefault(version.number, version)
     return [versions[number] for number in sorted(versions)]
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 async def _read_table(site: Site) -> dict[bytes, bytes]:

@@ -10,7 +10,7 @@ from uuid import uuid4
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from models.errors import FormatError
+from models.formats import Versioned, check_format
 from streams.settings import Site
 from streams.store.parcels import Outgoing, sending
 from streams.store.reading import read_to_end
@@ -31,11 +31,7 @@ class Snapshot(msgspec.Struct):
     arrays: dict[str, memoryview]
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
-class _Chunk(_Versioned):
+class _Chunk(Versioned):
     lesson_id: str
     number: int
     total: int
@@ -88,8 +84,7 @@ async def kept_snapshots(site: Site) -> list[Kept]:
 
 def _decoded(value: bytes) -> _Chunk | None:
     try:
-        if (found := msgspec.msgpack.decode(value, type=_Versioned).format) > FORMAT:
-            raise FormatError(f"A snapshot is in format {found}. Upgrade Trodden to read it.")
+        check_format("A snapshot", msgspec.msgpack.decode(value, type=Versioned).format, FORMAT)
         return msgspec.msgpack.decode(value, type=_Chunk)
     except msgspec.DecodeError:
         return None
