@@ -19,7 +19,8 @@ from tempfile import TemporaryDirectory
 import psutil
 from msgspec.structs import replace
 
-from models.evaluation.simulation import Shop
+from models.evaluation.shop import Shop
+from models.ontology.records import Recipe
 from streams.events import Item, as_record
 from streams.files.catalog import read_catalog
 from streams.files.log import read_log
@@ -47,7 +48,7 @@ def workload(events_file=None, catalog_file=None):
 
 async def fill(site, events, items):
     async with feeding(site) as feed:
-        await feed.send_catalog(items)
+        await feed.send_catalog(items, Recipe())
         for start in range(0, len(events), SENT_AT_ONCE):
             chunk = map(as_record, events[start : start + SENT_AT_ONCE])
             await feed.send(addressed_home(Topic.EVENTS, chunk))

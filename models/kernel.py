@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from importlib.resources import files
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,14 +14,14 @@ from numba.extending import register_jitable
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _source_digest() -> str:
-    package = files("models")
-    folders = [package, *(package / name for name in ("recommend", "tightening", "evaluation"))]
-    sources = (file for folder in folders for file in folder.iterdir() if file.name.endswith(".py"))
+@cache
+def _source_digest(subpackage: str) -> str:
+    """Of all the files that a kernel of this subpackage may call into."""
+    package = Path(__file__).parent
+    folders = [package / name for name in {"recommend", subpackage}]
+    sources = [*package.glob("*.py"), package / "ontology" / "records.py"]
+    sources += (file for folder in folders for file in folder.rglob("*.py"))
     return xxhash.xxh32_hexdigest(b"".join(sorted(source.read_bytes() for source in sources)))
-
-
-_SOURCE_DIGEST = _source_digest()
 
 
 class _Notice(event.Listener):
@@ -52,5 +53,5 @@ def entry_kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and cache it together with the kernels under it."""
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
-    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[1])
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -1,11 +1,17 @@
 """The one definition of each record in the topics and in HTTP bodies."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, TypeAlias, cast
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 
-from msgspec import UNSET, Meta, Struct, UnsetType, convert, structs
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, json, structs
 
+from models.ontology.records import Filing, Listing
 from models.recommend.event import Event
+from models.recommend.rules import FOLLOW
 from models.recommend.visitor import SLATE_SIZE
 from models.tightening.search import Decision, Kind, Move
 
@@ -62,6 +68,8 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
             event.item_id, event.slate_id = self.item_id, self.slate_id or ""
         elif isinstance(self, _Searching):
             event.search = self.move()
+        elif isinstance(self, Deed):
+            event.deed = str(self.__struct_config__.tag)
         return event
 
 
@@ -72,6 +80,10 @@ class View(Happening, tag="view", kw_only=True):
 
 class SessionEnd(Happening, tag="session_end"):
     pass
+
+
+class Deed(Happening):
+    """Something that earns a reward. Each type that the settings name is a subclass."""
 
 
 class _Searching(Happening):
@@ -111,7 +123,27 @@ class Leave(_Searching, tag="leave"):
 
 
 SearchEvent: TypeAlias = Query | Accept | Reject | Modify | AddToCart | Leave
-SiteEvent: TypeAlias = View | SessionEnd | SearchEvent
+
+
+def deeds_in(rewards: Iterable[str]) -> tuple[str, ...]:
+    """The rewarded types that no other record has."""
+    return tuple(name for name in rewards if name not in (FOLLOW, *get_args(Kind)))
+
+
+@cache
+def _deed(name: str) -> type[Deed]:
+    return cast(type[Deed], defstruct("Deed", [], bases=(Deed,), tag=name))
+
+
+def events_beside(view: type[View], deeds: Iterable[str]) -> Any:
+    """The union of all that a site may send, with this kind of view."""
+    return reduce(or_, map(_deed, deeds), view | SessionEnd | SearchEvent)
+
+
+def complaint(error: Exception) -> str:
+    """What a decoder found wrong, and what to do if it was an event's type."""
+    unknown = str(error).startswith("Invalid value") and str(error).endswith(".type`")
+    return str(error)[:500] + ". Name a type of your own in TRODDEN_REWARDS." * unknown
 
 
 def as_record(event: Event) -> Happening:
@@ -123,7 +155,8 @@ def as_record(event: Event) -> Happening:
         fields = {"type": event.search.kind, "id": event.id, "visitor_id": who, "timestamp": when}
         record = convert(fields | structs.asdict(event.search), SearchEvent)
     else:
-        record = SessionEnd(id=event.id, visitor_id=who, timestamp=when)
+        kind = _deed(event.deed) if event.deed else SessionEnd
+        record = kind(id=event.id, visitor_id=who, timestamp=when)
     record.session_id = event.session_id or UNSET
     return record
 
@@ -165,16 +198,24 @@ class Slate(Struct, gc=False):
     format: Literal[1] = 1
 
 
-class Item(Struct):
+class Item(Listing):
     item_id: Id
-    title: str = ""
     categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
-    attributes: dict[str, str] = {}
+    page_of: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
+    filing: Filing | None = None  # `catalog load` works it out; without it, a worker does
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
-        if any(path.count(">") >= MAX_DEPTH for path in self.categories.split("|")):
-            raise ValueError(f"a path in `categories` has more than {MAX_DEPTH} levels")
+        for name, paths in ("categories", self.categories), ("page_of", self.page_of):
+            if any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
+                raise ValueError(f"a path in `{name}` has more than {MAX_DEPTH} levels")
+
+
+def items_in(records: Iterable[bytes]) -> Iterator[Item]:
+    decode = json.Decoder(Item).decode
+    for record in records:
+        with suppress(ValueError, RecursionError):  # a worker has made a dead letter of it
+            yield decode(record)
 
 
 class DeadLetter(Struct):

@@ -23,7 +23,7 @@ class Searchable:
         self.titles: list[str] = []
         columns = defaultdict[str, list[str]](list)
         levels = cache(lambda filing: "|".join(chain.from_iterable(paths_of(filing))))
-        for row, item in enumerate(items):
+        for row, item in enumerate(item for item in items if not item.page_of):
             self.item_ids.append(item.item_id)
             self.titles.append(item.title)
             for name, cell in (item.attributes | {"categories": levels(item.categories)}).items():

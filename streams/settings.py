@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import platformdirs
@@ -33,7 +33,6 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda field: _PREFIX + field
     kafka: Annotated[str, msgspec.Meta(pattern=r"^([^\s,/]+:\d{1,5}(,|$))+$")] | None = None
     redis: Annotated[str, msgspec.Meta(pattern="^(rediss?|unix)://")] | None = None
     site: Annotated[str, msgspec.Meta(pattern="^[a-z0-9-]{1,64}$")] | None = None
-    influence: Literal["mean", "max"] = "mean"
 
     @property
     def home_path(self) -> Path:
@@ -44,7 +43,6 @@ _FORMS = {
     "TRODDEN_KAFKA": "host:port, or several joined by commas",
     "TRODDEN_REDIS": "a URL such as redis://host:6379/0",
     "TRODDEN_SITE": "up to 64 lower-case letters, digits and hyphens",
-    "TRODDEN_INFLUENCE": "mean or max",
 }
 
 

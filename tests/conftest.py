@@ -3,7 +3,9 @@ from itertools import islice
 import pytest
 from hypothesis import HealthCheck, settings
 
-from models.evaluation.simulation import Shop
+from models.evaluation.shop import Shop
+from models.ontology.catalogue import file_items
+from models.ontology.records import Recipe
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.warm_up import warm_up
@@ -37,7 +39,7 @@ def shop_log():
 
 @pytest.fixture(scope="session")
 def shop_filings(products):
-    return Lesson.of_catalogue({it.item_id: it.categories for it in products.values()}, "mean")
+    return Lesson(filings=file_items(list(products.values()), Recipe()))
 
 
 @pytest.fixture

@@ -1,41 +1,149 @@
-"""Runs Trodden and the baselines over one log under the same protocol."""
+"""Runs Trodden and its peers over one log under the same protocol."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 
 from models.arrays import Array
-from models.evaluation.baselines import item_to_item, top_from_category
 from models.evaluation.offline import OfflineLearner
-from models.evaluation.protocol import Exam
-from models.ontology.graph import Combine
-from models.recommend.event import Event
-from models.recommend.lesson import Lesson
+from models.evaluation.past import Past, past_of, places_of
+from models.evaluation.peers import sequential_rules, vstan
+from models.evaluation.peers.counting import item_to_item, top_from_category
+from models.evaluation.peers.tuning import tuned
+from models.evaluation.scores import Marks, Score, score, slices_of
+from models.evaluation.trial import Trial, rankings_in
+from models.recommend.keys import keys_of
 from models.recommend.model import Model
+from models.recommend.rules import Policy, Rules
+from models.recommend.visitor import SLATE_SIZE
+
+PEERS: dict[str, Callable[[Past, Array], Array]] = {
+    "sequential_rules": lambda past, asked: tuned(
+        sequential_rules.SequentialRules(past), sequential_rules.GRID, 12_000, past, asked
+    ),
+    "vstan": lambda past, asked: tuned(vstan.Vstan(past), vstan.GRID, 5000, past, asked),
+    "item_to_item": item_to_item,
+    "top_n_category": top_from_category,
+}
+
+_POINTS = 40  # of a curve
+_CURVE_VIEWS = 60_000  # at most so many before the exam are marked for it
 
 
-class Comparison(NamedTuple):
-    usefulness: dict[str, float | None]  # by method
-    slates: Array  # Trodden's, a row of item keys for each event
-    model: Model
+class Outcome(Struct):
+    scored: int
+    slices: dict[str, int]  # how many scored views each has
+    methods: dict[str, Score]  # Trodden comes first
+    views: int
+    start: int  # the number of views before the exam
+    curves: dict[str, list[tuple[int, float]]]  # views so far, and usefulness about then
 
 
-def compare(
-    batches: Iterable[Sequence[Event]],
-    items: Array,
-    exam: Exam,
-    categories: Mapping[str, str],
-    combine: Combine,
-) -> Comparison:
-    """`items` holds the item key of each event, and `categories` each catalogue item's filing."""
-    learner = OfflineLearner(Model())
-    learner.model.follow(Lesson.of_catalogue(categories, combine))
-    learned = [learner.learn(batch).results["slate"]["items"].copy() for batch in batches]
+def _unheard(_: int) -> None:
+    pass
 
-    slates = {"trodden": np.concatenate(learned)}
-    if any(categories.values()):
-        slates["top_n_category"] = top_from_category(items, exam, categories)
-    slates["item_to_item"] = item_to_item(items, exam)
-    usefulness = {method: exam.usefulness(rows[exam.scored]) for method, rows in slates.items()}
-    return Comparison(usefulness, slates["trodden"], learner.model)
+
+def _paper_policies(trial: Trial) -> Iterator[Policy]:
+    """The variants to which the catalogue gives anything to recommend."""
+    if any(it.page_of for it in trial.filings.values()):
+        yield Policy.PAPER
+    if any(it.concepts for it in trial.filings.values()):
+        yield Policy.PAPER_SHARED
+
+
+class Comparison:
+    """`thorough` adds curves, a copy frozen at the exam's start, and the paper's policy."""
+
+    def __init__(self, trial: Trial, rules: Rules, *, thorough: bool = False) -> None:
+        self._trial, self._rules, self._thorough = trial, rules, thorough
+        self._past = past_of(trial.encoded, trial.exam, trial.catalogue)
+        following = self._past.following()
+        self._start = int(np.searchsorted(trial.exam.views, trial.exam.start))
+        answerable = np.flatnonzero(following >= 0)
+        earlier, later = answerable[answerable < self._start], answerable[answerable >= self._start]
+        sample = earlier[:: 1 + len(earlier) // _CURVE_VIEWS] if thorough else earlier[:0]
+        self._asked, self._unscored = np.append(sample, later), len(sample)
+        self._answers = self._past.keys[self._past.items[following[self._asked]]]
+        self._rivals = [it for it in _paper_policies(trial) if thorough and it is not rules.policy]
+        self._done = 0
+        self._on_progress: Callable[[int], None] = _unheard
+
+        rows = len(trial.encoded)
+        self.work = rows * (1 + len(self._rivals)) + thorough * (rows - trial.exam.start)  # events
+        self.model = Model(rules)
+        self.slates = np.zeros((rows, SLATE_SIZE), np.int64)  # Trodden's, by event
+
+    def run(self, on_progress: Callable[[int], None] = _unheard) -> Outcome:
+        """`on_progress` hears how much of `work` is done."""
+        self._on_progress = on_progress
+        shelved = any(item.categories for item in self._trial.catalogue)
+        names = [name for name in PEERS if shelved or name != "top_n_category"]
+        with ThreadPoolExecutor(2) as beside:  # their kernels release the GIL
+            peers = beside.map(self._mark_peer, names)
+            marks = self._mark_trodden()
+            marks |= {it.name.lower(): self._mark_policy(it) for it in self._rivals}
+            marks |= zip(names, peers, strict=True)
+        return self._outcome(marks)
+
+    def _mark_peer(self, name: str) -> Marks:
+        rankings = self._past.keys[PEERS[name](self._past, self._asked)]
+        return Marks(places_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
+
+    def _mark_trodden(self) -> dict[str, Marks]:
+        trial, learner = self._trial, OfflineLearner(self.model)
+        before = self._mark(self._noted(trial.warm_up(learner), 0), 0)
+        exams = {"trodden": self._noted(trial.sit_exam(learner), trial.exam.start)}
+        if self._thorough:
+            exams["frozen"] = trial.sit_exam(learner.copy(self._rules._replace(frozen=True)))
+        return {name: before.then(self._mark(it, trial.exam.start)) for name, it in exams.items()}
+
+    def _mark_policy(self, policy: Policy) -> Marks:
+        learner = OfflineLearner(Model(self._rules.under(policy)))
+        return self._mark(chain(self._trial.warm_up(learner), self._trial.sit_exam(learner)), 0)
+
+    def _noted(self, batches: Iterable[Array], row: int) -> Iterator[Array]:
+        for results in batches:
+            self.slates[row : row + len(results)] = results["slate"]["items"]
+            row += len(results)
+            yield results
+
+    def _mark(self, batches: Iterable[Array], row: int) -> Marks:
+        """Mark the asked views among the learner's results, which start at this row of the log."""
+        rows = self._trial.exam.views[self._asked]
+        places, slates = [np.zeros(0, np.uint8)], [self.slates[:0]]
+        for results in batches:
+            span = slice(*np.searchsorted(rows, (row, row + len(results))))
+            rankings = rankings_in(results[rows[span] - row])
+            places.append(places_of(self._answers[span], rankings))
+            slates.append(rankings[:, :SLATE_SIZE].copy())
+            row, self._done = row + len(results), self._done + len(results)
+            self._on_progress(self._done)
+        return Marks(np.concatenate(places), np.concatenate(slates))
+
+    def _outcome(self, marks: dict[str, Marks]) -> Outcome:
+        trial, past, views = self._trial, self._past, self._asked[self._unscored :]
+        slices = slices_of(past, trial.encoded["visitor"][trial.exam.views], views)
+        listed = keys_of(item.item_id for item in trial.catalogue)
+        scored = {
+            name: Marks(*(column[self._unscored :] for column in it)) for name, it in marks.items()
+        }
+        return Outcome(
+            len(views),
+            {name: int(chosen.sum()) for name, chosen in slices.items()},
+            score(scored, past.sessions[views], slices, len(np.union1d(listed, past.keys[1:]))),
+            len(past.items),
+            self._start,
+            {name: self._curve(it) for name, it in marks.items() if self._thorough},
+        )
+
+    def _curve(self, marks: Marks) -> list[tuple[int, float]]:
+        """One of its stretches begins exactly at the exam."""
+        width = max(1, len(self._past.items) // _POINTS)
+        _, points = np.unique((self._asked - self._start) // width, return_inverse=True)
+        views = np.bincount(points)
+        middles, shares = (np.bincount(points, it) / views for it in (self._asked, marks.hits()))
+        full = views >= views.max(initial=0) / 10  # the ends may be slivers
+        return list(zip(middles[full].astype(int).tolist(), shares[full].tolist(), strict=True))

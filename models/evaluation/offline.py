@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from models.recommend.event import Event
 from models.recommend.model import Model
+from models.recommend.rules import Rules
 from models.recommend.sessions import SESSION_TIMEOUT
 from models.recommend.step import Known, Stepped, step
 
@@ -17,6 +18,11 @@ class OfflineLearner:
         self.model = model
         self.states: dict[str, bytes] = {}
         self._heard: OrderedDict[str, int] = OrderedDict()  # active visitors, the quietest first
+
+    def copy(self, rules: Rules) -> "OfflineLearner":
+        other = OfflineLearner(self.model.copy(rules))
+        other.states, other._heard = self.states.copy(), self._heard.copy()
+        return other
 
     def learn(self, events: Sequence[Event]) -> Stepped:
         """Apply the next events of a log that is sorted by time."""

@@ -24,6 +24,7 @@ class Exam(NamedTuple):
     previous: Array  # for each event that is such a view, the one before it in its session, or -1
     scored: Array  # the views after the warm-up that have a next view
     answers: Array  # the item key of each one's next view
+    start: int  # the first event after the warm-up
 
     def usefulness(self, slates: Array) -> float | None:
         """The share of scored views whose slate, a row of item keys, holds the next view."""
@@ -31,8 +32,11 @@ class Exam(NamedTuple):
         return float(hits.mean()) if len(hits) else None
 
 
-def set_exam(events: Array) -> Exam:
-    """Apply the protocol to an array of event.ENCODED that is sorted by time."""
+def set_exam(events: Array, start: int | None = None) -> Exam:
+    """Apply the protocol to an array of event.ENCODED that is sorted by time.
+
+    An experiment may name the event at which the warm-up ends.
+    """
     seen = np.zeros(events["visitor"].max(initial=0) + 1, _SEEN)
     seen["latest"] = -1
     counts, previous = np.zeros(len(events), bool), np.full(len(events), -1)
@@ -41,9 +45,10 @@ def set_exam(events: Array) -> Exam:
     views = np.flatnonzero(counts)
     next_items = np.zeros(len(events), np.int64)
     next_items[previous[previous >= 0]] = events["item"][previous >= 0]
-    last_part = views[int(WARM_UP * len(views)) :]
-    scored = last_part[next_items[last_part] != 0]
-    return Exam(views, previous, scored, next_items[scored])
+    if start is None:
+        start = int(views[int(WARM_UP * len(views))]) if len(views) else 0
+    scored = start + np.flatnonzero(next_items[start:])
+    return Exam(views, previous, scored, next_items[scored], start)
 
 
 @entry_kernel

@@ -1,15 +1,15 @@
 """The influence β* of each element of an ontology on each other (Preda et al., section 3)."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from models.errors import InputError
+from models.ontology.records import Combine
 
 THETA = 0.9
 
-Combine = Literal["mean", "max"]
 Element = TypeVar("Element", bound=Hashable)
 
 
@@ -43,16 +43,16 @@ def influences(
     >>> influences({("Music", "Jazz"): 0.5, ("Jazz", "Blue Train"): 1.0})["Blue Train"]
     {'Jazz': 1.0, 'Music': 0.45}
     """
-    parents: dict[Element, dict[Element, float]] = defaultdict(dict)
     for (parent, child), weight in beta.items():
         if not 0 < weight <= 1:
             raise InputError(f"β({parent}, {child}) is {weight}; give a weight above 0, up to 1.")
-        parents[child][parent] = weight
 
+    parents = parents_in(beta)
     paths: dict[Element, dict[Element, _Paths]] = {}
-    for element in _ancestors_first(parents):
+    for element in ancestors_first(parents):
         into: dict[Element, _Paths] = defaultdict(_Paths)
-        for parent, weight in parents[element].items():
+        for parent in parents.get(element, ()):
+            weight = beta[parent, element]
             into[parent] = into[parent].joined(_EDGE, weight)
             for ancestor, through in paths[parent].items():
                 into[ancestor] = into[ancestor].joined(through, theta * weight)
@@ -67,9 +67,16 @@ def influences(
     }
 
 
-def _ancestors_first(parents: Mapping[Element, Mapping[Element, float]]) -> list[Element]:
+def parents_in(edges: Iterable[tuple[Element, Element]]) -> dict[Element, list[Element]]:
+    parents: dict[Element, list[Element]] = {}
+    for parent, child in edges:
+        parents.setdefault(child, []).append(parent)
+    return parents
+
+
+def ancestors_first(parents: Mapping[Element, Iterable[Element]]) -> list[Element]:
     try:
         return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
-        cycle = " > ".join(map(str, error.args[1]))
+        cycle = " → ".join(map(str, error.args[1]))
         raise InputError(f"The ontology has a cycle: {cycle}. Remove one of its edges.") from None

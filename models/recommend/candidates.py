@@ -5,16 +5,19 @@ import numpy as np
 from models.arrays import Record
 from models.kernel import kernel
 from models.recommend.index import slot_of
+from models.recommend.newcomers import is_late, is_newcomer
 from models.recommend.rows import fading
 from models.recommend.signal import ROW_SIGNALS, Signal
-from models.recommend.state import session_span
 from models.recommend.tables import Tables
+from models.recommend.terms import postings_of
 from models.recommend.traffic import WINDOW, find_pair
 from models.recommend.visitor import CANDIDATES, HISTORY
 from models.recommend.workspace import Workspace
 
 _PRIOR_COUNT = 1.0  # a row with little in it is trusted less
-_SESSION_FADE = 0.7
+_SESSION_FADE, _VISIT_FADE = 0.7, 0.2  # from view to view, and from a session to the one before
+_ALIKE, _ALIKE_AND_NEW = 0.02, 1.0  # the promise of a perfect likeness
+_TRODDEN = 20  # times that an item has been followed
 _CERTAIN = 1e6
 
 
@@ -29,6 +32,7 @@ def gather(tables: Tables, work: Workspace, visitor: Record, served: Record) -> 
     _offer_session_rows(tables, work, visitor)
     _offer_history(work, visitor)
     _offer_leaders(tables, work)
+    _offer_alike(tables, work)
     for key in served:
         scratch.promise[place_of(work, slot_of(tables.item_index, key))] += _CERTAIN
     scratch.promise[0] = scratch.promise[work.places[scratch.history[0]]] = 0
@@ -102,9 +106,9 @@ def _note_counts(work: Workspace, row: Record, signal: int) -> None:
 def _offer_session_rows(tables: Tables, work: Workspace, visitor: Record) -> None:
     tick, near = tables.ticks[0], Signal.NEAR_RECENT.value
     weight = 1.0
-    for position in range(1, min(session_span(visitor), WINDOW)):
+    for position in range(1, min(visitor.views, WINDOW)):
         item = work.scratch[0].history[position]
-        weight *= _SESSION_FADE
+        weight *= _VISIT_FADE if position == visitor.depth else _SESSION_FADE
         _offer_row(work, tables.next_rows[item], tick, Signal.SESSION_NEXT.value, near, weight, 0.1)
         _offer_row(
             work, tables.later_rows[item], tick, Signal.SESSION_LATER.value, near, weight, 0.2
@@ -131,6 +135,26 @@ def _offer_leaders(tables: Tables, work: Workspace) -> None:
     for leaders in tables.trending:
         for item in leaders.items:
             scratch.promise[place_of(work, item)] += 0.001
+
+
+@kernel
+def _offer_alike(tables: Tables, work: Workspace) -> None:
+    """Offer items with the current one's terms, wherever the traffic cannot speak for them yet."""
+    scratch, tick = work.scratch[0], tables.ticks[0]
+    terms = tables.terms[scratch.history[0]]
+    untrodden = tables.next_rows[scratch.history[0]].total < _TRODDEN
+    for entry, key in enumerate(terms.keys):
+        if key == 0:
+            break
+        listed = postings_of(tables.postings, key)
+        for at, item in enumerate(listed.items):
+            if not (untrodden or is_late(listed.arrived[at], tick)):
+                break
+            if listed.keys[at] == key:
+                place, likeness = place_of(work, item), terms.weights[entry] * listed.weights[at]
+                new = is_newcomer(tables.items[item], tick)
+                scratch.evidence[place, Signal.LIKENESS.value] += likeness
+                scratch.promise[place] += likeness * (_ALIKE_AND_NEW if new else _ALIKE)
 
 
 @kernel

@@ -1,58 +1,119 @@
-"""The choice model p(c|s): a softmax over a linear term plus a CMAC, learned with Adagrad.
+"""The choice model p(c|s): a softmax over a sum of terms, each learned with Adagrad.
 
-The softmax says which candidate is viewed next if any is. Whether any is, the *reach*, is a plain
-running mean: learning both in one softmax ranks worse.
+The terms are a linear one, a CMAC and a small network over the signals; a memory of the candidate
+beside each of the last two items; and, if it was shown, its slot and its own *pull*, by which an
+item that nobody finds unaided can prove itself. The softmax says which candidate is viewed next if
+any is. Whether any is, the *reach*, is a plain running mean: learning both in one ranks worse.
 """
 
 import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import kernel
-from models.recommend.cmac import CELLS, TILINGS, cell
-from models.recommend.signal import SIGNALS, Signal
-from models.recommend.signals import LEVEL
-from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import CHOICE_SIZE, CHOICE_START, ONE, REACH_SIZE, REACH_START
+from models.recommend.cmac import TILINGS, cell
+from models.recommend.mixing import mix
+from models.recommend.network import add_network, start_network, train_network
+from models.recommend.signal import INPUTS, LEVEL, Signal
+from models.recommend.visitor import CANDIDATES, SLATE_SIZE
+from models.recommend.weights import (
+    CMAC_START,
+    LINEAR_START,
+    MEMORY_SIZE,
+    MEMORY_START,
+    ONE,
+    PULL_SIZE,
+    PULL_START,
+    REACH_START,
+    SLOT_START,
+    VALUE_START,
+    ascend,
+    weight,
+)
 
-_CELL_RATE, _LINEAR_RATE = 0.05, 0.01
-_SQUARES_FLOOR = 0.5
-_SQUARES_CAP = 1000 * ONE  # the rate stops falling here, so the model never stops adapting
-_QUANTUM = 0.06  # the least error that is worth an update of the CMAC
-_LINEAR_UNIT = 64  # a signal of this value is 1.0 to the linear term
+INPUT_UNIT, INPUT_CENTRE = 64, 0.7  # an input is its signal / unit − centre
+REMEMBERED = 2  # items of the history
+
+# The rate and the floor of each term.
+_CELL, _LINEAR, _MEMORY = (0.03, 0.5), (0.01, 0.5), (0.15, 5.0)
+_SLOT, _PULL = (0.3, 2.0), (0.5, 1.0)
+_QUANTUM = 0.06  # the least error that is worth an update of the CMAC and the memory
 _REACH_RATE = 0.01
-
-assert 2 * (CELLS + SIGNALS) <= CHOICE_SIZE
+_MOST_LIFT = 100.0
 
 
 def start_weights(weights: Array) -> None:
     """Before any learning, prefer what came next before, then what is related and popular."""
-    weights[REACH_START : REACH_START + REACH_SIZE] = ONE // 2
-    for signal in Signal.NEXT_SHARE, Signal.LATER_SHARE, Signal.AFFINITY, Signal.VIEWS_MEDIUM:
-        weights[CHOICE_START + 2 * (CELLS + signal)] = (
-            ONE if signal is Signal.NEXT_SHARE else ONE // 4
-        )
+    weights[REACH_START:VALUE_START] = ONE // 2
+    weights[SLOT_START : SLOT_START + SLATE_SIZE] = [ONE // 2] * (SLATE_SIZE - 1) + [3 * ONE // 2]
+    weights[LINEAR_START + Signal.NEXT_SHARE] = ONE
+    for signal in Signal.LATER_SHARE, Signal.AFFINITY, Signal.LIKENESS, Signal.VIEWS_MEDIUM:
+        weights[LINEAR_START + signal] = ONE // 4
+    start_network(weights)
+
+
+@kernel
+def memory_of(visitor: Record, position: int, candidate: int) -> int:
+    earlier = visitor.history[position] if position < visitor.depth else 0
+    return MEMORY_START + (mix(earlier + position, visitor.candidates[candidate]) & MEMORY_SIZE - 1)
+
+
+@kernel
+def _pull_of(visitor: Record, candidate: int) -> int:
+    return PULL_START + (visitor.candidates[candidate] & PULL_SIZE - 1)
+
+
+@kernel
+def pull(weights: Array, visitor: Record, candidate: int) -> float:
+    """How many times more this item gains by being shown than others do."""
+    logit = weight(weights, _pull_of(visitor, candidate))
+    return float(np.exp(logit)) if logit != 0 else 1.0
+
+
+@kernel
+def _slots_from(slot: int) -> range:
+    """Slots count from 1. Each one's weight is what it has over the next, or the last over none."""
+    return range(SLOT_START + slot - 1, SLOT_START + SLATE_SIZE if slot else 0)
+
+
+@kernel
+def _slot_term(weights: Array, slot: int) -> int:
+    found = 0
+    for parameter in _slots_from(slot):
+        found += weights[parameter]
+    return found
 
 
 @kernel
 def predict(weights: Array, scratch: Record, visitor: Record) -> None:
     """Write the softmax of the visitor's pending candidates to `scratch.chance`."""
-    scratch.logits[:] = 0
-    for signal in range(SIGNALS):
-        slope = np.int32(weights[CHOICE_START + 2 * (CELLS + signal)] // _LINEAR_UNIT)
+    for candidate in range(CANDIDATES):
+        slot = visitor.signals[Signal.SLOT.value, candidate]
+        found = _slot_term(weights, slot) + weights[_pull_of(visitor, candidate)] if slot else 0
+        for position in range(REMEMBERED):
+            found += weights[np.uint64(memory_of(visitor, position, candidate))]
+        for tiling in range(TILINGS):
+            found += weights[np.uint64(CMAC_START + cell(visitor.signals, tiling, candidate))]
+        scratch.logits[candidate] = found / ONE
+        scratch.inputs[INPUTS, candidate] = 1
+    for signal in range(INPUTS):
+        slope = weight(weights, LINEAR_START + signal)
         for candidate in range(CANDIDATES):
-            scratch.logits[candidate] += slope * visitor.signals[signal, candidate]
-    for tiling in range(TILINGS):
-        for candidate in range(CANDIDATES):
-            at = np.uint64(CHOICE_START) + np.uint64(2) * cell(visitor.signals, tiling, candidate)
-            scratch.logits[candidate] += weights[at]
+            given = np.float32(visitor.signals[signal, candidate]) * np.float32(1 / INPUT_UNIT)
+            scratch.inputs[signal, candidate] = given - np.float32(INPUT_CENTRE)
+            scratch.logits[candidate] += slope * given
+    add_network(weights, scratch)
+    _softmax(scratch, visitor)
 
-    largest = np.int32(-(2**30))
+
+@kernel
+def _softmax(scratch: Record, visitor: Record) -> None:
+    largest = np.float32(-np.inf)
     for candidate in range(CANDIDATES):
         if visitor.candidates[candidate] != 0:
             largest = max(largest, scratch.logits[candidate])
     total = np.float32(1e-30)
     for candidate in range(CANDIDATES):
-        logit = np.float32(max((scratch.logits[candidate] - largest) / ONE, -40))
+        logit = max(scratch.logits[candidate] - largest, np.float32(-20))
         scratch.chance[candidate] = np.exp(logit) if visitor.candidates[candidate] != 0 else 0
         total += scratch.chance[candidate]
     for candidate in range(CANDIDATES):
@@ -60,10 +121,15 @@ def predict(weights: Array, scratch: Record, visitor: Record) -> None:
 
 
 @kernel
+def lift(weights: Array, slot: int) -> float:
+    """How many times likelier an item is to be viewed for being shown in this slot, from 1."""
+    return float(min(max(np.exp(_slot_term(weights, slot) / ONE), 1.0), _MOST_LIFT))
+
+
+@kernel
 def _reach_cell(visitor: Record) -> int:
     depth = visitor.signals[Signal.DEPTH.value, 0] // LEVEL
-    evidence = visitor.signals[Signal.EVIDENCE.value, 0] // LEVEL
-    return int(REACH_START + depth * LEVEL + evidence)
+    return int(REACH_START + depth * LEVEL + visitor.evidence // LEVEL)
 
 
 @kernel
@@ -83,7 +149,13 @@ def learn_choice(weights: Array, scratch: Record, visitor: Record, chosen: int) 
     carry = (visitor.slate_id & 1023) / 1024 * _QUANTUM
     for candidate in range(CANDIDATES):
         error = np.float32(candidate == chosen) - scratch.chance[candidate]
-        scratch.gain[candidate] = error
+        scratch.errors[candidate] = error
+        slot = visitor.signals[Signal.SLOT.value, candidate]
+        if slot != 0:
+            ascend(weights, _pull_of(visitor, candidate), error, *_PULL)
+        if visitor.slate.explored:  # in other slates, the slot says only what was expected anyway
+            for parameter in _slots_from(slot):
+                ascend(weights, parameter, error, *_SLOT)
         if candidate != chosen and error > -_QUANTUM:
             # Small errors are handed on until they add up, which saves most of the updates.
             # The carry starts at a random level, so on average each gets its due.
@@ -92,21 +164,14 @@ def learn_choice(weights: Array, scratch: Record, visitor: Record, chosen: int) 
             carry += error
         if error != 0:
             for tiling in range(TILINGS):
-                _ascend(weights, cell(visitor.signals, tiling, candidate), error, _CELL_RATE)
-    for signal in range(SIGNALS):
+                ascend(
+                    weights, CMAC_START + cell(visitor.signals, tiling, candidate), error, *_CELL
+                )
+            for position in range(REMEMBERED):
+                ascend(weights, memory_of(visitor, position, candidate), error, *_MEMORY)
+    for signal in range(INPUTS):
         gradient = np.float32(0)
         for candidate in range(CANDIDATES):
-            gradient += scratch.gain[candidate] * np.float32(visitor.signals[signal, candidate])
-        _ascend(
-            weights, np.uint64(CELLS + signal), gradient / np.float32(_LINEAR_UNIT), _LINEAR_RATE
-        )
-
-
-@kernel
-def _ascend(weights: Array, parameter: np.uint64, gradient: np.float32, rate: float) -> None:
-    at = np.uint64(CHOICE_START) + np.uint64(2) * parameter
-    beside = at + np.uint64(1)
-    squares = min(weights[beside] + np.int32(gradient * gradient * np.float32(ONE)), _SQUARES_CAP)
-    weights[beside] = squares
-    spread = np.sqrt(np.float32(squares) + np.float32(_SQUARES_FLOOR * ONE))
-    weights[at] += np.int32(np.rint(np.float32(rate * ONE**1.5) * gradient / spread))
+            gradient += scratch.errors[candidate] * scratch.inputs[signal, candidate]
+        ascend(weights, LINEAR_START + signal, gradient, *_LINEAR)
+    train_network(weights, scratch)

@@ -4,47 +4,33 @@ import numpy as np
 
 from models.arrays import Array
 from models.kernel import kernel
-from models.recommend.signal import Signal
-from models.recommend.signals import LEVEL
+from models.recommend.signal import LEVEL, Signal
 
 # Each tiling is a grid over two signals. One signal named twice gives tiles of half the width.
 _PAIRS = [
     (Signal.NEXT_SHARE, Signal.NEXT_SHARE),
     (Signal.NEXT_SHARE, Signal.EVIDENCE),
     (Signal.NEXT_SHARE, Signal.NEXT_RECENT),
-    (Signal.NEXT_SHARE, Signal.POSITION),
     (Signal.NEXT_SHARE, Signal.DEPTH),
-    (Signal.NEXT_SHARE, Signal.PAIR_SHARE),
     (Signal.NEXT_SHARE, Signal.SESSION_LATER),
-    (Signal.NEXT_COUNT, Signal.VIEWS_LONG),
     (Signal.NEXT_COUNT, Signal.EARLIER_SHARE),
-    (Signal.NEXT_COUNT, Signal.AFFINITY),
+    (Signal.NEXT_COUNT, Signal.NEWNESS),
     (Signal.NEXT_RECENT, Signal.UNVIEWED_FOR),
     (Signal.PAIR_COUNT, Signal.PAIR_SHARE),
     (Signal.LATER_SHARE, Signal.EVIDENCE),
-    (Signal.LATER_SHARE, Signal.EARLIER_SHARE),
     (Signal.EARLIER_SHARE, Signal.RELATION),
-    (Signal.SESSION_NEXT, Signal.NEXT_COUNT),
     (Signal.SESSION_NEXT, Signal.DWELL),
-    (Signal.SESSION_LATER, Signal.DEPTH),
     (Signal.SESSION_LATER, Signal.VIEWS_LONG),
-    (Signal.SESSION_EARLIER, Signal.SESSION_LATER),
-    (Signal.SESSION_EARLIER, Signal.RELATION),
-    (Signal.NEAR_RECENT, Signal.VIEWS_MEDIUM),
+    (Signal.LIKENESS, Signal.NEWNESS),
     (Signal.INTEREST, Signal.DEPTH),
-    (Signal.INTEREST, Signal.AFFINITY),
+    (Signal.TREND, Signal.AFFINITY),
+    (Signal.ORDER, Signal.HEADING),
     (Signal.VIEWS_BRIEF, Signal.VIEWS_MEDIUM),
-    (Signal.VIEWS_MEDIUM, Signal.VIEWS_LONG),
     (Signal.VIEWS_LONG, Signal.DEPTH),
-    (Signal.UNVIEWED_FOR, Signal.POSITION),
     (Signal.REVISIT_RATE, Signal.RELATION),
-    (Signal.POSITION, Signal.TIMES_SEEN),
     (Signal.POSITION, Signal.DEPTH),
-    (Signal.POSITION, Signal.DWELL),
     (Signal.POSITION, Signal.RETURNED),
-    (Signal.RELATION, Signal.RETURNED),
     (Signal.RELATION, Signal.RETREAT_RATE),
-    (Signal.SLOT, Signal.SLOT),
 ]
 TILINGS = len(_PAIRS)
 _SIDE = 256 // LEVEL + 1
@@ -58,7 +44,7 @@ _SHIFTS = np.array(
 
 
 @kernel
-def cell(signals: Array, tiling: int, candidate: int) -> np.uint64:
+def cell(signals: Array, tiling: int, candidate: int) -> int:
     row = (signals[_SIGNALS[tiling, 0], candidate] + _SHIFTS[tiling, 0]) // np.uint64(LEVEL)
     column = (signals[_SIGNALS[tiling, 1], candidate] + _SHIFTS[tiling, 1]) // np.uint64(LEVEL)
-    return np.uint64((np.uint64(tiling * _SIDE) + row) * np.uint64(_SIDE) + column)
+    return int(np.int64((np.uint64(tiling * _SIDE) + row) * np.uint64(_SIDE) + column))

@@ -1,6 +1,6 @@
 """An event as the learner takes it, and its encoding for the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -12,7 +12,7 @@ from models.tightening.search import Move
 
 
 class Event(msgspec.Struct, gc=False):
-    """A view, a searcher's move, or else the end of a session. Times are epoch milliseconds."""
+    """A view, a searcher's move, a deed, or else a session's end. Times are epoch milliseconds."""
 
     id: str
     visitor_id: str
@@ -23,6 +23,7 @@ class Event(msgspec.Struct, gc=False):
     slate_id: str = ""  # the slate that the visitor clicked to get here
     served: Sequence[str] | None = None  # the items shown, if the view was answered already
     search: Move | None = None
+    deed: str = ""  # the type of an event that earns a reward, such as a purchase
 
 
 ENCODED = np.dtype(
@@ -35,6 +36,7 @@ ENCODED = np.dtype(
         ("session", "i8"),
         ("slate_id", "i8"),
         ("served", "i8", SLATE_SIZE),
+        ("reward", "f4"),
         ("shown", "?"),
         ("closes", "?"),  # it is the end of a session
     ],
@@ -42,7 +44,7 @@ ENCODED = np.dtype(
 )
 
 
-def encode(events: Sequence[Event], rows: Sequence[int]) -> Array:
+def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, float]) -> Array:
     """`rows` says which row of the batch's visitors each event belongs to."""
     encoded = np.zeros(len(events), ENCODED)
     encoded["id"] = keys_of([event.id for event in events])
@@ -53,7 +55,9 @@ def encode(events: Sequence[Event], rows: Sequence[int]) -> Array:
     encoded["session"] = keys_of([event.session_id for event in events])
     encoded["slate_id"] = keys_of([event.slate_id for event in events])
     for row in np.flatnonzero(encoded["item"] == 0).tolist():
-        encoded["closes"][row] = events[row].search is None
+        move = events[row].search
+        kind = move.kind if move else events[row].deed
+        encoded["closes"][row], encoded["reward"][row] = not kind, rewards.get(kind, 0)
     for row, event in enumerate(events):
         if event.served is not None:
             encoded["shown"][row] = True

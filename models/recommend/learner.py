@@ -6,7 +6,9 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import entry_kernel, kernel
-from models.recommend.choice import learn_choice
+from models.recommend.choice import lift
+from models.recommend.policies import decide, settle
+from models.recommend.rules import MAX_REWARD
 from models.recommend.sessions import (
     SESSION_TIMEOUT,
     Fate,
@@ -16,18 +18,20 @@ from models.recommend.sessions import (
     forget_session,
     hear,
 )
+from models.recommend.signal import Signal
 from models.recommend.signals import candidate_of
-from models.recommend.slates import decide
 from models.recommend.state import advance, position_in_session
 from models.recommend.tables import Tables
 from models.recommend.traffic import TRANSITION, WINDOW, observe
-from models.recommend.value import GAMMA, NONE, reinforce, trace
-from models.recommend.visitor import SLATE
+from models.recommend.value import NONE, reinforce
+from models.recommend.visitor import CANDIDATES, SLATE
 from models.recommend.workspace import Workspace
 
 RESULT = np.dtype(
     [
         ("slate", SLATE),
+        ("candidates", "i8", CANDIDATES),
+        ("merits", "f4", CANDIDATES),
         ("transition", TRANSITION),  # its item is 0 if there was nothing to count
         ("fate", "u1"),
         ("parted", "?"),  # whatever session the visitor had is over
@@ -74,6 +78,8 @@ def _apply(tables: Tables, work: Workspace, visitor: Record, event: Record, resu
         _end_session(tables, work, visitor)
     hear(visitor, event)
     if event.item == 0:
+        if visitor.depth > 0:
+            visitor.earned = min(max(visitor.earned + event.reward, -MAX_REWARD), MAX_REWARD)
         return
     if visitor.depth == 0 or event.item != visitor.history[0]:
         _view(tables, work, visitor, event, result)
@@ -84,24 +90,36 @@ def _apply(tables: Tables, work: Workspace, visitor: Record, event: Record, resu
 
 @kernel
 def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result: Record) -> None:
-    error = 0.0
+    scratch, error = work.scratch[0], 0.0
+    rules, chosen = scratch.rules, candidate_of(visitor, view.item)
     result.continued = visitor.depth > 0
-    if result.continued:
-        chosen = candidate_of(visitor, view.item)
-        result.followed = _follows_slate(visitor, view)
-        learn_choice(tables.weights, work.scratch[0], visitor, chosen)
-        error = trace(tables, visitor, chosen if result.followed else NONE)
+    result.followed = result.continued and _follows_slate(visitor, view)
+    if not rules.frozen:
+        _note_transition(tables, visitor, view, chosen, result.transition)
+        if result.continued:
+            error = settle(tables, work, visitor, chosen, result.followed)
+        observe(tables, result.transition)
 
-    transition = result.transition
+    advance(tables, rules, visitor, view.item, visitor.time)
+    next_value = decide(tables, work, visitor, view)
+    if not rules.frozen:
+        reinforce(tables.weights, rules, visitor, error + rules.gamma * next_value)
+    for candidate in range(CANDIDATES):
+        result.candidates[candidate] = visitor.candidates[candidate]
+        result.merits[candidate] = scratch.merit[candidate]
+
+
+@kernel
+def _note_transition(
+    tables: Tables, visitor: Record, view: Record, chosen: int, transition: Record
+) -> None:
     transition.item = view.item
+    # Counted in full, the clicks that slates cause would make the slates of tomorrow.
+    slot = 0 if chosen == NONE else visitor.signals[Signal.SLOT.value, chosen]
+    transition.amount = 1 / lift(tables.weights, slot)
     transition.revisit = position_in_session(visitor, view.item, 0) >= 0
     for position in range(min(visitor.depth, WINDOW)):
         transition.before[position] = visitor.history[position]
-    observe(tables, transition)
-
-    advance(tables, visitor, view.item, visitor.time)
-    next_value = decide(tables, work, visitor, view)
-    reinforce(tables.weights, visitor, error + GAMMA * next_value)
 
 
 @kernel
@@ -115,7 +133,7 @@ def _follows_slate(visitor: Record, view: Record) -> bool:
 @kernel
 def _end_session(tables: Tables, work: Workspace, visitor: Record) -> None:
     """The terminal update: the pending slate was not followed, and no value comes after it."""
-    if visitor.depth > 0:
-        learn_choice(tables.weights, work.scratch[0], visitor, NONE)
-        reinforce(tables.weights, visitor, trace(tables, visitor, NONE))
+    rules = work.scratch[0].rules
+    if visitor.depth > 0 and not rules.frozen:
+        reinforce(tables.weights, rules, visitor, settle(tables, work, visitor, NONE, False))
     forget_session(visitor)

@@ -12,3 +12,9 @@ def mix(first: int, second: int) -> int:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1)))
+
+
+@kernel
+def uniform(seed: int, draw: int) -> float:
+    """A number from 0 up to 1 that depends only on the seed and on which draw it is."""
+    return mix(seed, draw) / 2.0**63

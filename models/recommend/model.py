@@ -5,33 +5,36 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from models.arrays import Array
+from models.ontology.records import Filing
 from models.recommend.choice import start_weights
-from models.recommend.filing import concept_keys, file_items, strongest
+from models.recommend.filing import encode_filings, file_all
 from models.recommend.index import build_index, insert
 from models.recommend.keys import keys_of
 from models.recommend.lesson import Lesson
 from models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
+from models.recommend.rules import Policy, Rules
 from models.recommend.tables import (
     CONCEPT,
     ITEM,
-    ITEM_CONCEPTS,
     NEAR_ROW,
     NEXT_ROW,
     PAIR_ROW,
     PAIR_ROWS,
     Tables,
 )
+from models.recommend.terms import POSTING_LISTS, POSTINGS, TERMS
 from models.recommend.traffic import TRANSITION, observe_all
 from models.recommend.weights import WEIGHTS
-from models.recommend.workspace import new_workspace
+from models.recommend.workspace import Workspace, new_workspace
 
-_PER_ITEM = ("items", "next_rows", "later_rows", "earlier_rows")
+_PER_ITEM = ("items", "next_rows", "later_rows", "earlier_rows", "terms")
 
 
 class Model:
     """Everything that has been learned about a site, apart from its visitors."""
 
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules = Rules()) -> None:
+        self.rules = rules
         self.item_ids = {0: ""}  # by key, in slot order
         self.concept_slots = {0: 0}  # by key
         self.tables = Tables(
@@ -43,13 +46,20 @@ class Model:
             earlier_rows=np.zeros(1, NEAR_ROW),
             pair_keys=np.zeros(PAIR_ROWS, np.int64),
             pair_rows=np.zeros(PAIR_ROWS, PAIR_ROW),
+            terms=np.zeros(1, TERMS),
+            postings=np.zeros(POSTING_LISTS, POSTINGS),
             concept_index=build_index(np.zeros(1), 1),
             concepts=np.zeros(1, CONCEPT),
             trending=np.zeros(len(HALF_LIVES), LEADERS),
             weights=np.zeros(WEIGHTS, np.int32),
         )
-        self.workspace = new_workspace(1, 1)
+        self._workspace: Workspace | None = None
         start_weights(self.tables.weights)
+
+    @property
+    def workspace(self) -> Workspace:
+        self._workspace = self._workspace or new_workspace(self.tables, self.rules)
+        return self._workspace
 
     def follow(self, lesson: Lesson) -> None:
         """Apply a lesson. Models that follow the same lessons in order are bit-identical."""
@@ -86,30 +96,31 @@ class Model:
             if not name.endswith("_index")
         }
 
+    def buffers(self) -> dict[str, memoryview]:
+        return {name: array.view(np.uint8).data for name, array in self.arrays().items()}
+
     @classmethod
-    def restored(cls, item_ids: Sequence[str], arrays: Mapping[str, memoryview]) -> "Model":
-        """Rebuild a model from its item ids and the bytes of its `arrays()`."""
-        model = cls()
+    def restored(
+        cls, item_ids: Sequence[str], arrays: Mapping[str, memoryview], rules: Rules
+    ) -> "Model":
+        """Rebuild a model from its item ids and its `buffers()`."""
+        model = cls(rules)
         model.add_items(item_ids)
         model._add_concepts(np.frombuffer(arrays["concepts"], CONCEPT)["key"].tolist())
         for name, array in model.arrays().items():
             array.view(np.uint8)[:] = np.frombuffer(arrays[name], np.uint8)
         return model
 
-    def _file(self, filings: Mapping[str, Mapping[str, float]]) -> None:
+    def copy(self, rules: Rules) -> "Model":
+        return Model.restored(list(self.item_ids.values()), self.buffers(), rules)
+
+    def _file(self, filings: Mapping[str, Filing]) -> None:
         self.add_items(list(filings))
-        kept = [strongest(vector) for vector in filings.values()]
-        keys = concept_keys(name for names in kept for name in names).tolist()
-        self._add_concepts(keys)
-        used = np.arange(ITEM_CONCEPTS) < np.array([len(names) for names in kept])[:, None]
-        concepts, influence = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.float32)
-        concepts[used] = [self.concept_slots[key] for key in keys]
-        influence[used] = [
-            vector[name]
-            for vector, names in zip(filings.values(), kept, strict=True)
-            for name in names
-        ]
-        file_items(self.tables, keys_of(filings), concepts, influence)
+        filed = encode_filings(filings)
+        self._add_concepts(filed["concepts"].ravel().tolist())
+        file_all(self.tables, filed)
+        if self.rules.policy is not Policy.DEFAULT:  # its lists of members are out of date
+            self._workspace = None
 
     def _add_concepts(self, keys: Iterable[int]) -> None:
         new = [key for key in dict.fromkeys(keys) if key not in self.concept_slots]
@@ -126,7 +137,7 @@ class Model:
         }
         if grown:
             self.tables = self.tables._replace(**grown)
-            self.workspace = new_workspace(len(self.tables.items), len(self.tables.concepts))
+            self._workspace = None
 
     def _grown(self, names: Sequence[str], index: str, needed: int) -> dict[str, Array]:
         """Larger copies of some arrays and their index, if they hold fewer rows than needed."""

@@ -10,8 +10,8 @@ from models.kernel import entry_kernel, kernel
 from models.recommend.event import Event, encode
 from models.recommend.keys import keys_of
 from models.recommend.model import Model
+from models.recommend.policies import decide
 from models.recommend.sessions import ends_session, forget_session
-from models.recommend.slates import decide
 from models.recommend.state import advance
 from models.recommend.tables import Tables
 from models.recommend.visitor import HISTORY, unpack
@@ -35,7 +35,7 @@ def preview(
     keys = keys_of([item_id for path in paths for item_id in path])
     bounds = np.cumsum([0, *map(len, paths)])
     visitors = unpack(states)
-    encoded = encode(views, range(len(views)))
+    encoded = encode(views, range(len(views)), model.rules.rewards)
     _decide_all(model.tables, model.workspace, visitors, encoded, keys, bounds)
     return visitors["slate"]
 
@@ -54,7 +54,7 @@ def _decide_all(
         if visitor.depth == 0:  # a session starts with a view, even of the last item seen
             known = min(known, len(path) - 1)
         for key in path[known:]:
-            advance(tables, visitor, key, view.time)
+            advance(tables, work.scratch[0].rules, visitor, key, view.time)
         decide(tables, work, visitor, view)
 
 

@@ -35,8 +35,8 @@ def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
     if visitors["views"][0]:  # the choice model knows only what follows a view
         candidates = order[:CANDIDATES]
         _appraise(model.tables, model.workspace, visitors[0], keys[candidates])
-        gains = model.workspace.scratch["gain"][0, : len(candidates)]
-        order[:CANDIDATES] = candidates[np.argsort(-gains, kind="stable")]
+        merits = model.workspace.scratch["merit"][0, : len(candidates)]
+        order[:CANDIDATES] = candidates[np.argsort(-merits, kind="stable")]
     return np.asarray(order[:wanted])
 
 

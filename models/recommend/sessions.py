@@ -57,7 +57,7 @@ def hear(visitor: Record, event: Record) -> None:
 
 @kernel
 def forget_session(visitor: Record) -> None:
-    visitor.depth = visitor.session = 0
+    visitor.depth = visitor.session = visitor.earned = 0
     visitor.candidates[:] = 0
     visitor.signals[:] = 0
     visitor.traces[:] = 0

@@ -4,15 +4,16 @@ import numpy as np
 
 from models.arrays import Record
 from models.kernel import kernel
+from models.ontology.records import ITEM_CONCEPTS
 from models.recommend.index import slot_of
+from models.recommend.newcomers import is_newcomer, views_since
 from models.recommend.popularity import BRIEF, LONG, MEDIUM, log_views
-from models.recommend.signal import ROW_SIGNALS, Signal
+from models.recommend.signal import INPUTS, LEVEL, ROW_SIGNALS, Signal
 from models.recommend.state import position_in_session, session_span
-from models.recommend.tables import ITEM_CONCEPTS, Tables
+from models.recommend.tables import Tables
 from models.recommend.visitor import CANDIDATES, HISTORY, INTERESTS
 from models.recommend.workspace import Workspace
 
-LEVEL = 16  # a signal's steps per doubling, and the width of a CMAC tile
 _SHARE = 2048.0  # shares from 1/2048 up can be told apart
 _COUNT = 4.0
 
@@ -39,10 +40,17 @@ def describe(tables: Tables, work: Workspace, visitor: Record) -> None:
                 _COUNT if signal in (Signal.NEXT_COUNT.value, Signal.PAIR_COUNT.value) else _SHARE
             )
             visitor.signals[signal, candidate] = log_byte(unit * scratch.evidence[place, signal])
+        visitor.signals[Signal.ORDER.value, candidate] = _order_byte(
+            scratch.history[0], scratch.pool[place]
+        )
         _describe_traffic(visitor, candidate, item, tables.ticks[0])
+        _describe_arrival(tables, scratch, visitor, candidate)
     _describe_concepts(tables, work, visitor)
     _describe_history(visitor)
-    _describe_context(tables, visitor, scratch.history[0])
+    _describe_context(tables, scratch, visitor)
+    for signal in range(INPUTS):
+        if scratch.rules.muted >> signal & 1:
+            visitor.signals[signal] = 0
 
 
 @kernel
@@ -56,6 +64,25 @@ def _describe_traffic(visitor: Record, candidate: int, item: Record, tick: int) 
         signals[signal, candidate] = min(max(LEVEL * (log_views(item, scale, tick) + 4), 0), 255)
     signals[Signal.UNVIEWED_FOR.value, candidate] = log_byte((tick - item.last_viewed) / 4)
     signals[Signal.REVISIT_RATE.value, candidate] = _rate_byte(item.revisits, item.views)
+
+
+@kernel
+def _describe_arrival(tables: Tables, scratch: Record, visitor: Record, candidate: int) -> None:
+    """Hold nothing against a candidate that happened before it arrived."""
+    place, current, tick = scratch.shortlist[candidate], scratch.history[0], tables.ticks[0]
+    item, total = tables.items[scratch.pool[place]], tables.next_rows[current].total
+    chances = min(total, views_since(tables.items[current], item, tick))
+    share = scratch.evidence[place, Signal.NEXT_SHARE.value] * (total + 1) / (chances + 1)
+    visitor.signals[Signal.NEXT_SHARE.value, candidate] = log_byte(_SHARE * min(share, 1))
+    visitor.signals[Signal.EVIDENCE.value, candidate] = log_byte(chances)
+    if is_newcomer(item, tick):
+        visitor.signals[Signal.NEWNESS.value, candidate] = 4 * LEVEL
+
+
+@kernel
+def _order_byte(start: int, end: int) -> int:
+    """Slots are given out in the order in which items are listed or first viewed."""
+    return int(128 + np.sign(end - start) * min(log_byte(abs(end - start)), 127))
 
 
 @kernel
@@ -74,7 +101,17 @@ def _describe_concepts(tables: Tables, work: Workspace, visitor: Record) -> None
         interest, affinity = cosines(work, item)
         visitor.signals[Signal.INTEREST.value, candidate] = 160 * interest
         visitor.signals[Signal.AFFINITY.value, candidate] = 160 * affinity
+        visitor.signals[Signal.TREND.value, candidate] = _trend_byte(tables, item)
     spread(tables, work, visitor, 0.0)
+
+
+@kernel
+def _trend_byte(tables: Tables, item: Record) -> int:
+    total, concepts = np.float32(0), 0
+    for concept in item.concepts:
+        total += tables.concepts[np.uint32(concept)].trend
+        concepts += concept != 0
+    return min(max(int(80 + 3 * LEVEL * total / max(concepts, 1)), 0), 255)
 
 
 @kernel
@@ -139,14 +176,17 @@ def _position_byte(position: int) -> int:
 
 
 @kernel
-def _describe_context(tables: Tables, visitor: Record, current: int) -> None:
+def _describe_context(tables: Tables, scratch: Record, visitor: Record) -> None:
+    current = scratch.history[0]
     signals, item = visitor.signals, tables.items[current]
     returned = max(position_in_session(visitor, visitor.history[0], 1), 0)
     signals[Signal.DEPTH.value] = min(2 * log_byte(visitor.depth - 1), 255)
     signals[Signal.DWELL.value] = log_byte(visitor.dwell / 1000)
-    signals[Signal.EVIDENCE.value] = log_byte(tables.next_rows[current].total)
     signals[Signal.RETREAT_RATE.value] = _rate_byte(item.retreats, item.views)
     signals[Signal.RETURNED.value] = _position_byte(returned)
+    previous = scratch.history[1] if visitor.depth > 1 else current
+    signals[Signal.HEADING.value] = _order_byte(previous, current)
+    visitor.evidence = log_byte(tables.next_rows[current].total)
 
 
 @kernel

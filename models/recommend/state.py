@@ -3,6 +3,7 @@
 from models.arrays import Record
 from models.kernel import kernel
 from models.recommend.index import slot_of
+from models.recommend.rules import Policy
 from models.recommend.tables import Tables
 from models.recommend.visitor import HISTORY, INTERESTS
 
@@ -10,7 +11,8 @@ THETA_X = 0.9
 
 
 @kernel
-def advance(tables: Tables, visitor: Record, item_key: int, time: int) -> None:
+def advance(tables: Tables, rules: Record, visitor: Record, item_key: int, time: int) -> None:
+    """The paper's x(s) has only the elementary concepts. The default policy's has any."""
     for position in range(HISTORY - 1, 0, -1):
         visitor.history[position] = visitor.history[position - 1]
     visitor.history[0] = item_key
@@ -24,7 +26,8 @@ def advance(tables: Tables, visitor: Record, item_key: int, time: int) -> None:
         visitor.interest[entry] = faded if faded > 1e-6 else 0
     item = tables.items[slot_of(tables.item_index, item_key)]
     for entry, concept in enumerate(item.concepts):
-        if concept != 0:
+        counts = tables.concepts[concept].elementary or rules.policy == Policy.DEFAULT.value
+        if concept != 0 and counts:
             _add_interest(visitor, tables.concepts[concept].key, item.influence[entry])
 
 

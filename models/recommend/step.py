@@ -51,10 +51,9 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     searches = Searches(searches_in(records, states))
     horizons = np.array([known.horizon for known in visitors.values()], np.int64)
     rows = {visitor_id: row for row, visitor_id in enumerate(visitors)}
-    encoded = encode(events, [rows[event.visitor_id] for event in events])
-    viewed = [event.item_id for event in events]
-    served = [item_id for event in events if event.served for item_id in event.served]
-    new_items = model.add_items(list(dict.fromkeys(viewed + served)))
+    encoded = encode(events, [rows[event.visitor_id] for event in events], model.rules.rewards)
+    named = [item_id for event in events for item_id in (event.item_id, *(event.served or ()))]
+    new_items = model.add_items(list(dict.fromkeys(named)))
     results = np.zeros(len(events), RESULT)
     before = model.tables.weights.copy()
 
@@ -84,7 +83,8 @@ def _follow_searches(
         event, row = events[at], int(encoded["visitor"][at])
         if results["parted"][at]:
             searches.abandon(row)
-        if event.search:
+        # With no search open, an add_to_cart is only a deed.
+        if event.search and (row in searches.open or event.search.kind != "add_to_cart"):
             try:
                 name = f"{event.time} {event.visitor_id} {event.id}"
                 searches.make(row, event.search, event.time, name)

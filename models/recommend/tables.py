@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Array
+from models.ontology.records import ITEM_CONCEPTS
 from models.recommend.popularity import HALF_LIVES, LEADERS
 from models.recommend.rows import row_type
 
-ITEM_CONCEPTS = 8  # entries kept of u(c)
 PAIR_ROWS = 1 << 18
 
 ITEM = np.dtype(
     [
         ("key", "i8"),
+        ("arrived", "i8"),  # the tick at which it was listed or first viewed
         ("last_viewed", "i8"),
         ("heat", "f8", len(HALF_LIVES)),
         ("views", "f4"),
@@ -22,9 +23,23 @@ ITEM = np.dtype(
         ("norm", "f4"),  # |u(c)|
         ("concepts", "i4", ITEM_CONCEPTS),  # slots, the strongest first
         ("influence", "f4", ITEM_CONCEPTS),
-    ]
+        ("page_of", "i4"),  # the slot of the concept that it stands for
+        ("listed", "?"),  # the catalogue has it
+    ],
+    align=True,
 )
-CONCEPT = np.dtype([("key", "i8"), ("leaders", LEADERS)])
+CONCEPT = np.dtype(
+    [
+        ("key", "i8"),
+        ("updated", "i8"),
+        ("recent", "f4"),  # faded views of its items, at the medium half-life
+        ("lasting", "f4"),  # and at the long one
+        ("trend", "f4"),  # log2 of its recent share of views over its lasting share
+        ("elementary", "?"),  # it has no parent
+        ("leaders", LEADERS),
+    ],
+    align=True,
+)
 NEXT_ROW, PAIR_ROW, NEAR_ROW = row_type(48), row_type(6), row_type(24)
 
 
@@ -39,6 +54,8 @@ class Tables(NamedTuple):
     earlier_rows: Array  # what came within a few views before it
     pair_keys: Array
     pair_rows: Array  # what came directly after two items in a row
+    terms: Array
+    postings: Array
     concept_index: Array
     concepts: Array
     trending: Array  # the site's leaders at each half-life

@@ -6,7 +6,15 @@ from models.arrays import Array, Record
 from models.kernel import entry_kernel, kernel
 from models.recommend.index import slot_of
 from models.recommend.mixing import mix
-from models.recommend.popularity import HALF_LIVES, MEDIUM, nominate, warm
+from models.recommend.popularity import (
+    HALF_LIVES,
+    LONG,
+    MEDIUM,
+    faded_ticks,
+    follow_trend,
+    nominate,
+    warm,
+)
 from models.recommend.rows import count
 from models.recommend.tables import PAIR_ROWS, Tables
 
@@ -14,7 +22,10 @@ WINDOW = 6  # how many earlier views of the session count as near
 _PAIR_WAYS = 4
 
 # A view, with the session's items before it: the latest first, 0 where there were none.
-TRANSITION = np.dtype([("item", "<i8"), ("before", "<i8", WINDOW), ("revisit", "?")])
+# It counts as `amount` views, which is less than one if a slate had made it likelier.
+TRANSITION = np.dtype(
+    [("item", "<i8"), ("before", "<i8", WINDOW), ("amount", "<f4"), ("revisit", "?")]
+)
 
 
 @entry_kernel
@@ -26,35 +37,42 @@ def observe_all(tables: Tables, transitions: Array) -> None:
 @kernel
 def observe(tables: Tables, transition: Record) -> None:
     tables.ticks[0] += 1
-    tick = tables.ticks[0]
+    tick, amount = tables.ticks[0], transition.amount
     slot = slot_of(tables.item_index, transition.item)
-    _count_view(tables, slot, transition.revisit)
+    _count_view(tables, slot, amount, transition.revisit)
     for distance in range(WINDOW):
         earlier = slot_of(tables.item_index, transition.before[distance])
         if earlier == 0 or earlier == slot:
             continue
         if distance == 0:
-            count(tables.next_rows[earlier], slot, 1.0, tick)
-            tables.items[earlier].retreats += transition.revisit
+            count(tables.next_rows[earlier], slot, amount, tick)
+            tables.items[earlier].retreats += amount * transition.revisit
         else:
-            count(tables.later_rows[earlier], slot, 1.0 / np.sqrt(distance), tick)
-        count(tables.earlier_rows[slot], earlier, 1.0 / (distance + 1), tick)
+            count(tables.later_rows[earlier], slot, amount / np.sqrt(distance), tick)
+        count(tables.earlier_rows[slot], earlier, amount / (distance + 1), tick)
     if transition.before[1] != 0:
         pair = _claim_pair(tables, transition.before[1], transition.before[0])
-        count(tables.pair_rows[pair], slot, 1.0, tick)
+        count(tables.pair_rows[pair], slot, amount, tick)
 
 
 @kernel
-def _count_view(tables: Tables, slot: int, revisit: bool) -> None:
+def _count_view(tables: Tables, slot: int, amount: float, revisit: bool) -> None:
     item, tick = tables.items[slot], tables.ticks[0]
-    if item.views > 1e6:  # a float32 stops counting at 2^24
+    if item.views == 0 and not item.listed:
+        item.arrived = tick
+    if item.views > 1e5:  # a much larger float32 would drop small amounts
         item.views /= 2
         item.revisits /= 2
         item.retreats /= 2
-    item.views += 1
-    item.revisits += revisit
+    item.views += amount
+    item.revisits += amount * revisit
     item.last_viewed = tick
-    warm(item, tick)
+    warm(item, amount, tick)
+    if item.concepts[0] != 0:
+        usual = faded_ticks(MEDIUM, tick) / faded_ticks(LONG, tick)
+        for concept in item.concepts:
+            if concept != 0:
+                follow_trend(tables.concepts[concept], amount, tick, usual)
     promote(tables, slot)
 
 

@@ -1,8 +1,11 @@
-"""The value function q, a hashed CMAC learned by SARSA(λ) with a trace for each visitor.
+"""The value function w, a hashed CMAC learned by SARSA(λ) with a trace for each visitor.
 
-q(s, c) is the long-term reward when the visitor follows the slate to item c, and q(s, none) when
-they do anything else. Both sum tiles of the state, which they share, and tiles of the outcome.
+w(s, c) is the long-term reward if the visitor goes on to the candidate c, apart from any reward for
+following the slate there, and w(s, none) is that of anything else. So it learns from every step,
+recommended or not. Both sum tiles of the state, which they share, and tiles of the outcome.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,14 +13,13 @@ from models.arrays import Array, Record
 from models.kernel import kernel
 from models.recommend.index import slot_of
 from models.recommend.mixing import mix
-from models.recommend.signal import Signal
-from models.recommend.signals import LEVEL
+from models.recommend.signal import LEVEL, Signal
 from models.recommend.tables import Tables
 from models.recommend.visitor import INTERESTS, TRACE_STEPS, VALUE_TILINGS
 from models.recommend.weights import ONE, VALUE_SIZE, VALUE_START
 
-GAMMA, LAMBDA, ALPHA = 0.7, 0.5, 0.04
-REWARD = 1.0  # for a followed slate; it is also where q(s, c) starts
+# A tile's step is 1 / (FIRST_VISITS + its visits), so a rare item's value is soon roughly known.
+FIRST_VISITS, MOST_VISITS = 24, 200
 NONE = -1  # in place of a candidate
 
 _Tiles = tuple[int, int, int, int]
@@ -25,7 +27,7 @@ _Tiles = tuple[int, int, int, int]
 
 @kernel
 def _tile(tiling: int, first: int, second: int) -> int:
-    return VALUE_START + mix(first, second * VALUE_TILINGS + tiling) % VALUE_SIZE
+    return VALUE_START + 2 * (mix(first, second * VALUE_TILINGS + tiling) % VALUE_SIZE)
 
 
 @kernel
@@ -42,7 +44,7 @@ def state_tiles(visitor: Record) -> _Tiles:
     x = visitor.interest[strongest] / visitor.views  # the largest entry of x(s)
     return (
         _tile(0, _level(visitor, Signal.DEPTH, 0), _level(visitor, Signal.RETURNED, 0)),
-        _tile(1, _level(visitor, Signal.EVIDENCE, 0), 0),
+        _tile(1, int(np.int64(visitor.evidence)) // LEVEL, 0),
         _tile(2, visitor.history[0], 0),
         _tile(3, visitor.concepts[strongest], int(4 * x)),
     )
@@ -52,7 +54,12 @@ def state_tiles(visitor: Record) -> _Tiles:
 def outcome_tiles(tables: Tables, visitor: Record, candidate: int) -> _Tiles:
     depth = _level(visitor, Signal.DEPTH, 0)
     if candidate == NONE:
-        return _tile(4, 0, -1), _tile(5, 0, -1), _tile(6, 0, -1), _tile(7, depth, -1)
+        return (
+            _tile(4, visitor.history[0], -1),
+            _tile(5, 0, -1),
+            _tile(6, 0, -1),
+            _tile(7, depth, -1),
+        )
     key = visitor.candidates[candidate]
     concept = tables.items[slot_of(tables.item_index, key)].concepts[0]
     return (
@@ -64,7 +71,7 @@ def outcome_tiles(tables: Tables, visitor: Record, candidate: int) -> _Tiles:
 
 
 @kernel
-def total(weights: Array, tiles: _Tiles) -> float:
+def total(weights: Array, tiles: Iterable[int]) -> float:
     found = 0
     for tile in tiles:
         found += weights[tile]
@@ -72,32 +79,23 @@ def total(weights: Array, tiles: _Tiles) -> float:
 
 
 @kernel
-def outcome_value(tables: Tables, visitor: Record, candidate: int) -> float:
-    """q(s, c) or q(s, none), less the part that belongs to the state alone."""
-    start = 0.0 if candidate == NONE else REWARD
-    return start + total(tables.weights, outcome_tiles(tables, visitor, candidate))
-
-
-@kernel
-def trace(tables: Tables, visitor: Record, followed: int) -> float:
-    """Put the outcome of the pending slate at the head of the trace, and return r − q of it."""
-    for step in range(TRACE_STEPS - 1, 0, -1):
-        for tiling in range(VALUE_TILINGS):
+def trace(weights: Array, visitor: Record, tiles: Array) -> None:
+    """Put a step's tiles at the head of the visitor's trace."""
+    for tiling, tile in enumerate(tiles):
+        for step in range(TRACE_STEPS - 1, 0, -1):
             visitor.traces[step, tiling] = visitor.traces[step - 1, tiling]
-    state = state_tiles(visitor)
-    for tiling, tile in enumerate(state + outcome_tiles(tables, visitor, followed)):
         visitor.traces[0, tiling] = tile
-    reward = 0.0 if followed == NONE else REWARD
-    return reward - total(tables.weights, state) - outcome_value(tables, visitor, followed)
+        weights[tile + 1] += weights[tile + 1] < MOST_VISITS
 
 
 @kernel
-def reinforce(weights: Array, visitor: Record, error: float) -> None:
+def reinforce(weights: Array, rules: Record, visitor: Record, error: float) -> None:
     """Share a temporal-difference error among the visitor's traced steps."""
-    change = ALPHA / VALUE_TILINGS * error * ONE
+    change = error * ONE
     for step in range(TRACE_STEPS):
         if visitor.traces[step, 0] == 0:
             break
         for tiling in range(VALUE_TILINGS):
-            weights[visitor.traces[step, tiling]] += round(change)
-        change *= GAMMA * LAMBDA
+            tile = visitor.traces[step, tiling]
+            weights[tile] += round(change / (FIRST_VISITS + weights[tile + 1]))
+        change *= rules.gamma * rules.lambda_

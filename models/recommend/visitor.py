@@ -14,6 +14,7 @@ HISTORY = 20
 INTERESTS = 12  # entries kept of x(s)
 CANDIDATES = 24
 SLATE_SIZE = 3
+EXPLORATION = 0.05  # the share of slates that explore
 TRACE_STEPS, VALUE_TILINGS = 5, 8
 EVENT_IDS = 256
 
@@ -44,6 +45,8 @@ _WHILE_ACTIVE = [
     ("viewed_at", "<i8"),
     ("dwell", "<i4"),  # milliseconds spent on the item before the current one
     ("depth", "<i4"),  # views in the open session; 0 if none is open
+    ("earned", "<f4"),  # rewards since the pending slate
+    ("evidence", "u1"),  # Signal.EVIDENCE, as it is for a candidate that has always been there
     ("slate_id", "<i8"),
     ("slate", SLATE),
     ("candidates", "<i8", CANDIDATES),  # keys, padded with 0

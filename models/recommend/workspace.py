@@ -1,17 +1,22 @@
-"""Scratch arrays for deciding on one slate, allocated once."""
+"""What the kernels need beside a model's tables: scratch arrays, allocated once, and the rules."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from models.arrays import Array
-from models.recommend.signal import ROW_SIGNALS
-from models.recommend.visitor import CANDIDATES, HISTORY
+from models.ontology.records import ITEM_CONCEPTS
+from models.recommend.rules import RULES, Policy, Rules
+from models.recommend.signal import INPUTS, ROW_SIGNALS
+from models.recommend.tables import Tables
+from models.recommend.visitor import CANDIDATES, HISTORY, SLATE_SIZE, VALUE_TILINGS
+from models.recommend.weights import HIDDEN
 
 POOL = 1024  # more than all the sources of candidates can offer together
 
 _SCRATCH = np.dtype(
     [
+        ("rules", RULES),
         ("pooled", "i8"),  # the last place in use; place 0 soaks up the empty entries of rows
         ("pool", "i4", POOL),  # item slots
         ("promise", "f4", POOL),
@@ -19,9 +24,26 @@ _SCRATCH = np.dtype(
         ("chosen", "i8"),
         ("shortlist", "i4", CANDIDATES + 1),  # places in the pool
         ("history", "i4", HISTORY),  # the visitor's history as item slots
-        ("logits", "i4", CANDIDATES),
+        ("logits", "f4", CANDIDATES),
         ("chance", "f4", CANDIDATES),  # p(c|s)
-        ("gain", "f4", CANDIDATES),
+        ("errors", "f4", CANDIDATES),
+        ("advantage", "f4", CANDIDATES),  # w(s, c) − w(s, none)
+        ("pull", "f4", CANDIDATES),
+        ("merit", "f4", CANDIDATES),  # what it is ranked by
+        ("picks", "i8", SLATE_SIZE),  # candidates
+        # The network.
+        ("inputs", "f4", (INPUTS + 1, CANDIDATES)),
+        ("hidden", "f4", (CANDIDATES, HIDDEN)),
+        ("blame", "f4", (CANDIDATES, HIDDEN)),
+        ("layers", "f4", (INPUTS + 2) * HIDDEN),  # its weights as floats
+        ("gradient", "f4", (INPUTS + 2) * HIDDEN),
+        # The paper's policy.
+        ("state_codes", "i8", VALUE_TILINGS),
+        ("tiles", "i4", VALUE_TILINGS),
+        ("trial", "i4", SLATE_SIZE),  # item slots
+        ("u_concepts", "i4", SLATE_SIZE * ITEM_CONCEPTS),
+        ("u", "f4", SLATE_SIZE * ITEM_CONCEPTS),
+        ("spans", "i8", (2 * ITEM_CONCEPTS, 2)),  # of Workspace.members
     ],
     align=True,
 )
@@ -31,9 +53,21 @@ class Workspace(NamedTuple):
     scratch: Array  # one record
     places: Array  # item slot -> its place in the pool, or 0
     by_concept: Array  # concept slot -> its weight in x(s) and in the current item's u
+    members: Array  # for the paper's policy, item slots by concept, each concept's page first
+    first_member: Array  # concept slot -> where its members start
 
 
-def new_workspace(items: int, concepts: int) -> Workspace:
+def new_workspace(tables: Tables, rules: Rules) -> Workspace:
+    scratch = np.zeros(1, _SCRATCH)
+    scratch["rules"] = rules.encoded()
+    items = tables.items[: 0 if rules.policy is Policy.DEFAULT else None]
+    slots, entries = np.nonzero(items["concepts"])
+    concepts = items["concepts"][slots, entries]
+    order = np.lexsort((items["page_of"][slots] != concepts, concepts))
     return Workspace(
-        np.zeros(1, _SCRATCH), np.zeros(items, np.uint16), np.zeros((concepts, 2), np.float32)
+        scratch,
+        np.zeros(len(tables.items), np.uint16),
+        np.zeros((len(tables.concepts), 2), np.float32),
+        slots[order],
+        np.searchsorted(concepts[order], np.arange(len(tables.concepts) + 1)),
     )

@@ -29,13 +29,14 @@ class _Queue:
 
 
 class Backlog:
-    def __init__(self, starts: Mapping[Lane, int]) -> None:
+    def __init__(self, starts: Mapping[Lane, int], deeds: tuple[str, ...] = ()) -> None:
+        self._deeds = deeds
         self._queues = {lane: _Queue(start) for lane, start in starts.items()}
 
     def add(self, parts: Mapping[Lane, Part]) -> None:
         for lane, part in parts.items():
             queue = self._queues[lane]
-            queue.entries += understand(lane.topic, part.records)
+            queue.entries += understand(lane.topic, part.records, self._deeds)
             queue.position, queue.behind = part.position, part.behind
             # A replay writes to all lanes at once, but they do not all arrive in one fetch.
             if part.records and lane.topic is Topic.REPLAY:

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from models.arrays import Array
-from models.ontology.graph import Combine
+from models.ontology.catalogue import file_items
+from models.ontology.records import Recipe
 from models.recommend.event import Event
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
@@ -37,7 +38,7 @@ class Batch:
         self._owned = {lane.partition: self._change.lanes[lane] for lane in positions}
         self._entries: list[Entry] = []
         self._events: list[Event] = []
-        self._categories: dict[str, str] = {}
+        self._items: dict[str, Item] = {}
 
     def sort(self, entries: Iterable[tuple[Lane, Entry]]) -> None:
         for lane, entry in entries:
@@ -54,16 +55,18 @@ class Batch:
                 else:
                     self._forward(lane, entry, event.visitor_id)
             elif isinstance(content, Item):
-                self._categories[content.item_id] = content.categories
+                self._items[content.item_id] = content
             elif isinstance(content, ReplayEnd):
                 self.clocks[lane] = END_OF_TIME
             elif isinstance(content, DeadLetter):
                 self._change.lanes[lane].parcels[_DEAD_LETTERS].append((None, encode(content), ()))
                 self._change.counts["dead_letters"] += 1
 
-    def file(self, model: Model, combine: Combine) -> None:
+    def file(self, model: Model, recipe: Recipe) -> None:
         """Learn the batch's catalogue items."""
-        self._change.lesson = Lesson.of_catalogue(self._categories, combine)
+        made = file_items([it for it in self._items.values() if it.filing is None], recipe)
+        filings = {item_id: it.filing or made[item_id] for item_id, it in self._items.items()}
+        self._change.lesson = Lesson(filings=filings)
         model.follow(self._change.lesson)
 
     def learn(

@@ -1,5 +1,6 @@
 """Understands a fetched record, or says why it cannot."""
 
+from functools import cache
 from typing import TypeAlias
 
 import msgspec
@@ -13,8 +14,8 @@ from streams.events import (
     Item,
     LoggedView,
     ReplayEnd,
-    SearchEvent,
-    SessionEnd,
+    complaint,
+    events_beside,
 )
 from streams.store.topics import Topic
 
@@ -23,11 +24,6 @@ MAX_EVENT_BYTES = 64 * 1024
 Content: TypeAlias = Happening | ReplayEnd | Item | DeadLetter
 
 _QUOTED_BYTES = 4096
-_DECODERS = {
-    Topic.EVENTS: msgspec.json.Decoder(LoggedView | SessionEnd | SearchEvent).decode,
-    Topic.REPLAY: msgspec.json.Decoder(LoggedView | SessionEnd | SearchEvent | ReplayEnd).decode,
-    Topic.CATALOG: msgspec.json.Decoder(Item).decode,
-}
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -42,8 +38,17 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
     return DeadLetter(reason[:_QUOTED_BYTES], record.topic, record.partition, record.offset, quoted)
 
 
-def understand(topic: Topic, records: list[ConsumerRecord]) -> list[Entry]:
-    decode, live, entries = _DECODERS[topic], topic is Topic.EVENTS, []
+@cache
+def _decoder(topic: Topic, deeds: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
+    events = events_beside(LoggedView, deeds)
+    records = {Topic.EVENTS: events, Topic.REPLAY: events | ReplayEnd, Topic.CATALOG: Item}
+    return msgspec.json.Decoder(records[topic])
+
+
+def understand(
+    topic: Topic, records: list[ConsumerRecord], deeds: tuple[str, ...] = ()
+) -> list[Entry]:
+    decode, live, entries = _decoder(topic, deeds).decode, topic is Topic.EVENTS, []
     for record in records:
         value = record.value or b""
         try:
@@ -51,7 +56,7 @@ def understand(topic: Topic, records: list[ConsumerRecord]) -> list[Entry]:
                 raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
             content = decode(value)
         except (ValueError, RecursionError) as error:
-            content = dead_letter(record, str(error))
+            content = dead_letter(record, complaint(error))
         if isinstance(content, Happening):
             event = content.heard(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):

@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import Collection, Mapping
 
-from models.ontology.graph import Combine
 from models.recommend.sessions import SESSION_TIMEOUT
 from streams.agents.backlog import Backlog
 from streams.agents.batch import Batch
 from streams.agents.fetches import Part
 from streams.agents.intake import Entry
+from streams.events import deeds_in
 from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
+from streams.learning import Learning
 from streams.store.database import Database
 from streams.store.ledger import Change, Claim
 from streams.store.outbox import unsent
@@ -25,19 +26,21 @@ _SWEEP_INTERVAL = 0.5  # seconds between looks at a topic that brings nothing
 
 class Shift:
     def __init__(
-        self, database: Database, replica: Replica, claim: Claim, combine: Combine
+        self, database: Database, replica: Replica, claim: Claim, learning: Learning
     ) -> None:
         self._database, self._replica, self._claim = database, replica, claim
-        self._combine = combine
+        self._learning = learning
         self._began = self._sweep_at = time.monotonic()
-        self.backlog = Backlog(self.offsets())
+        self.backlog = Backlog(self.offsets(), deeds_in(learning.rules.rewards))
 
     @classmethod
-    async def begin(cls, database: Database, lanes: Collection[Lane], combine: Combine) -> "Shift":
+    async def begin(
+        cls, database: Database, lanes: Collection[Lane], learning: Learning
+    ) -> "Shift":
         claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site))
-        replica = await load_replica(database)
+        replica = await load_replica(database, learning.rules)
         await claim.take(lanes, replica.lesson_id, replica.positions)
-        return cls(database, replica, claim, combine)
+        return cls(database, replica, claim, learning)
 
     def offsets(self) -> dict[Lane, int]:
         return {lane: position.offset for lane, position in self._claim.positions.items()}
@@ -63,7 +66,7 @@ class Shift:
         batch, timed_out = Batch(topic, positions), {}
         batch.sort(entries)
         if topic is Topic.CATALOG:
-            batch.file(self._replica.model, self._combine)
+            batch.file(self._replica.model, self._learning.recipe)
         elif positions:
             horizons = self._horizons(batch)
             timed_out = await self._timed_out(topic, horizons)

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from models.ontology.graph import Combine
 from streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
 from streams.agents.shift import Shift
+from streams.learning import Learning
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.outages import OUTAGES, forever, pause_after
@@ -16,8 +16,8 @@ from streams.store.topics import ensure_topics
 
 
 class Worker:
-    def __init__(self, database: Database, combine: Combine) -> None:
-        self._database, self._combine = database, combine
+    def __init__(self, database: Database, learning: Learning) -> None:
+        self._database, self._learning = database, learning
         self.tap = Tap(database.site)
         self._shift: Shift | None = None
         self._fetches = 0  # taken on the current route
@@ -51,14 +51,14 @@ class Worker:
                 route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
                 return
         self._shift = shift = None  # the old replica goes before the new one is loaded
-        self._shift = await Shift.begin(self._database, fetch.lanes, self._combine)
+        self._shift = await Shift.begin(self._database, fetch.lanes, self._learning)
         self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
 
 
-async def run_worker(site: Site, combine: Combine) -> None:
+async def run_worker(site: Site, learning: Learning) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, asyncio.TaskGroup() as tasks:
-        worker = Worker(database, combine)
+        worker = Worker(database, learning)
         tasks.create_task(forever(lambda: stay_present(database)))
         tasks.create_task(forever(worker.publish))
         await run_agent(worker.tap, worker.learn)

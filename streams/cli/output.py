@@ -1,7 +1,8 @@
 """Prints results to standard output and notes to standard error."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -48,3 +49,15 @@ def note_rejected(path: Path, rejected: Sequence[tuple[int, str]]) -> None:
         print(f"{path}, line {line}, is left out: {printable}.", file=sys.stderr)
     if len(rejected) > _EXAMPLES:
         print(f"{path}: {len(rejected):,} rows are left out in all.", file=sys.stderr)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -32,6 +32,7 @@ def up(
 
 
 def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> None:
+    from streams.learning import read_learning
     from streams.local.launcher import end_with_uv
     from streams.local.stack import running, watch
     from streams.qtp_settings import read_qtp_settings
@@ -42,6 +43,7 @@ def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> No
     end_with_uv()
     settings = read_settings()
     read_qtp_settings()  # so that a mistake is reported before anything starts
+    read_learning()
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
     with suppress(KeyboardInterrupt), running(settings, name, port, workers) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")
@@ -81,9 +83,9 @@ def status(as_json: AsJson = False) -> None:
 def worker() -> None:
     """Learn from the topics and publish slates."""
     from streams.agents.worker import run_worker
+    from streams.learning import read_learning
 
-    settings = read_settings()
-    _run_role(run_worker(find_site(settings), settings.influence))
+    _run_role(run_worker(find_site(read_settings()), read_learning()))
 
 
 def serve(
@@ -91,12 +93,13 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
 ) -> None:
     """Answer the HTTP API."""
+    from streams.learning import read_learning
     from streams.qtp_settings import read_qtp_settings
     from streams.web.server import run_web
 
     site = find_site(read_settings())
     with listen(host, port) as listener:
-        _run_role(run_web(site, listener, read_qtp_settings().exploration))
+        _run_role(run_web(site, listener, read_learning().rules, read_qtp_settings().exploration))
 
 
 def jobs() -> None:

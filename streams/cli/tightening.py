@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from models.errors import InputError
-from streams.cli.data import read_items
+from streams.cli.inputs import read_items
 from streams.cli.output import AsJson, print_json, print_table
 from streams.local.home import find_site
 from streams.settings import read_settings

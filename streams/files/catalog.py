@@ -13,7 +13,7 @@ from streams.files.table import LINE, Columns, Rejected, read_table, require_usa
 
 MAX_ITEM_BYTES = 256 * 1024
 
-_COLUMNS = Columns((), ("item_id", "title", "categories", "category"), keep_others=True)
+_COLUMNS = Columns((), ("item_id", "title", "categories", "category", "page_of"), keep_others=True)
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
 
 
@@ -46,6 +46,7 @@ def read_catalog(path: Path, *, ids_matter: bool = True) -> Catalog:
             "item_id": row.pop("item_id"),
             "title": row.pop("title"),
             "categories": row.pop("categories") or row.pop("category"),
+            "page_of": row.pop("page_of"),
             "attributes": {name: text for name, text in row.items() if text},
         }
         try:

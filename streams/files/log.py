@@ -27,16 +27,20 @@ _decode_move = msgspec.json.Decoder(Move).decode
 
 
 class Log(NamedTuple):
-    rows: pl.DataFrame  # the first fields of Event in its order, then `search` as JSON
+    rows: pl.DataFrame  # the first fields of Event in its order, then `search` as JSON and `deed`
     rejected: list[Rejected]
 
+    def events(self, start: int, end: int) -> list[Event]:
+        *fields, moves, deeds = self.rows[start:end]
+        events = list(map(Event, *(column.to_list() for column in fields)))
+        for at in moves.is_not_null().arg_true():
+            events[at].search = _decode_move(moves[at])
+        for at in deeds.is_not_null().arg_true():
+            events[at].deed = deeds[at]
+        return events
+
     def batches(self, start: int = 0) -> Iterator[list[Event]]:
-        for rows in self.rows.slice(start).iter_slices(_BATCH):
-            *fields, moves = rows
-            events = list(map(Event, *(column.to_list() for column in fields)))
-            for at in moves.is_not_null().arg_true():
-                events[at].search = _decode_move(moves[at])
-            yield events
+        return (self.events(row, row + _BATCH) for row in range(start, len(self.rows), _BATCH))
 
     def encoded(self) -> Array:
         """What the protocol needs of each event."""
@@ -45,7 +49,8 @@ class Log(NamedTuple):
         events["item"] = keys_of(self.rows["item_id"])
         events["session"] = keys_of(self.rows["session_id"])
         events["time"] = self.rows["time"].to_numpy()
-        events["closes"] = (events["item"] == 0) & self.rows["search"].is_null().to_numpy()
+        plain = self.rows["search"].is_null() & self.rows["deed"].is_null()
+        events["closes"] = (events["item"] == 0) & plain.to_numpy()
         return events
 
     def digest(self) -> str:
@@ -56,22 +61,30 @@ class Log(NamedTuple):
         return digest.hexdigest()
 
 
-def read_log(path: Path, items: Sequence[Item] = ()) -> Log:
-    """`items` are the catalogue that the log's searches were made in."""
+def read_log(path: Path, items: Sequence[Item] = (), deeds: Sequence[str] = ()) -> Log:
+    """`items` are the catalogue that the log's searches were made in; `deeds` earn rewards."""
     rows, rejected = read_table(path, _COLUMNS)
     try:
         times = read_times(rows["timestamp"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    kind = pl.col("type").str.to_lowercase().str.replace_all("[ -]", "_").replace("", "view")
-    table = _usable(Table(rows.with_columns(kind, time=times), rejected))
+    kind = _plain(pl.col("type")).replace("", "view")
+    spellings = pl.select(_plain(pl.lit(pl.Series(deeds, dtype=pl.String)))).to_series()
+    deed = kind.replace_strict(
+        dict(zip(spellings, deeds, strict=True)), default=None, return_dtype=pl.String
+    )
+    table = _usable(Table(rows.with_columns(kind, deed=deed, time=times), rejected))
     rows, rejected = with_moves(table, items)
     require_usable(path, len(rows), rejected)
 
     item = pl.when(pl.col("type") == "view").then("item_id").otherwise(pl.lit(""))
     rows = rows.with_columns(item_id=item).sort("time", maintain_order=True)
     fields = _ids(rows), "visitor_id", "item_id", "time", pl.col("time").alias("clock")
-    return Log(rows.select(*fields, "session_id", "search"), rejected)
+    return Log(rows.select(*fields, "session_id", "search", "deed"), rejected)
+
+
+def _plain(kind: pl.Expr) -> pl.Expr:
+    return kind.str.to_lowercase().str.replace_all("[ -]", "_")
 
 
 def _usable(table: Table) -> Table:
@@ -82,8 +95,8 @@ def _usable(table: Table) -> Table:
         (pl.col("time").is_null(), quoting("timestamp", "is not a time from 1970 on")),
         (pl.col("visitor_id") == "", pl.lit("it has no visitor_id")),
         (
-            ~pl.col("type").is_in(["view", "session_end", *KINDS]),
-            quoting("type", "is not view, session_end or a search event"),
+            ~pl.col("type").is_in(["view", "session_end", *KINDS]) & pl.col("deed").is_null(),
+            quoting("type", "is not view, session_end, a search event or named in TRODDEN_REWARDS"),
         ),
         ((pl.col("type") == "view") & (pl.col("item_id") == ""), pl.lit("it has no item_id")),
         *(

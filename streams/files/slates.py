@@ -1,24 +1,12 @@
 """Writes the slates of an evaluation as CSV."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from models.arrays import Array
-from models.errors import InputError
 from models.recommend.model import Model
 from streams.files.log import Log
-
-
-def check_writable(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a path before the evaluation has run for nothing."""
-    if out.exists() and any(map(out.samefile, inputs)):
-        raise InputError(f"{out} is an input. Write the slates to another file.")
-    try:
-        out.open("ab").close()
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
 
 
 def write_slates(out: Path, log: Log, slates: Array, model: Model) -> None:

@@ -6,16 +6,23 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 
-from streams.events import Item
+from msgspec.structs import replace
+
+from models.ontology.catalogue import file_items
+from models.ontology.records import Recipe
+from streams.events import Item, items_in
 from streams.settings import Site
 from streams.store.database import Database, connected
-from streams.store.parcels import Outgoing, Parcels, Sender, encode, sending
+from streams.store.parcels import Parcels, Sender, encode, sending
 from streams.store.positions import lag
 from streams.store.presence import running_workers
+from streams.store.reading import read_to_end
 from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, lanes_of
 
 _POLL = 0.02  # seconds
 _PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all
+_CORPUS = 20_000  # items; a smaller file has its words weighed beside the latest loaded before it
+_CATALOG = Lane(Topic.CATALOG, 0)
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +40,20 @@ class Feed:
     async def send(self, parcels: Parcels) -> None:
         self._ends |= await self._sender.send(parcels)
 
-    async def send_catalog(self, items: Sequence[Item]) -> None:
-        records: list[Outgoing] = [(item.item_id.encode(), encode(item), ()) for item in items]
-        if records:
-            await self.send({Lane(Topic.CATALOG, 0): records})
+    async def send_catalog(self, items: Sequence[Item], recipe: Recipe) -> None:
+        """File the items in the ontology, and publish each with its filing."""
+        if items:
+            filings = file_items(items, recipe, await self._latest_items(_CORPUS - len(items)))
+            filed = (replace(item, filing=filings[item.item_id]) for item in items)
+            await self.send({_CATALOG: [(it.item_id.encode(), encode(it), ()) for it in filed]})
+
+    async def _latest_items(self, most: int) -> list[Item]:
+        latest: dict[str, Item] = {}
+        if most > 0 and self._ends[_CATALOG]:
+            starts = {_CATALOG: self._ends[_CATALOG] - most}
+            async for records in read_to_end(self.database.site, starts):
+                latest |= {it.item_id: it for it in items_in(it.value or b"" for it in records)}
+        return list(latest.values())
 
     async def lead(self, topic: Topic) -> int:
         """How many of the topic's records the workers have yet to apply."""
@@ -52,13 +69,13 @@ class Feed:
                 if not await running_workers(self.database):
                     _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
 
-    async def load_catalog(self, items: Sequence[Item]) -> None:
+    async def load_catalog(self, items: Sequence[Item], recipe: Recipe) -> None:
         """Return once these items, and any sent before them, are in the model."""
 
         async def applied() -> bool:
             return await self.lead(Topic.CATALOG) == 0
 
-        await self.send_catalog(items)
+        await self.send_catalog(items, recipe)
         await self.wait_until(applied)
 
 

@@ -7,6 +7,7 @@ import msgspec
 from models.errors import FormatError, ServiceError
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
+from models.recommend.rules import Rules
 from streams.store.database import Database
 from streams.store.ledger import Receipt
 from streams.store.snapshots import Snapshot, kept_snapshots
@@ -22,9 +23,11 @@ class BrokenChainError(ServiceError):
 
 
 class Replica:
-    def __init__(self, database: Database, snapshot: Snapshot | None = None) -> None:
+    def __init__(self, database: Database, rules: Rules, snapshot: Snapshot | None) -> None:
         self._database = database
-        self.model = Model.restored(snapshot.item_ids, snapshot.arrays) if snapshot else Model()
+        self.model = (
+            Model.restored(snapshot.item_ids, snapshot.arrays, rules) if snapshot else Model(rules)
+        )
         self.lesson_id = snapshot.lesson_id if snapshot else "0-0"
         self.positions = snapshot.positions if snapshot else {}
         # A worker learns its own lesson before those that overtake it on the way to the stream.
@@ -56,14 +59,15 @@ class Replica:
 
     def snapshot(self) -> Snapshot:
         """Only for a replica that has done nothing but follow."""
-        arrays = {name: array.view("u1").data for name, array in self.model.arrays().items()}
-        return Snapshot(self.lesson_id, self.positions, list(self.model.item_ids.values()), arrays)
+        return Snapshot(
+            self.lesson_id, self.positions, list(self.model.item_ids.values()), self.model.buffers()
+        )
 
 
-async def load_replica(database: Database) -> Replica:
+async def load_replica(database: Database, rules: Rules = Rules()) -> Replica:
     """Start from the newest snapshot that the lessons in Redis continue, or else from nothing."""
     for kept in [*await kept_snapshots(database.site), None]:
-        replica = Replica(database, await asyncio.to_thread(kept.opened) if kept else None)
+        replica = Replica(database, rules, await asyncio.to_thread(kept.opened) if kept else None)
         try:
             await replica.catch_up()
         except BrokenChainError:

@@ -1,6 +1,8 @@
 """The HTTP routes."""
 
 import logging
+from collections.abc import Iterable
+from types import GenericAlias
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -8,7 +10,7 @@ from litestar import Litestar, MediaType, Request, Response, get, post
 from litestar.exceptions import ClientException, HTTPException
 
 from models.errors import InputError
-from streams.events import SiteEvent
+from streams.events import View, complaint, events_beside
 from streams.store.outages import OUTAGES
 from streams.web.advice import SearchAnswer, SearchRequest
 from streams.web.search import SearchDesk
@@ -29,15 +31,17 @@ GET  /readyz         whether it reaches Kafka and Redis
 
 _Body = TypeVar("_Body")
 _Request = Request[Any, Any, Any]
-_EventList = Annotated[list[SiteEvent], msgspec.Meta(max_length=MAX_EVENTS)]
-_EVENTS = msgspec.json.Decoder(SiteEvent | _EventList)
 _RECOMMEND = msgspec.json.Decoder(RecommendRequest)
 _SEARCH = msgspec.json.Decoder(SearchRequest)
 
 _log = logging.getLogger(__name__)
 
 
-def new_app(service: Service, desk: SearchDesk) -> Litestar:
+def new_app(service: Service, desk: SearchDesk, deeds: Iterable[str]) -> Litestar:
+    event = events_beside(View, deeds)
+    several: Any = Annotated[GenericAlias(list, event), msgspec.Meta(max_length=MAX_EVENTS)]
+    one_or_several = msgspec.json.Decoder(event | several)
+
     @post("/v1/recommend", status_code=200)
     async def recommend(request: _Request) -> Recommendation:
         return await service.recommend(await _body(request, _RECOMMEND))
@@ -48,7 +52,7 @@ def new_app(service: Service, desk: SearchDesk) -> Litestar:
 
     @post("/v1/events", status_code=202)
     async def events(request: _Request) -> dict[str, int]:
-        body = await _body(request, _EVENTS)
+        body = await _body(request, one_or_several)
         batch = body if isinstance(body, list) else [body]
         await service.record(batch)
         return {"accepted": len(batch)}
@@ -79,7 +83,7 @@ async def _body(request: _Request, decoder: msgspec.json.Decoder[_Body]) -> _Bod
     try:
         return decoder.decode(await request.body())
     except (ValueError, RecursionError) as error:
-        raise ClientException(str(error)[:500]) from None
+        raise ClientException(complaint(error)) from None
 
 
 def _error_response(_: _Request, error: Exception) -> Response[dict[str, str]]:

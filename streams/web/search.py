@@ -2,15 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from uuid import uuid4
-
-import msgspec
 
 from models.recommend.event import Event
 from models.recommend.sessions import SESSION_TIMEOUT
-from streams.events import Item, as_record
+from streams.events import as_record, items_in
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.policies import Version, versions_in
@@ -60,13 +57,6 @@ class SearchDesk:
                 began = time.monotonic()
                 if not self._catalogue.item_ids:  # an empty one would give wrong answers
                     self._indexed.clear()
-                self._catalogue = await asyncio.to_thread(Searchable, _items_in(table.values()))
+                self._catalogue = await asyncio.to_thread(Searchable, items_in(table.values()))
                 self._indexed.set()
                 await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
-
-
-def _items_in(records: Iterable[bytes]) -> Iterable[Item]:
-    decode = msgspec.json.Decoder(Item).decode
-    for record in records:
-        with suppress(ValueError, RecursionError):  # a worker has made a dead letter of it
-            yield decode(record)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from models.recommend.rules import Rules
+from streams.events import deeds_in
 from streams.settings import Site
 from streams.store.database import connected
 from streams.store.outages import forever
@@ -34,15 +36,15 @@ class _Server(uvicorn.Server):
             await serving
 
 
-async def run_web(site: Site, listener: socket.socket, exploration: float) -> None:
+async def run_web(site: Site, listener: socket.socket, rules: Rules, exploration: float) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
-        service = Service(database, sender, await load_replica(database))
+        service = Service(database, sender, await load_replica(database, rules))
         desk = SearchDesk(site, service, (await read_versions(site))[-1], exploration)
         for follow in service.follow, desk.follow_policy, desk.follow_catalogue:
             tasks.create_task(forever(follow))
         config = uvicorn.Config(
-            new_app(service, desk),
+            new_app(service, desk, deeds_in(rules.rewards)),
             access_log=False,
             log_config=None,
             ws="none",

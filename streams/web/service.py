@@ -78,7 +78,7 @@ class Service:
         try:
             await self._replica.catch_up(wait_ms=1000)
         except BrokenChainError:
-            self._replica = await load_replica(self._database)
+            self._replica = await load_replica(self._database, self._replica.model.rules)
 
     async def _decide(self, questions: list[tuple[LoggedView, list[str]]]) -> list[Choice]:
         views = [view.heard() for view, _ in questions]

@@ -1,6 +1,9 @@
 """Short ways to feed a learner and look inside it."""
 
+from functools import cache
 from itertools import count
+
+import numba
 
 from models.evaluation.offline import OfflineLearner
 from models.recommend.event import Event
@@ -10,6 +13,8 @@ from models.recommend.visitor import unpack
 MINUTE = 60_000
 
 _numbers = count()
+
+compiled = cache(numba.njit)
 
 
 def view(visitor_id, item_id, time=1000, **fields):

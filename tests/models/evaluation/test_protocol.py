@@ -7,7 +7,7 @@ from tests.models.learning import MINUTE, view
 
 
 def exam_of(events):
-    return set_exam(encode(events, [ord(event.visitor_id) for event in events]))
+    return set_exam(encode(events, [ord(event.visitor_id) for event in events], {}))
 
 
 def test_reloads_count_once_and_sessions_end():

@@ -60,7 +60,7 @@ def test_unrelated_elements_take_no_room():
 
 def test_a_cycle_is_named():
     beta = {("Root", "A"): 1, ("A", "B"): 1, ("B", "C"): 1, ("C", "A"): 1}
-    with pytest.raises(InputError, match="cycle: A > B > C > A"):
+    with pytest.raises(InputError, match="cycle: A → B → C → A"):
         influences(beta)
 
 

@@ -1,26 +1,70 @@
-import numba
 import numpy as np
+import pytest
 
-from models.recommend.choice import predict
-from models.recommend.cmac import CELLS, TILINGS, cell
-from models.recommend.signal import SIGNALS, Signal
+from models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, REMEMBERED, memory_of
+from models.recommend.cmac import TILINGS, cell
+from models.recommend.signal import INPUTS, Signal
+from models.recommend.traffic import TRANSITION
 from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import CHOICE_SIZE, ONE
-from tests.models.learning import learned, record_of, slates_of, view
+from models.recommend.weights import LINEAR_START, MEMORY_START, NETWORK_START, ONE, SQUARES
+from tests.models.learning import compiled, learned, record_of, slates_of, view
 
 
-def test_the_chances_are_a_softmax_over_a_linear_term_and_the_cmac(shop_model, shop_log):
-    learner, _ = learned(shop_log[:5000], shop_model)
-    visitor = record_of(learner, shop_log[4999].visitor_id)
-    scratch = shop_model.workspace.scratch[0]
+@pytest.fixture
+def pending(shop_model, shop_log):
+    """A trained learner, a visitor whose slate is the last that it decided, and the time."""
+    now = shop_log[5000].time
+    path = [view("v", item, now) for item in ("tent-alder-1", "stove-alder-1")]
+    learner, _ = learned(shop_log[:5000] + path, shop_model)
+    return learner, record_of(learner, "v"), now
 
-    numba.njit(predict)(shop_model.tables.weights, scratch, visitor)
 
-    weights, signals = shop_model.tables.weights[:CHOICE_SIZE:2] / ONE, visitor["signals"]
-    wide = signals.astype(np.uint64)
-    cells = [[cell(wide, tiling, it) for it in range(CANDIDATES)] for tiling in range(TILINGS)]
-    logits = weights[CELLS : CELLS + SIGNALS] @ signals / 64 + weights[np.array(cells)].sum(axis=0)
-    np.testing.assert_allclose(scratch["chance"], np.exp(logits) / np.exp(logits).sum(), rtol=1e-2)
+def chances(weights, visitor):
+    signals = visitor["signals"].astype(np.uint64)
+    inputs = np.vstack([signals[:INPUTS] / INPUT_UNIT - INPUT_CENTRE, np.ones(CANDIDATES)])
+    layers = weights[NETWORK_START:MEMORY_START].reshape(INPUTS + 2, -1)
+    logits = weights[LINEAR_START : LINEAR_START + INPUTS] @ inputs[:INPUTS]
+    logits += layers[-1] @ np.maximum(layers[:-1].T @ inputs, 0)
+    for it in range(CANDIDATES):
+        logits[it] += sum(weights[cell(signals, tiling, it)] for tiling in range(TILINGS))
+        logits[it] += sum(weights[compiled(memory_of)(visitor, at, it)] for at in range(REMEMBERED))
+    return np.exp(logits) / np.exp(logits).sum()
+
+
+def test_the_chances_are_a_softmax_over_the_terms(pending):
+    learner, visitor, _ = pending
+    expected = chances(learner.model.tables.weights / ONE, visitor)
+    np.testing.assert_allclose(learner.model.workspace.scratch["chance"][0], expected, rtol=1e-3)
+
+
+def test_the_network_takes_a_step_of_adagrad_along_the_true_gradient(pending):
+    learner, visitor, now = pending
+    model, chosen = learner.model, 5
+    before = model.tables.weights / ONE
+
+    learner.learn([view("v", model.ids_of(visitor["candidates"])[chosen], now)])
+
+    after, expected = model.tables.weights / ONE, []
+    parameters = range(NETWORK_START, MEMORY_START, 7)
+    for parameter in parameters:
+        nudged = before.copy()
+        nudged[parameter] += 1e-6
+        slope = np.log(chances(nudged, visitor)[chosen] / chances(before, visitor)[chosen]) / 1e-6
+        expected.append(0.12 * slope / np.sqrt(after[SQUARES + parameter] + 0.01))
+    assert np.abs(expected).max() > 1e-3
+    np.testing.assert_allclose((after - before)[parameters], expected, atol=2e-5)
+
+
+def test_a_click_that_a_slate_caused_counts_for_less(shop_model):
+    served = ["pump-gale-2", "pump-gale-1"]
+    events = [view(who, "tent-alder-1", served=served) for who in "abc"]
+    events += map(view, "abc", [*served, "boots-alder-1"])
+
+    _, [step] = learned(events, shop_model)
+
+    top, second, unaided = np.frombuffer(step.lesson.transitions, TRANSITION)["amount"][3:]
+    assert top < second < 0.5
+    assert unaided == 1
 
 
 def test_it_learns_that_visitors_turn_back_even_among_items_it_has_never_seen():

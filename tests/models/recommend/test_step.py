@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from models.errors import FormatError
+from models.ontology.records import Filing
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
-from models.recommend.slates import EXPLORATION
-from models.recommend.visitor import unpack
+from models.recommend.visitor import EXPLORATION, unpack
 from tests.models.learning import MINUTE, contents, learned, slates_of, view
 
 
@@ -39,7 +39,7 @@ def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_filings, sl
 
 def test_a_restored_model_goes_on_like_the_original(shop_model, shop_log):
     learned(shop_log[:2000], shop_model)
-    restored = Model.restored(*contents(shop_model))
+    restored = Model.restored(*contents(shop_model), shop_model.rules)
 
     slates = [slates_of(it, learned(shop_log[2000:4000], it)[1]) for it in (shop_model, restored)]
 
@@ -72,13 +72,16 @@ def test_one_slate_in_twenty_explores_and_logs_its_probability(shop_model, shop_
 
     assert slates["explored"].mean() == pytest.approx(EXPLORATION, abs=0.007)
     assert slates["probability"][~slates["explored"]] == pytest.approx(1 - EXPLORATION)
-    assert np.median(slates["probability"][slates["explored"]]) == pytest.approx(EXPLORATION / 21)
+    drawn = slates["probability"][slates["explored"]] / EXPLORATION
+    assert np.isclose(drawn, 1 / 3).mean() == pytest.approx(1 / 3, abs=0.05)
+    assert np.median(drawn) == pytest.approx(2 / 3 / 21)
+    assert (np.diff(slates["scores"]) <= 0).all()
 
 
 def test_a_refiled_item_leaves_its_old_concept():
     model = Model()
-    model.follow(Lesson(filings={"a": {"Old": 1}, "b": {"Old": 1}}))
-    model.follow(Lesson(filings={"a": {"New": 1}}))
+    model.follow(Lesson(filings=dict.fromkeys("ab", Filing({"Old": 1}))))
+    model.follow(Lesson(filings={"a": Filing({"New": 1})}))
 
     leaders = model.arrays()["concepts"]["leaders"]["items"][1:]
     keys = model.tables.items["key"][leaders]

@@ -1,29 +1,33 @@
+from random import Random
+
 import numba
 import numpy as np
 import pytest
 
-from models.recommend.value import ALPHA, GAMMA, LAMBDA, NONE, outcome_tiles, state_tiles
-from models.recommend.visitor import VALUE_TILINGS
+from models.recommend.choice import reach
+from models.recommend.model import Model
+from models.recommend.rules import DEFAULT_REWARDS, MAX_REWARD, Rules
+from models.recommend.value import FIRST_VISITS, NONE, outcome_tiles, state_tiles
+from models.recommend.visitor import CANDIDATES
 from models.recommend.weights import ONE, VALUE_START
-from tests.models.learning import MINUTE, learned, record_of, view
+from tests.models.learning import MINUTE, compiled, contents, learned, record_of, view
+
+RULES = Rules()
 
 
 @numba.njit
-def tiles_of_ignoring(tables, visitor):
-    return np.array(state_tiles(visitor) + outcome_tiles(tables, visitor, NONE))
+def tiles_of(tables, visitor, candidate):
+    return np.array(state_tiles(visitor) + outcome_tiles(tables, visitor, candidate))
 
 
-def sarsa_changes(weights, traces, error):
-    changes = np.zeros(len(weights))
+def assert_sarsa_step(model, before, traces, error):
+    expected = np.zeros(len(before))
     for age, tiles in enumerate(traces):
-        np.add.at(changes, tiles, ALPHA / VALUE_TILINGS * (GAMMA * LAMBDA) ** age * error)
-    return changes[VALUE_START:]
-
-
-def assert_changed_by(model, before, expected):
+        step = 1 / (FIRST_VISITS + model.tables.weights[tiles + 1])
+        np.add.at(expected, tiles, step * (RULES.gamma * RULES.lambda_) ** age * error)
     assert np.abs(expected).max() > 1e-4
-    changes = (model.tables.weights / ONE - before)[VALUE_START:]
-    np.testing.assert_allclose(changes, expected, atol=5 / ONE)
+    changes = model.tables.weights / ONE - before
+    np.testing.assert_allclose(changes[VALUE_START::2], expected[VALUE_START::2], atol=5 / ONE)
 
 
 @pytest.fixture
@@ -36,34 +40,50 @@ def browsing(shop_model, shop_log):
 
 
 @pytest.mark.parametrize("follows", [True, False])
-def test_a_view_makes_the_update_of_sarsa_lambda(browsing, follows):
+@pytest.mark.parametrize("deeds", [[], ["cart", "purchase"]])
+def test_a_view_makes_the_update_of_sarsa_lambda(browsing, follows, deeds):
     learner, now = browsing
     model, earlier = learner.model, record_of(learner, "v")
     before = model.tables.weights / ONE
     item = model.ids_of(earlier["slate"]["items"])[1] if follows else "never-seen"
 
-    [result] = learner.learn([view("v", item, now)]).results
+    events = [*(view("v", "", now, deed=deed) for deed in deeds), view("v", item, now)]
+    result = learner.learn(events).results[-1]
 
-    visitor, reward = record_of(learner, "v"), float(follows)
+    visitor = record_of(learner, "v")
     assert result["followed"] == follows
     assert visitor["traces"][1:3].tolist() == earlier["traces"][:2].tolist()
-    q = reward + before[visitor["traces"][0]].sum()  # q(s, c) starts at the reward
-    q_next = (
-        before[tiles_of_ignoring(model.tables, visitor)].sum() + result["slate"]["scores"].sum()
+    q = follows + before[visitor["traces"][0]].sum()
+    *q_next, q_none = (
+        before[tiles_of(model.tables, visitor, it)].sum() for it in (*range(CANDIDATES), NONE)
     )
-    error = reward + GAMMA * q_next - q
-    assert_changed_by(model, before, sarsa_changes(before, visitor["traces"][:3], error))
+    q_next += np.isin(visitor["candidates"], visitor["slate"]["items"])
+    p = model.workspace.scratch["chance"][0] * compiled(reach)(model.tables.weights, visitor)
+    reward = follows + sum(DEFAULT_REWARDS[deed] for deed in deeds)
+    error = reward + RULES.gamma * (p @ q_next + (1 - p.sum()) * q_none) - q
+    assert_sarsa_step(model, before, visitor["traces"][:3], error)
 
 
-def test_the_end_of_a_session_makes_the_terminal_update(browsing):
+@pytest.mark.parametrize(("purchases", "reward"), [(0, 0), (1, 10), (200, MAX_REWARD)])
+def test_the_end_of_a_session_makes_the_terminal_update(browsing, purchases, reward):
     learner, now = browsing
     model, visitor = learner.model, record_of(learner, "v")
-    before, tiles = model.tables.weights / ONE, tiles_of_ignoring(model.tables, visitor)
+    before, tiles = model.tables.weights / ONE, tiles_of(model.tables, visitor, NONE)
 
-    learner.learn([view("v", "", now)])
+    deeds = [view("v", "", now, deed="purchase") for _ in range(purchases)]
+    learner.learn([*deeds, view("v", "", now)])
 
-    traces = [tiles, *visitor["traces"][:2]]
-    assert_changed_by(model, before, sarsa_changes(before, traces, -before[tiles].sum()))
+    assert_sarsa_step(model, before, [tiles, *visitor["traces"][:2]], reward - before[tiles].sum())
+
+
+def test_a_frozen_model_recommends_but_learns_nothing(browsing, shop_log):
+    learner, _ = browsing
+    frozen = learner.copy(Rules(frozen=True))
+
+    results = frozen.learn(shop_log[5000:7000]).results
+
+    assert results["followed"].mean() > 0.2
+    assert contents(frozen.model) == contents(learner.model)
 
 
 def test_a_timeout_teaches_the_same_as_a_session_end():
@@ -77,14 +97,16 @@ def test_a_timeout_teaches_the_same_as_a_session_end():
     assert not np.array_equal(open_still.model.tables.weights, ended.model.tables.weights)
 
 
-def test_of_two_equally_likely_items_the_one_that_leads_on_ranks_first():
-    events = []
-    for number in range(3000):
-        path = ["start", "hall", "one", "two", "three"] if number % 2 else ["start", "exit", ""]
-        events += [view(f"v{number}", item, 1000 * number + 1) for item in path]
-    learner, _ = learned(events)
+@pytest.mark.parametrize(("reward", "best"), [(5, "left"), (-5, "right")])
+def test_of_two_equally_likely_items_the_one_that_leads_to_a_reward_ranks_first(reward, best):
+    events, random = [], Random(0)
+    for number in range(1000):
+        who, time, side = f"v{number}", 1000 * number + 1, random.choice(("left", "right"))
+        events += [view(who, item, time) for item in ("start", side, f"{side}-1", f"{side}-2")]
+        events += [view(who, "", time, deed="signup")] * (side == "left") + [view(who, "", time)]
+    learner, _ = learned(events, Model(Rules(rewards={"follow": 1, "signup": reward})))
 
-    slate = learner.learn([view("probe", "start", 3_000_000)]).results["slate"][0]
+    slate = learner.learn([view("probe", "start", 1_000_000, id="probe")]).results["slate"][0]
 
-    assert learner.model.ids_of(slate["items"])[:2] == ["hall", "exit"]
+    assert learner.model.ids_of(slate["items"])[0] == best
     assert slate["scores"][0] > 1.5 * slate["scores"][1]

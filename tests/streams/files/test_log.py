@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import InputError
+from streams.events import as_record
 from streams.files.log import read_log
 
 CLEAN = "timestamp,visitor_id,item_id\n2024-01-31T09:30:00Z,v,007\n2024-01-31T09:30:20Z,v,Åland\n"
@@ -136,3 +137,20 @@ def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
 def test_no_text_crashes_the_reader_or_harms_good_rows(read, noise):
     with suppress(InputError):
         assert {"007", "Åland"} <= set(read(CLEAN + noise).rows["item_id"])
+
+
+def test_a_rewarded_type_is_read_in_any_spelling_and_ends_no_session(tmp_path):
+    path = tmp_path / "events.csv"
+    rows = ["1,v,a,", "2,v,a,ORDER-DONE", "3,v,,wish", "4,v,b,view"]
+    path.write_text("\n".join(["timestamp,visitor_id,item_id,type", *rows]))
+
+    log = read_log(path, deeds=["Order Done"])
+
+    assert [(it.item_id, it.deed) for it in log.events(0, 9)] == [
+        ("a", ""),
+        ("", "Order Done"),
+        ("b", ""),
+    ]
+    assert not log.encoded()["closes"].any()
+    assert "TRODDEN_REWARDS" in log.rejected[0].reason
+    assert as_record(log.events(1, 2)[0]).heard().deed == "Order Done"

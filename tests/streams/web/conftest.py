@@ -26,8 +26,11 @@ def web(site, catalog_file):
             return slate.json()["items"] and found.json().get("count") == 400
 
     with closing(Children()) as children, client:
-        start_role(children, site, "worker")
-        start_role(children, site, "serve", "--port", port, TRODDEN_QTP_EXPLORATION="0.5")
+        rewards = {"TRODDEN_REWARDS": "Sign up=4"}
+        start_role(children, site, "worker", **rewards)
+        start_role(
+            children, site, "serve", "--port", port, TRODDEN_QTP_EXPLORATION="0.5", **rewards
+        )
         loaded = trodden("catalog", "load", catalog_file, **site.environment())
         assert loaded.stdout == "Loaded 400 items.\n"
         eventually(knows_the_catalogue)

@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from models.recommend.visitor import unpack
 from streams.store.topics import Topic
-from tests.streams.running import event, eventually, settled, values
+from tests.streams.running import event, eventually, settled, values, with_database
 
 
 def recommend(web, **request):
@@ -82,3 +83,17 @@ def test_a_bad_request_is_refused_with_its_cause(web, path, body, status, hint):
     response = web.post(path, content=body if isinstance(body, bytes) else json.dumps(body))
     assert response.status_code == status
     assert hint in response.json()["error"]
+
+
+def test_rewarded_types_are_applied_and_others_refused(web, site):
+    before = settled(site)
+    deeds = [event("buyer", "tent-alder-1", kind, type=kind) for kind in ("add_to_cart", "Sign up")]
+
+    accepted = web.post("/v1/events", json=[event("buyer", "tent-alder-1"), *deeds])
+    refused = web.post("/v1/events", json=event("buyer", "a", type="wish"))
+
+    assert (accepted.status_code, refused.status_code) == (202, 400)
+    assert "TRODDEN_REWARDS" in refused.json()["error"]
+    assert settled(site).applied == before.applied + 3
+    [state] = with_database(site, lambda database: database.states(Topic.EVENTS, ["buyer"]))
+    assert unpack([state])["earned"] == 3 + 4

@@ -1,10 +1,11 @@
 """A made-up shop and its visitors, for the demo, the tests and the benchmarks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, count, product
 from random import Random
 
+from models.evaluation.visits import next_view
+from models.ontology.records import Listing
 from models.recommend.event import Event
 
 _SHELVES = {
@@ -17,25 +18,18 @@ _SHELVES = {
 _RANGES = ("Alder", "Basalt", "Cairn", "Delta", "Ember", "Fjord", "Gale", "Heath", "Inlet", "Jetty")
 _COLOURS = ("Black", "Blue", "Green", "Grey", "Orange", "Red")
 _LEAVE = 0.15  # the chance that a view is the last of its visit
-_FOLLOW = 0.2  # the chance of taking a recommendation from the department being browsed
+_DELAY = 2  # views between seeing a product and buying it
 _START = 1_700_000_000_000
-
-
-@dataclass(frozen=True)
-class Product:
-    item_id: str
-    title: str
-    department: str
-    categories: str
-    attributes: dict[str, str]
 
 
 class Shop:
     """Visitors browse a shelf, look at what goes with a product, turn back, or wander off."""
 
     def __init__(self, seed: int = 0, per_shelf: int = 20) -> None:
-        self._random, looks = Random(seed), Random(seed)
-        self.products: dict[str, Product] = {}
+        self.random, looks = Random(seed), Random(seed)
+        self.products: dict[str, Listing] = {}
+        self._quality: dict[str, float] = {}
+        self._goes_with: dict[str, tuple[str, ...]] = {}
         self._shelves: dict[str, list[str]] = {}
         for (department, shelves), number in product(_SHELVES.items(), range(per_shelf)):
             for shelf in shelves:
@@ -47,39 +41,55 @@ class Shop:
                     "colour": looks.choice(_COLOURS),
                     "price": f"€{round(looks.lognormvariate(4, 0.8))}.95",
                 }
-                title = f"{shelf}, {name}"
-                self.products[item_id] = Product(item_id, title, department, filing, attributes)
+                self.products[item_id] = Listing(item_id, f"{shelf}, {name}", filing, attributes)
+                self._quality[item_id] = 1 / (1 + number)
                 self._shelves.setdefault(filing, []).append(item_id)
         self._filings = list(self._shelves)
         self._appeal = list(accumulate(1 / rank for rank in range(1, per_shelf + 1)))
+        self.change_tastes()
+
+    def launch(self, categories: str, quality: float) -> Listing:
+        """Add a product that nobody finds unless it is shown. A shelf's best has quality 1."""
+        number = len(self.products)
+        item = Listing(f"new-{number}", f"{categories.split(' > ')[-1]}, New {number}", categories)
+        self.products[item.item_id], self._quality[item.item_id] = item, quality
+        return item
+
+    def change_tastes(self) -> None:
         self._goes_with = {item: (self._anything(), self._anything()) for item in self.products}
 
-    def next_view(self, path: Sequence[str], slate: Sequence[str] = ()) -> str | None:
-        """Where a visitor who has viewed `path` and is shown `slate` goes; None if they leave."""
+    def leaving(self, here: str) -> float:
+        return _LEAVE
+
+    def appeal(self, here: str, item: str) -> float:
+        if item in self._goes_with.get(here, ()):
+            return 0.3
+        if item not in self.products:
+            return 0
+        same_shelf = self.products[item].categories == self.products[here].categories
+        return self._quality[item] * (0.2 if same_shelf else 0.01)
+
+    def wander(self, path: Sequence[str]) -> str | None:
         if not path:
             return self._anything()
-        if self._random.random() < _LEAVE:
-            return None
-        here = self.products[path[-1]]
-        for item in slate:
-            related = item in self.products and self.products[item].department == here.department
-            if related and self._random.random() < _FOLLOW:
-                return item
-        urge = self._random.random()
-        if urge < 0.4:
-            return self._random.choice(self._goes_with[here.item_id])
+        urge = self.random.random()
+        if urge < 0.4 and path[-1] in self._goes_with:
+            return self.random.choice(self._goes_with[path[-1]])
         if urge < 0.5 and len(path) > 1:
             return path[-2]
-        return self._pick(here.categories) if urge < 0.9 else self._anything()
+        return self._pick(self.products[path[-1]].categories) if urge < 0.9 else self._anything()
+
+    def buying(self, path: Sequence[str]) -> float:
+        return 0.05 * self._quality[path[-1 - _DELAY]] if len(path) > _DELAY else 0
 
     def log(self, crowd: int = 200) -> Iterator[Event]:
         """Views without end, in order of time, from `crowd` visitors at once who see no slates."""
         visitor_ids = (f"visitor-{number}" for number in count())
         visits: list[tuple[str, list[str]]] = [(next(visitor_ids), []) for _ in range(crowd)]
         for tick in count():
-            place = self._random.randrange(crowd)
+            place = self.random.randrange(crowd)
             visitor_id, path = visits[place]
-            if (item_id := self.next_view(path)) is None:
+            if (item_id := next_view(self, path)) is None:
                 visits[place] = next(visitor_ids), []
             else:
                 path.append(item_id)
@@ -87,7 +97,7 @@ class Shop:
                 yield Event(f"view-{tick}", visitor_id, item_id, time, clock=time)
 
     def _pick(self, filing: str) -> str:
-        return self._random.choices(self._shelves[filing], cum_weights=self._appeal)[0]
+        return self.random.choices(self._shelves[filing], cum_weights=self._appeal)[0]
 
     def _anything(self) -> str:
-        return self._pick(self._random.choice(self._filings))
+        return self._pick(self.random.choice(self._filings))

@@ -1,0 +1,75 @@
+"""The closed loop: simulated visitors are served slates, react, and are learned from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from heapq import nlargest
+from itertools import count
+from typing import NamedTuple
+
+from models.evaluation.offline import OfflineLearner
+from models.evaluation.visits import Site, buys, click_chances, next_view
+from models.ontology.catalogue import file_items
+from models.ontology.records import Listing, Recipe
+from models.recommend.event import Event
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.preview import preview
+from models.recommend.visitor import SLATE_SIZE
+
+_DWELL = 20_000  # milliseconds
+
+
+class Served(NamedTuple):
+    item_id: str
+    slate: list[str]
+    followed: bool
+    bought: bool
+    left: bool
+
+
+def publish(model: Model, items: Iterable[Listing], beside: Iterable[Listing] = ()) -> None:
+    model.follow(Lesson(filings=file_items(list(items), Recipe(), list(beside))))
+
+
+def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Served]]:
+    """Rounds without end, in each of which everyone in the crowd views one item.
+
+    Slates come from `preview` and are learned as shown, as in the running service.
+    """
+    learner, numbers = OfflineLearner(model), map(str, count())
+    paths: dict[str, list[str]] = {}
+    for time in count(_DWELL, _DWELL):
+        while len(paths) < crowd:
+            paths[next(numbers)] = [next_view(site, []) or ""]
+        views = [Event(next(numbers), who, path[-1], time, time) for who, path in paths.items()]
+        states = [learner.states.get(who) for who in paths]
+        items = model.ids_of(preview(model, states, views, [()] * crowd)["items"])
+        served, afterwards = [], []
+        for start, view in zip(count(0, SLATE_SIZE), views, strict=False):
+            who, path = view.visitor_id, paths[view.visitor_id]
+            view.served = slate = list(filter(None, items[start : start + SLATE_SIZE]))
+            if bought := buys(site, path):
+                afterwards.append(Event(next(numbers), who, "", time, time, deed="purchase"))
+            if following := next_view(site, path, slate):
+                path.append(following)
+            else:
+                del paths[who]
+                afterwards.append(Event(next(numbers), who, "", time, time))
+            served.append(Served(view.item_id, slate, following in slate, bought, not following))
+        for who, updated in learner.learn(views + afterwards).visitors.items():
+            if updated.heard is None:  # nobody comes back
+                del learner.states[who]
+        yield served
+
+
+def share_of_best(site: Site, items: Sequence[str], served: Sequence[Served]) -> float:
+    """The chance that these slates are clicked, over that of the most clickable ones."""
+
+    @cache
+    def best(here: str) -> float:
+        others = (item for item in items if item != here)
+        slate = nlargest(SLATE_SIZE, others, key=partial(site.appeal, here))
+        return sum(click_chances(site, here, slate))
+
+    reached = sum(sum(click_chances(site, it.item_id, it.slate)) for it in served)
+    return reached / sum(best(it.item_id) for it in served)

@@ -1,0 +1,69 @@
+"""A log as the peers and the scores see it: its views, numbered in order of time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Array
+from models.evaluation.protocol import Exam
+from models.kernel import entry_kernel
+from models.ontology.categories import concept_named
+from models.ontology.records import Listing
+from models.recommend.keys import keys_of
+
+DEPTH = 20  # of the rankings that are scored
+
+
+class Past(NamedTuple):
+    """What a peer may read, as far as the view that it is asked about. Items count from 1."""
+
+    items: Array  # of each view
+    previous: Array  # the view before it in its session, or -1
+    sessions: Array  # the first view of its session
+    times: Array
+    keys: Array  # of each item
+    shelves: Array  # of each item: the number of its first category
+
+    def following(self) -> Array:
+        """The view after each one in its session, or -1. This is for marking, never for a peer."""
+        later, following = np.flatnonzero(self.previous >= 0), np.full(len(self.items), -1)
+        following[self.previous[later]] = later
+        return following
+
+
+def past_of(events: Array, exam: Exam, catalogue: Sequence[Listing]) -> Past:
+    keys, items = _numbered(events["item"][exam.views])
+    previous = exam.previous[exam.views]
+    previous = np.where(previous < 0, -1, np.searchsorted(exam.views, previous))
+    listed = keys_of(item.item_id for item in catalogue).tolist()
+    shelf_of = dict(zip(listed, (concept_named(it.categories) for it in catalogue), strict=True))
+    _, shelves = _numbered(keys_of(shelf_of.get(key, "") for key in keys.tolist()))
+    return Past(items, previous, _first_views(previous), events["time"][exam.views], keys, shelves)
+
+
+def _numbered(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys after a 0, and each key's place among them."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    return np.append(0, distinct), places + 1
+
+
+@entry_kernel
+def _first_views(previous: Array) -> Array:
+    firsts = np.arange(len(previous))
+    for view, earlier in enumerate(previous):
+        if earlier >= 0:
+            firsts[view] = firsts[earlier]
+    return firsts
+
+
+def grouped(groups: Array, count: int) -> tuple[Array, Array]:
+    """The places in `groups` sorted by group, and where each group starts among them."""
+    order = np.argsort(groups, kind="stable")
+    return order, np.searchsorted(groups[order], np.arange(count + 1))
+
+
+def places_of(answers: Array, rankings: Array) -> Array:
+    """Where each answer is in its row of the rankings, from 1; 0 if it is not there."""
+    hits = rankings == answers[:, None]
+    return np.asarray((hits.argmax(axis=1) + 1) * hits.any(axis=1), np.uint8)

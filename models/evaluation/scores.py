@@ -1,0 +1,101 @@
+"""Turns where each method ranked the next view into figures, with intervals."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from models.arrays import Array
+from models.evaluation.past import Past, grouped
+from models.recommend.newcomers import NEW_VIEWS
+from models.recommend.visitor import SLATE_SIZE
+
+_RESAMPLES = 2000
+_GROUPS = (
+    2000  # more sessions than this are resampled in groups, which leaves the variance as it is
+)
+
+Interval = tuple[float, float]
+
+
+class Marks(NamedTuple):
+    """How one method did on some views."""
+
+    places: Array  # of the next view in its ranking, from 1; 0 if it is not there
+    slates: Array  # item keys
+
+    def then(self, later: "Marks") -> "Marks":
+        return Marks(*map(np.concatenate, zip(self, later, strict=True)))
+
+    def hits(self) -> Array:
+        return np.asarray((self.places > 0) & (self.places <= SLATE_SIZE))
+
+
+class Score(Struct):
+    """All is None where there is nothing to score."""
+
+    usefulness: float | None = None
+    interval: Interval | None = None  # 95%
+    behind: Interval | None = None  # of the first method's usefulness less this one's, paired
+    mrr_at_20: float | None = None
+    coverage: float | None = None  # the share of items that were in any slate
+    slices: dict[str, float | None] = {}  # usefulness
+
+
+def slices_of(past: Past, visitors: Array, views: Array) -> dict[str, Array]:
+    """Which of these views, all of which have a next one, belong to each slice."""
+    nexts = past.following()[views]
+    session_items = past.sessions * len(past.keys) + past.items
+    return {
+        "new_items": _times_before(past.items)[nexts] < NEW_VIEWS,
+        "first_view": past.previous[views] < 0,
+        "returning": _times_before(visitors)[past.sessions[views]] > 0,
+        "unseen_next": _times_before(session_items)[nexts] == 0,
+    }
+
+
+def _times_before(values: Array) -> Array:
+    distinct, groups = np.unique(values, return_inverse=True)
+    order, starts = grouped(groups, len(distinct))
+    return np.asarray(np.argsort(order) - starts[groups])
+
+
+def score(
+    marks: Mapping[str, Marks], sessions: Array, slices: Mapping[str, Array], items: int
+) -> dict[str, Score]:
+    """`sessions` has the session of each marked view, and `items` is how many the site has."""
+    if not len(sessions):
+        return {method: Score() for method in marks}
+    resampled = _bootstrap(np.array([it.hits() for it in marks.values()]), sessions)
+    return {
+        method: Score(
+            _mean(marked.hits()),
+            _interval(resampled[row]),
+            _interval(resampled[0] - resampled[row]) if row else None,
+            _mean((marked.places > 0) / np.maximum(marked.places, 1)),
+            len(np.setdiff1d(marked.slates, [0])) / items,
+            {name: _mean(marked.hits()[chosen]) for name, chosen in slices.items()},
+        )
+        for row, (method, marked) in enumerate(marks.items())
+    }
+
+
+def _bootstrap(hits: Array, sessions: Array) -> Array:
+    """Each method's usefulness on the same resamples of whole sessions."""
+    groups = np.unique(sessions, return_inverse=True)[1] % _GROUPS
+    views = np.bincount(groups)
+    even = np.full(len(views), 1 / len(views))
+    draws = np.random.default_rng(0).multinomial(len(views), even, _RESAMPLES).T
+    return np.asarray(
+        np.array([np.bincount(groups, row) for row in hits]) @ draws / (views @ draws)
+    )
+
+
+def _interval(values: Array) -> Interval:
+    low, high = np.quantile(values, (0.025, 0.975)).tolist()
+    return low, high
+
+
+def _mean(values: Array) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,0 +1,48 @@
+"""How a simulated visitor reacts to what a site shows."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Protocol
+
+ATTENTION = (1.0, 0.6, 0.4)  # the chance of noticing each slot of a slate
+
+
+class Site(Protocol):
+    """A made-up site, with the tastes of its visitors. `path` is a visit's views so far."""
+
+    random: Random
+
+    def leaving(self, here: str) -> float:
+        """The chance that a visit ends on this item, whatever is shown."""
+
+    def appeal(self, here: str, item: str) -> float:
+        """The chance of following a recommendation that is noticed."""
+
+    def wander(self, path: Sequence[str]) -> str | None:
+        """Where a visitor goes by themselves, if anywhere."""
+
+    def buying(self, path: Sequence[str]) -> float:
+        """The chance of a purchase after the latest view."""
+
+
+def next_view(site: Site, path: Sequence[str], slate: Sequence[str] = ()) -> str | None:
+    """The visitor reads the slate from the top. None means that they leave."""
+    if path and site.random.random() < site.leaving(path[-1]):
+        return None
+    for attention, item in zip(ATTENTION, slate, strict=False):
+        if site.random.random() < attention * site.appeal(path[-1], item):
+            return item
+    return site.wander(path)
+
+
+def buys(site: Site, path: Sequence[str]) -> bool:
+    return site.random.random() < site.buying(path)
+
+
+def click_chances(site: Site, here: str, slate: Sequence[str]) -> list[float]:
+    """Of each slot, for a visitor who does not leave."""
+    chances, undecided = [], 1.0
+    for attention, item in zip(ATTENTION, slate, strict=False):
+        chances.append(undecided * attention * site.appeal(here, item))
+        undecided -= chances[-1]
+    return chances

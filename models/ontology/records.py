@@ -1,0 +1,48 @@
+"""What goes into the ontology, and what comes out of it for each item."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+ITEM_CONCEPTS = 8  # entries kept of u(c)
+ITEM_TERMS = 24
+
+Combine = Literal["mean", "max"]
+Similarity = Literal["tfidf", "lsa"]
+
+_Weight = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Listing(Struct):
+    """An item as the catalogue describes it."""
+
+    item_id: str
+    title: str = ""
+    categories: str = ""
+    attributes: dict[str, str] = {}
+    page_of: str = ""  # the category whose page it is
+
+
+class Edge(NamedTuple):
+    """An editor's word on one edge. Each end is an item's id or a concept."""
+
+    parent: str
+    child: str
+    beta: float | None = None  # 0 removes the edge, and None leaves β to the text
+
+
+class Recipe(NamedTuple):
+    """How to build the ontology."""
+
+    combine: Combine = "mean"
+    similarity: Similarity = "tfidf"
+    edges: tuple[Edge, ...] = ()
+
+
+class Filing(Struct, omit_defaults=True, gc=False):
+    """An item's place in the ontology."""
+
+    concepts: Annotated[dict[str, _Weight], Meta(max_length=ITEM_CONCEPTS)] = {}  # u(c)
+    elementary: Annotated[list[str], Meta(max_length=ITEM_CONCEPTS)] = []  # those with no parent
+    terms: Annotated[dict[str, _Weight], Meta(max_length=ITEM_TERMS)] = {}  # to find its like by
+    page_of: str = ""  # the concept that the item itself stands for

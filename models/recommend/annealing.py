@@ -1,0 +1,79 @@
+"""The paper's search for a slate: simulated annealing under its restriction 2, ε-greedy."""
+
+import numpy as np
+
+from models.arrays import Record
+from models.kernel import kernel
+from models.recommend.index import slot_of
+from models.recommend.mixing import mix, uniform
+from models.recommend.paper import code_state, slate_value, trial_value
+from models.recommend.rules import Policy
+from models.recommend.tables import Tables
+from models.recommend.visitor import EXPLORATION, SLATE_SIZE
+from models.recommend.workspace import Workspace
+
+_MOVES = 48
+_FIRST_TEMPERATURE, _COOLING = 0.02, 0.88
+
+
+@kernel
+def search_slate(tables: Tables, work: Workspace, visitor: Record, view: Record) -> float:
+    """Note the slate in the visitor's record, and return Q(s, a)."""
+    scratch, slate = work.scratch[0], visitor.slate
+    slate.explored = not view.shown and uniform(view.id, 0) < EXPLORATION
+    slate.probability = EXPLORATION if slate.explored else 1 - EXPLORATION
+    if view.shown:
+        for slot in range(SLATE_SIZE):
+            slate.items[slot] = view.served[slot]
+    else:
+        code_state(scratch, visitor)
+        _anneal(tables, work, slate, slot_of(tables.item_index, visitor.history[0]), view.id)
+    value = slate_value(tables, scratch, visitor)
+    slate.scores[:] = value
+    return value
+
+
+@kernel
+def _anneal(tables: Tables, work: Workspace, slate: Record, current: int, seed: int) -> None:
+    """Fill the slate at random, then, unless it explores, swap items and keep the best seen."""
+    scratch, spans = work.scratch[0], _admit(tables, work, current)
+    scratch.trial[:], slate.items[:] = 0, 0
+    filled, value, best, temperature = 0, -np.inf, -np.inf, _FIRST_TEMPERATURE
+    for move in range(1, _MOVES if spans else 0):
+        span = scratch.spans[mix(seed, 4 * move) % spans]
+        item = work.members[span[0] + mix(seed, 4 * move + 1) % (span[1] - span[0])]
+        if item == current or item in scratch.trial:
+            continue
+        grows = filled < SLATE_SIZE
+        if slate.explored and not grows:
+            break
+        slot = filled if grows else mix(seed, 4 * move + 2) % SLATE_SIZE
+        filled += grows
+        replaced, scratch.trial[slot] = scratch.trial[slot], item
+        tried = trial_value(tables, scratch)
+        if grows or uniform(seed, 4 * move + 3) < np.exp((tried - value) / temperature):
+            value = tried
+        else:
+            scratch.trial[slot] = replaced
+        if grows or value > best:
+            best = value
+            for slot in range(SLATE_SIZE):
+                slate.items[slot] = tables.items[scratch.trial[slot]].key
+        temperature *= _COOLING
+
+
+@kernel
+def _admit(tables: Tables, work: Workspace, current: int) -> int:
+    """List the spans of `work.members` that may be recommended, and return how many there are."""
+    scratch, item, spans = work.scratch[0], tables.items[current], 0
+    for concept in item.concepts:
+        start, end = work.first_member[concept], work.first_member[concept + 1]
+        if start == end:
+            continue
+        if tables.items[work.members[start]].page_of == concept:  # an ancestor's page
+            scratch.spans[spans, 0], scratch.spans[spans, 1] = start, start + 1
+            spans += 1
+        if concept == item.page_of or scratch.rules.policy == Policy.PAPER_SHARED.value:
+            scratch.spans[spans, 0], scratch.spans[spans, 1] = start, end
+            spans += 1
+    return spans

@@ -1,0 +1,51 @@
+"""An index from each term to the latest items that have it: how an item with no view is found."""
+
+import numpy as np
+
+from models.arrays import Array, Record
+from models.kernel import kernel
+from models.ontology.records import ITEM_TERMS
+
+POSTING_LISTS = 1 << 16  # terms share them by hash
+
+TERMS = np.dtype([("keys", "i4", ITEM_TERMS), ("weights", "f4", ITEM_TERMS)])  # padded with 0
+# A list of postings, the latest first.
+POSTINGS = np.dtype(
+    [("keys", "i4", 8), ("arrived", "f4", 8), ("items", "i4", 8), ("weights", "f4", 8)]
+)
+
+
+@kernel
+def postings_of(postings: Array, key: int) -> Record:
+    return postings[key & POSTING_LISTS - 1]
+
+
+@kernel
+def repost(postings: Array, item: int, arrived: int, old: Record, new: Record) -> None:
+    """Give the item new terms. Those that it had before keep their place in their lists."""
+    for key in old.keys:
+        _reweigh(postings_of(postings, key), key, item, 0)
+    for entry, key in enumerate(new.keys):
+        listed = postings_of(postings, key)
+        if key != 0 and key not in old.keys:
+            _push(listed.keys, key)
+            _push(listed.arrived, arrived)
+            _push(listed.items, item)
+            _push(listed.weights, 0)
+        _reweigh(listed, key, item, new.weights[entry])
+    for entry in range(ITEM_TERMS):
+        old.keys[entry], old.weights[entry] = new.keys[entry], new.weights[entry]
+
+
+@kernel
+def _push(column: Array, first: float) -> None:
+    for place in range(len(column) - 1, 0, -1):
+        column[place] = column[place - 1]
+    column[0] = first
+
+
+@kernel
+def _reweigh(listed: Record, key: int, item: int, weight: float) -> None:
+    for place in range(len(listed.keys)):
+        if listed.keys[place] == key and listed.items[place] == item:
+            listed.weights[place], weight = weight, 0  # only its latest place counts

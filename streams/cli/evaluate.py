@@ -1,0 +1,99 @@
+"""The command that scores the learner beside its peers."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from streams.cli.inputs import CatalogFile, EventsFile, OntologyFile, read_events, read_ontology
+from streams.cli.output import AsJson, print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from models.evaluation.comparison import Outcome
+
+
+def evaluate(
+    file: EventsFile,
+    catalog: CatalogFile = None,
+    ontology: OntologyFile = None,
+    slates: Annotated[
+        Path | None, typer.Option(help="Write every view's slate to this CSV file.", metavar="OUT")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(help="Try a shift and new items too, and write an HTML page.", metavar="OUT"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the learner beside four peers on past events. It needs no servers.
+
+    TRODDEN_POLICY=paper or paper-shared scores the paper's policy in place of the default.
+    """
+    from models.evaluation.comparison import Comparison
+    from models.evaluation.experiments import with_new_items, with_shift
+    from models.evaluation.trial import Trial
+    from models.recommend.rules import Policy
+    from streams.files.report import write_report
+    from streams.files.slates import write_slates
+    from streams.files.writable import check_writable
+
+    items, learning = read_ontology(catalog, ontology)
+    log = read_events(file, items, learning)
+    check_writable([slates, report], inputs=[file, catalog, ontology])
+    trial = Trial.of(log.events, log.encoded(), items, learning.recipe)
+    if learning.rules.policy is Policy.PAPER and not any(
+        it.page_of for it in trial.filings.values()
+    ):
+        print(
+            "With no category pages, `paper` has no item to offer. Try paper-shared.",
+            file=sys.stderr,
+        )
+
+    def run(label: str, trial: Trial) -> "tuple[Outcome, Comparison]":
+        comparison = Comparison(trial, learning.rules, thorough=bool(report))
+        with progress(label, comparison.work) as show:
+            return comparison.run(show), comparison
+
+    outcome, comparison = run("Evaluating", trial)
+    if slates:
+        write_slates(slates, log, comparison.slates, comparison.model)
+    others, examples = {}, {}
+    if report:
+        if outcome.scored:
+            changed, examples["shift"] = with_shift(trial)
+            others["shift"], _ = run("A shift", changed)
+            changed, examples["new_items"] = with_new_items(trial, learning.recipe)
+            others["new_items"], _ = run("New items", changed)
+        write_report(report, file.name, {"steady": outcome} | others, examples)
+
+    if as_json:
+        counts = {"events": len(log.rows), "rejected": len(log.rejected)}
+        print_json(counts | asdict(outcome) | {"experiments": others})
+    else:
+        _print(outcome, len(log.rows))
+        if report:
+            print(f"\nThe experiments are in {report}.")
+
+
+def _print(outcome: "Outcome", events: int) -> None:
+    from streams.files.report import METHODS, SLICES, share, span
+
+    if not outcome.scored:
+        print(f"There is nothing to score: the last fifth of {events:,} events has no next view.")
+        return
+    scores = [(METHODS[method], score) for method, score in outcome.methods.items()]
+    print(f"{outcome.scored:,} scored views of {events:,} events, with 95% intervals\n")
+    print_table(
+        [("", "Usefulness", "", "Trodden's lead", "MRR@20", "Coverage")]
+        + [
+            (name, it.usefulness, span(it.interval), span(it.behind), it.mrr_at_20, it.coverage)
+            for name, it in scores
+        ]
+    )
+    print("\nUsefulness by slice\n")
+    print_table(
+        [("", *SLICES.values()), ("Views", *outcome.slices.values())]
+        + [(name, *map(share, it.slices.values())) for name, it in scores]
+    )

@@ -1,0 +1,45 @@
+from collections import Counter, defaultdict
+
+import pytest
+
+from models.evaluation.experiments import encode_log, with_new_items, with_shift
+from models.evaluation.trial import Trial
+from models.ontology.records import Recipe
+
+
+@pytest.fixture(scope="module")
+def trial(shop_log, products):
+    log = shop_log[:20_000]
+    return Trial.of(
+        lambda *span: log[slice(*span)], encode_log(log), [*products.values()], Recipe()
+    )
+
+
+def parts(trial):
+    return trial.events(0, trial.exam.start), trial.events(trial.exam.start, len(trial.encoded))
+
+
+def test_new_items_are_in_neither_catalogue_nor_events_before_the_exam(trial):
+    changed, withheld = with_new_items(trial, Recipe(), seed=1)
+
+    before, after = parts(changed)
+    assert len(withheld) == 20
+    assert sorted(changed.late_filings) == withheld
+    assert not set(withheld) & {*changed.filings, *(event.item_id for event in before)}
+    assert after == parts(trial)[1]
+    assert with_new_items(trial, Recipe(), seed=2)[1] != withheld
+
+
+def test_a_shift_keeps_every_session_and_changes_the_mix(trial):
+    def paths(trial):
+        found = defaultdict(list)
+        for event in trial.events(0, len(trial.encoded)):
+            found[event.visitor_id].append(event.item_id)
+        return sorted(found.values())
+
+    changed, [gainer, *_] = with_shift(trial)
+
+    before, after = (Counter(event.item_id for event in part) for part in parts(changed))
+    assert paths(changed) == paths(trial)
+    assert after.total() / 20_000 == pytest.approx(0.2, abs=0.04)
+    assert after[gainer] / after.total() > 5 * before[gainer] / before.total()

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from models.evaluation.experiments import encode_log
+from models.evaluation.past import past_of
+from models.evaluation.protocol import set_exam
+from models.evaluation.scores import Marks, score, slices_of
+from tests.models.learning import MINUTE, view
+
+
+def marks(places):
+    return Marks(np.array(places, np.uint8), np.zeros((len(places), 3), int))
+
+
+def width(interval):
+    return interval[1] - interval[0]
+
+
+def test_the_figures_of_a_small_case():
+    marked = Marks(np.array([1, 3, 4, 0], np.uint8), np.array([[7, 8, 0]] * 3 + [[7, 9, 0]]))
+    slices = {"some": np.array([False, True, True, True]), "none": np.zeros(4, bool)}
+
+    found = score({"a": marked}, np.arange(4), slices, items=10)["a"]
+
+    assert (found.usefulness, found.coverage) == (0.5, 0.3)
+    assert found.mrr_at_20 == pytest.approx((1 + 1 / 3 + 1 / 4) / 4)
+    assert found.slices == {"some": 1 / 3, "none": None}
+
+
+@pytest.mark.parametrize("sessions", [1000, 10_000])
+def test_an_interval_is_as_wide_as_the_number_of_sessions_makes_it(sessions):
+    hits = np.random.default_rng(0).integers(2, size=sessions).repeat(5)
+    found = score({"a": marks(hits)}, np.arange(sessions).repeat(5), {}, 1)["a"]
+    assert width(found.interval) == pytest.approx(2 * 1.96 * 0.5 / sessions**0.5, rel=0.1)
+
+
+def test_the_lead_is_paired():
+    hits = np.arange(1000) % 2
+    scores = score({"a": marks(hits), "b": marks([0] * 20 + [*hits[20:]])}, np.arange(1000), {}, 1)
+    assert 0 < scores["b"].behind[0] < 0.01 < scores["b"].behind[1] < 0.02
+
+
+def test_slices():
+    events = [view("v", item) for item in "ababababab"]
+    events += [view("v", item, 40 * MINUTE) for item in "cac"]
+    encoded = encode_log(events)
+    past = past_of(encoded, set_exam(encoded), [])
+
+    slices = slices_of(past, encoded["visitor"], np.array([0, 8, 10, 11]))
+
+    assert {name: chosen.astype(int).tolist() for name, chosen in slices.items()} == {
+        "new_items": [1, 1, 0, 1],
+        "first_view": [1, 0, 1, 0],
+        "returning": [0, 0, 1, 1],
+        "unseen_next": [1, 0, 1, 0],
+    }

@@ -1,0 +1,119 @@
+from math import log
+
+import numpy as np
+import pytest
+
+from models.errors import InputError
+from models.ontology.catalogue import file_items
+from models.ontology.records import Edge, Listing, Recipe
+
+BOOKS = [
+    Listing("fang", "wolf dog", "Books > Animals"),
+    Listing("wild", "dog sledge", "Books > Animals"),
+    Listing("potter", "wizard school", "Books > Magic"),
+]
+
+
+def concepts(categories, **recipe):
+    return file_items([Listing("a", categories=categories)], Recipe(**recipe))["a"].concepts
+
+
+def edited(*edges, items=BOOKS):
+    return file_items(items, Recipe(edges=tuple(Edge(*edge) for edge in edges)))
+
+
+def test_two_paths_from_one_concept_are_averaged_or_maximised():
+    assert concepts("Books|Books > Fiction")["books"] == pytest.approx(0.95)
+    assert concepts("Books|Books > Fiction", combine="max")["books"] == 1
+
+
+def test_case_spacing_and_empty_parts_do_not_matter():
+    assert concepts("Dry\xa0 BAGS") == concepts("dry bags")
+    assert concepts(" A>B> | ") == {"a > b": 1, "a": 0.9}
+    assert concepts("") == {}
+
+
+def test_a_name_under_two_parents_is_two_concepts():
+    assert not concepts("Men > Shoes").keys() & concepts("Women > Shoes").keys()
+
+
+def test_beta_is_the_cosine_of_the_tf_idf_vectors():
+    def unit(vector):
+        return np.array(vector) / np.linalg.norm(vector)
+
+    once, twice = 1 + log(5 / 2), 1 + log(5 / 3)  # the smoothed idf of a word in one and two texts
+    fang, wild = unit([once, twice, 0, 0, 0]), unit([0, twice, once, 0, 0])
+    potter = unit([0, 0, 0, 1, 1])
+    animals, books = unit(fang + wild), unit(fang + wild + potter)
+
+    expected = {
+        "books > animals": fang @ animals,
+        "books": 0.9 * (fang @ animals) * (animals @ books),
+    }
+    assert edited()["fang"].concepts == pytest.approx(expected, abs=1e-4)
+
+
+def test_lsa_sees_kinship_through_words_that_go_together():
+    pets = [Listing(f"{n}", "cat kitten") for n in range(5)] + [Listing("x", "tax law")] * 1
+    items = [*pets, Listing("a", "cat", "Pets"), Listing("b", "kitten", "Pets")]
+    items += [Listing(f"law-{n}", "tax law") for n in range(3)]
+    filler = [Listing(f"{n}-{m}", f"w{n}a w{n}b") for n in range(62) for m in range(3)]
+
+    betas = [
+        file_items(items + filler, Recipe(similarity=it))["a"].concepts["pets"]
+        for it in ("tfidf", "lsa")
+    ]
+
+    assert betas == pytest.approx([0.707, 1], abs=0.02)
+
+
+def test_titles_give_concepts_where_there_are_no_categories():
+    filed = file_items([Listing(it.item_id, it.title) for it in BOOKS], Recipe())
+    assert filed["fang"].concepts.keys() == filed["wild"].concepts.keys() == {"dog"}
+
+
+def test_an_item_filed_beside_the_catalogue_is_filed_as_in_it():
+    assert file_items(BOOKS[:1], Recipe(), BOOKS) == {"fang": edited()["fang"]}
+
+
+def test_an_editor_reweighs_adds_and_removes_edges():
+    filed = edited(
+        ("Animals", "fang", 0.5),
+        ("books", "Books>animals", 0.8),
+        ("Nature", "Animals", 0.2),
+        ("Animals", "wild", 0),
+        ("Magic", "wild", None),
+    )
+
+    expected = {"books > animals": 0.5, "books": 0.9 * 0.8 * 0.5, "nature": 0.9 * 0.2 * 0.5}
+    assert filed["fang"].concepts == pytest.approx(expected)
+    assert filed["fang"].elementary == ["books", "nature"]
+    assert filed["wild"].concepts.keys() == {"books > magic", "books"}
+
+
+def test_the_papers_example_of_a_specific_edge_overriding_a_general_one():
+    edges = ("Fiction", "life", 0.1), ("Fiction", "Literature", 0.8), ("Literature", "life", 0.1)
+    assert edited(*edges, items=[Listing("life")])["life"].concepts["fiction"] == 0.086
+
+
+def test_a_page_stands_for_its_concept_and_so_does_an_item_with_children():
+    page = Listing("/animals", page_of="Books > Animals", categories="Books > Animals > Dogs")
+    filed = edited(("fang", "wild", 1), items=[*BOOKS, page])
+
+    assert filed["/animals"].page_of == "books > animals"
+    assert filed["/animals"].concepts["books > animals"] == 1
+    assert filed["wild"].concepts[filed["fang"].page_of] == 1
+
+
+@pytest.mark.parametrize(
+    ("edge", "message"),
+    [(("Books > Animals", "Books", 1), "cycle: books"), (("Animals", "fang", 1), "Give its path")],
+)
+def test_an_editors_mistake_is_named(edge, message):
+    with pytest.raises(InputError, match=message):
+        edited(edge, items=[*BOOKS, Listing("bear", categories="Toys > Animals")])
+
+
+def test_an_elementary_concept_is_kept_however_deep_the_item_lies():
+    filed = file_items([Listing("a", categories=">".join("abcdefghijkl"))], Recipe())["a"]
+    assert (len(filed.concepts), filed.elementary) == (8, ["a"])
