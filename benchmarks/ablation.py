@@ -1,0 +1,46 @@
+"""How much usefulness each group of signals adds: the change in percent when it is held at 0.
+
+uv run python benchmarks/ablation.py FOLDER...
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from logs import trial_in
+
+from models.recommend.rules import Rules
+from models.recommend.signal import Signal
+
+GROUPS = [
+    "NEXT_RECENT NEAR_RECENT",
+    "PAIR_COUNT PAIR_SHARE",
+    "LATER_SHARE EARLIER_SHARE",
+    "SESSION_NEXT SESSION_LATER SESSION_EARLIER",
+    "INTEREST AFFINITY LIKENESS",
+    "TREND",
+    "ORDER HEADING",
+    "VIEWS_BRIEF VIEWS_MEDIUM VIEWS_LONG UNVIEWED_FOR",
+    "POSITION TIMES_SEEN RELATION REVISIT_RATE",
+    "DEPTH DWELL RETREAT_RATE RETURNED",
+]
+
+
+def usefulness(rules, trial):
+    return trial.exam.usefulness(trial.scored_slates(rules))
+
+
+def main(*folders):
+    trials = list(map(trial_in, folders))
+    variants = {it: Rules(muted=tuple(Signal[name] for name in it.split())) for it in GROUPS}
+    with ThreadPoolExecutor(2) as pool:
+        full = list(pool.map(partial(usefulness, Rules()), trials))
+        print(*(f"{Path(it).name} {share:.4f}" for it, share in zip(folders, full, strict=True)))
+        for name, rules in (variants | {"γ = 0": Rules(gamma=0)}).items():
+            found = zip(pool.map(partial(usefulness, rules), trials), full, strict=True)
+            print(*(f"{100 * (it / whole - 1):+6.1f}" for it, whole in found), name, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

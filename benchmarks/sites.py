@@ -1,0 +1,70 @@
+"""Trodden and its peers on made-up logs of four kinds of site, none of which it was tuned to.
+
+uv run python benchmarks/sites.py
+"""
+
+from itertools import accumulate, count, islice
+from random import Random
+
+from models.evaluation.comparison import Comparison
+from models.evaluation.experiments import encode_log
+from models.evaluation.trial import Trial
+from models.ontology.records import Recipe
+from models.recommend.event import Event
+from models.recommend.rules import Rules
+
+VIEWS = 150_000
+DAY = 86_400_000
+TOPICS = 40
+
+
+def visits(items_a_topic=50, daily=0, visitors=10**9, length=5, days=30):
+    """Sessions that follow an item's links, stay on a topic, or go back to a favourite.
+
+    With `daily`, so many new items a topic each day take the attention from the older ones.
+    """
+    random = Random(0)
+    weights = list(accumulate(1 / rank for rank in range(1, items_a_topic + 1)))
+
+    def pick(topic, time):
+        [rank] = random.choices(range(items_a_topic), cum_weights=weights)
+        return topic, daily * time // DAY - rank
+
+    for number in count():
+        time, who = number * length * days * DAY // VIEWS, random.randrange(visitors)
+        taste = Random(who)
+        topics = [taste.randrange(TOPICS) for _ in range(2)]
+        favourites = [(topic, -taste.randrange(items_a_topic)) for topic in topics * 2]
+        item = pick(random.choice(topics), time)
+        for step in range(1 + int(random.expovariate(1 / (length - 0.5)))):
+            yield f"{number}-{step}", str(who), str(hash(item)), time + 15_000 * step
+            urge = random.random()
+            if urge < 0.3:
+                link = Random(hash((item, random.randrange(4))))
+                item = link.randrange(TOPICS), item[1] + link.randrange(-3, 1)
+            elif urge < 0.45 and not daily:
+                item = random.choice(favourites)
+            else:
+                item = pick(item[0] if urge < 0.85 else random.choice(topics), time)
+
+
+SITES = {
+    "Sparse catalogue": visits(items_a_topic=50_000),
+    "News": visits(daily=5),
+    "Returning visitors": visits(visitors=2000, days=180),
+    "Long sessions": visits(length=300),
+}
+
+
+def main():
+    for name, rows in SITES.items():
+        events = sorted((Event(*it, it[-1]) for it in islice(rows, VIEWS)), key=lambda it: it.time)
+        trial = Trial.of(
+            lambda *span, log=events: log[slice(*span)], encode_log(events), [], Recipe()
+        )
+        scores = Comparison(trial, Rules()).run().methods
+        print(name, *(f"{method} {it.usefulness:.3f}" for method, it in scores.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()
