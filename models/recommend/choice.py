@@ -59,7 +59,7 @@ def memory_of(visitor: Record, position: int, candidate: int) -> int:
 
 @kernel
 def _pull_of(visitor: Record, candidate: int) -> int:
-    return PULL_START + (visitor.candidates[candidate] & PULL_SIZE - 1)
+    return int(PULL_START + (visitor.candidates[candidate] & PULL_SIZE - 1))
 
 
 @kernel
