@@ -22,6 +22,7 @@ from faust.types import TP
 
 from models.errors import ServiceError
 from streams.settings import Site
+from streams.store.access import client_options
 from streams.store.topics import INPUTS, Lane
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
@@ -172,10 +173,19 @@ class _App(faust.App):
         return _Transport(self.conf.broker_consumer, self, loop=self.loop)
 
 
+def _credentials(site: Site) -> faust.auth.Credentials | None:
+    access, context = site.access, client_options(site).get("ssl_context")
+    if access.username:
+        login = {"username": access.username, "password": access.password}
+        return faust.SASLCredentials(**login, mechanism=access.mechanism, ssl_context=context)
+    return faust.SSLCredentials(context) if context else None
+
+
 def _new_app(tap: Tap, scratch: str) -> _App:
     app = _App(
         f"{tap.site.name}.workers",
         broker=[f"kafka://{server}" for server in tap.site.kafka.split(",")],
+        broker_credentials=_credentials(tap.site),
         broker_heartbeat_interval=1,
         broker_session_timeout=6,  # how long a dead worker's partitions wait; the least allowed
         broker_max_poll_records=100_000,

@@ -39,7 +39,7 @@ def occupied(home: Path) -> Iterator[None]:
 
 def announce(home: Path, site: Site) -> None:
     draft = home / f"{_RUNNING}.new"
-    draft.touch(mode=0o600)  # the Redis URL may hold a password
+    draft.touch(mode=0o600)  # it may hold passwords
     draft.write_bytes(msgspec.json.encode(site))
     draft.replace(home / _RUNNING)
 
@@ -47,12 +47,13 @@ def announce(home: Path, site: Site) -> None:
 def find_site(settings: Settings) -> Site:
     """The servers that the environment names, or else those of the `up` in this home."""
     if settings.kafka and settings.redis:
-        return Site(settings.site or DEFAULT_SITE, settings.kafka, settings.redis)
+        return Site(settings.site or DEFAULT_SITE, settings.kafka, settings.redis, settings.access)
     running = _await_announcement(settings.home_path)
     return Site(
         settings.site or running.name,
         settings.kafka or running.kafka,
         settings.redis or running.redis,
+        settings.access if settings.kafka else running.access,
     )
 
 

@@ -64,6 +64,7 @@ def start_servers(children: Children, home: Path, wanted: Site) -> Site:
         wanted.name,
         kafka=wanted.kafka or f"{LOOPBACK}:{ports.kafka}",
         redis=wanted.redis or f"redis://{LOOPBACK}:{ports.redis}/0",
+        access=wanted.access,
     )
     if not wanted.redis:
         children.start(_redis(programs, home, ports.redis))

@@ -44,7 +44,7 @@ def running(settings: Settings, name: str, port: int, workers: int) -> Iterator[
     with occupied(home), closing(Children()) as children:
         with listen(LOOPBACK, port):  # refused early if it is taken, and kept from the servers
             compiling = children.spawn(Child("The compiler", [*_TRODDEN, "compile"]))
-            wanted = Site(name, settings.kafka or "", settings.redis or "")
+            wanted = Site(name, settings.kafka or "", settings.redis or "", settings.access)
             site = start_servers(children, home, wanted)
             ensure_topics(site)
             _workers(site)  # so that a Redis that does not answer is reported once, and now

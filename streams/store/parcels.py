@@ -12,7 +12,8 @@ from aiokafka.errors import KafkaError
 
 from streams.events import Happening
 from streams.settings import Site
-from streams.store.topics import Lane, Topic, home_partition, unusable
+from streams.store.access import client_options, unusable
+from streams.store.topics import Lane, Topic, home_partition
 
 # A record on its way out: key, value and headers.
 Outgoing: TypeAlias = tuple[bytes | None, bytes | None, tuple[tuple[str, bytes], ...]]
@@ -60,7 +61,7 @@ class Sender:
 @asynccontextmanager
 async def sending(site: Site) -> AsyncIterator[Sender]:
     producer = AIOKafkaProducer(
-        bootstrap_servers=site.kafka.split(","),
+        **client_options(site),
         enable_idempotence=True,
         max_batch_size=_BATCH_BYTES,
     )

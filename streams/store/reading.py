@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from streams.settings import Site
+from streams.store.access import client_options
 from streams.store.topics import Lane, Topic
 
 
@@ -14,7 +15,7 @@ async def _reading(site: Site, starts: Mapping[Lane, int]) -> AsyncIterator[AIOK
     """A consumer at these offsets, or at the oldest record kept."""
     named = {TopicPartition(lane.topic.of(site), lane.partition): starts[lane] for lane in starts}
     options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 200}
-    async with AIOKafkaConsumer(bootstrap_servers=site.kafka.split(","), **options) as consumer:
+    async with AIOKafkaConsumer(**client_options(site), **options) as consumer:
         consumer.assign(list(named))
         for partition, first in (await consumer.beginning_offsets(list(named))).items():
             consumer.seek(partition, max(named[partition], first))

@@ -1,18 +1,19 @@
 """Names and creates a site's Kafka topics, and says which partition is a visitor's home."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
 from models.errors import ServiceError
 from streams.settings import Site
+from streams.store.access import administering
 
 PARTITIONS = 8  # part of the stored format: it decides where each visitor lives
 
@@ -70,25 +71,9 @@ def home_partition(visitor_id: str) -> int:
     return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
 
 
-def unusable(site: Site, error: Exception) -> ServiceError:
-    return ServiceError(f"Cannot use Kafka at {site.kafka}: {error}")
-
-
-@contextmanager
-def _admin(site: Site) -> Iterator[KafkaAdminClient]:
-    try:
-        patience = {"bootstrap_timeout_ms": 5000, "request_timeout_ms": 15_000}
-        with closing(
-            KafkaAdminClient(bootstrap_servers=site.kafka.split(","), **patience)
-        ) as admin:
-            yield admin
-    except KafkaError as error:
-        raise unusable(site, error) from None
-
-
 def ensure_topics(site: Site) -> dict[Topic, str]:
     """Create the topics that are missing. Return each one's id, which changes if it is remade."""
-    with _admin(site) as admin:
+    with administering(site) as admin:
         present = admin.list_topics()
         for topic in Topic:
             if topic.of(site) not in present:
@@ -113,11 +98,11 @@ def _create(admin: KafkaAdminClient, name: str, partitions: int, configs: dict[s
 
 def end_offsets(site: Site, lanes: Iterable[Lane]) -> dict[Lane, int]:
     named = {lane: TopicPartition(lane.topic.of(site), lane.partition) for lane in lanes}
-    with _admin(site) as admin:
+    with administering(site) as admin:
         ends = admin.list_partition_offsets(dict.fromkeys(named.values(), OffsetSpec.LATEST))
     return {lane: ends[partition].offset for lane, partition in named.items()}
 
 
 def delete_before(site: Site, lane: Lane, offset: int) -> None:
-    with _admin(site) as admin:
+    with administering(site) as admin:
         admin.delete_records({TopicPartition(lane.topic.of(site), lane.partition): offset})

@@ -3,7 +3,8 @@ import pytest
 from models.errors import InputError
 from streams.learning import read_learning
 from streams.qtp_settings import read_qtp_settings
-from streams.settings import read_settings
+from streams.settings import Access, Site, read_settings
+from streams.store.access import client_options
 
 
 @pytest.mark.parametrize(
@@ -12,6 +13,12 @@ from streams.settings import read_settings
         ("TRODDEN_KAFKA", "kafka://host:9092"),
         ("TRODDEN_KAFKA", "host"),
         ("TRODDEN_REDIS", "host:6379"),
+        ("TRODDEN_REDIS", "redis://:1234/secret@host"),
+        ("TRODDEN_KAFKA_TLS", "maybe"),
+        ("TRODDEN_KAFKA_MECHANISM", "GSSAPI"),
+        ("TRODDEN_KAFKA_PASSWORD", "secret"),
+        ("TRODDEN_KAFKA_CA", "missing.pem"),
+        ("TRODDEN_KAFKA_CERTIFICATE", __file__),
         ("TRODDEN_SITE", "My Shop"),
         ("TRODDEN_INFLUENCE", "sum"),
         ("TRODDEN_POLICY", "best"),
@@ -28,9 +35,14 @@ from streams.settings import read_settings
     ],
 )
 def test_a_bad_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv("TRODDEN_KAFKA", "broker:9092")
     monkeypatch.setenv(name, value)
     with pytest.raises(InputError, match=f"{name} must be"):
-        read_qtp_settings(), read_settings(), read_learning()
+        (
+            read_qtp_settings(),
+            read_learning(),
+            client_options(Site("", "", "", read_settings().access)),
+        )
 
 
 def test_rewards_add_to_the_defaults(monkeypatch):
@@ -43,6 +55,13 @@ def test_rewards_add_to_the_defaults(monkeypatch):
 def test_the_papers_policy_has_the_papers_lambda(monkeypatch):
     monkeypatch.setenv("TRODDEN_POLICY", "paper-shared")
     assert read_learning().rules.lambda_ == 0.5
+
+
+@pytest.mark.parametrize(("tls", "protocol"), [(None, "SASL_SSL"), (False, "SASL_PLAINTEXT")])
+def test_a_password_is_sent_over_tls_unless_that_is_turned_off(tls, protocol):
+    site = Site("", "", "", Access(tls, username="me", password="secret"))
+    assert client_options(site)["security_protocol"] == protocol
+    assert "secret" not in repr(site)
 
 
 def test_an_empty_variable_is_unset(monkeypatch):
