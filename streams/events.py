@@ -203,6 +203,10 @@ class Item(Listing):
     categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
     page_of: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
     filing: Filing | None = None  # `catalog load` works it out; without it, a worker does
+    url: str | None = None
+    image: str | None = None
+    price: str | None = None  # as the catalogue writes it, with any currency
+    variants: tuple[Id, ...] = ()  # the ids and SKUs by which a log may name the item
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:

@@ -16,7 +16,7 @@ from streams.events import Item
 
 
 class Searchable:
-    """Its features are the items' attributes and their categories, at every level."""
+    """Its features are the items' attributes, their price and their categories, at every level."""
 
     def __init__(self, items: Iterable[Item]) -> None:
         self.item_ids: list[str] = []
@@ -26,7 +26,9 @@ class Searchable:
         for row, item in enumerate(item for item in items if not item.page_of):
             self.item_ids.append(item.item_id)
             self.titles.append(item.title)
-            for name, cell in (item.attributes | {"categories": levels(item.categories)}).items():
+            price = {"price": item.price} if item.price else {}
+            cells = item.attributes | price | {"categories": levels(item.categories)}
+            for name, cell in cells.items():
                 column = columns[name]
                 if len(column) < row:
                     column += [""] * (row - len(column))

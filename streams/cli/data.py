@@ -7,20 +7,35 @@ from typing import Annotated
 import typer
 
 from models.errors import InputError
-from streams.cli.inputs import CatalogFile, EventsFile, OntologyFile, read_events, read_ontology
+from streams.cli.inputs import (
+    CatalogFile,
+    ChosenColumns,
+    EventsFile,
+    OntologyFile,
+    RejectedFile,
+    UrlPattern,
+    read_events,
+    read_ontology,
+)
 from streams.cli.output import AsJson, print_fields, print_json, progress
+from streams.files.writable import check_writable
 from streams.local.home import find_site
 from streams.settings import read_settings
 
 
 def load(
-    file: Annotated[Path, typer.Argument(help="Items as CSV or JSON Lines, plain or gzipped.")],
+    file: Annotated[
+        Path, typer.Argument(help="Items as a table, a Shopify export or a Merchant feed.")
+    ],
     ontology: OntologyFile = None,
+    column: ChosenColumns = None,
+    rejected: RejectedFile = None,
 ) -> None:
     """Publish items and their ontology, and wait until the model has them."""
     from streams.jobs.feeding import feeding
 
-    items, learning = read_ontology(file, ontology)
+    check_writable([rejected], inputs=[file, ontology])
+    items, learning = read_ontology(file, ontology, column, rejected)
     site = find_site(read_settings())
 
     async def run() -> None:
@@ -38,6 +53,9 @@ def replay(
     speed: Annotated[
         float | None, typer.Option(help="Times real time. Without it, as fast as the workers go.")
     ] = None,
+    column: ChosenColumns = None,
+    pattern: UrlPattern = None,
+    rejected: RejectedFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Send past events through the running service, and score the slates that come out."""
@@ -46,14 +64,15 @@ def replay(
 
     if speed is not None and not speed > 0:
         raise InputError("--speed must be above 0. Leave it out for full speed.")
+    check_writable([rejected], inputs=[file, catalog, ontology])
+    site = find_site(read_settings())  # before minutes are spent on a long log
     items, learning = read_ontology(catalog, ontology)
-    log = read_events(file, items, learning)
-    site = find_site(read_settings())
+    log = read_events(file, items, learning, column, pattern, rejected)
 
     async def run() -> Report:
         async with feeding(site) as feed:
             await feed.load_catalog(items, learning.recipe)
-            with progress("Replaying", len(log.rows)) as show:
+            with progress("Replaying", log.events) as show:
                 return await Replay(feed, log, show).run(speed)
 
     report = asyncio.run(run())

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
-from streams.cli.inputs import CatalogFile, EventsFile, OntologyFile, read_events, read_ontology
+from streams.cli.inputs import (
+    CatalogFile,
+    ChosenColumns,
+    EventsFile,
+    OntologyFile,
+    RejectedFile,
+    UrlPattern,
+    read_events,
+    read_ontology,
+)
 from streams.cli.output import AsJson, print_json, print_table, progress
 
 if TYPE_CHECKING:
@@ -25,6 +34,9 @@ def evaluate(
         Path | None,
         typer.Option(help="Try a shift and new items too, and write an HTML page.", metavar="OUT"),
     ] = None,
+    column: ChosenColumns = None,
+    pattern: UrlPattern = None,
+    rejected: RejectedFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the learner beside four peers on past events. It needs no servers.
@@ -39,9 +51,10 @@ def evaluate(
     from streams.files.slates import write_slates
     from streams.files.writable import check_writable
 
+    check_writable([slates, report, rejected], inputs=[file, catalog, ontology])
     items, learning = read_ontology(catalog, ontology)
-    log = read_events(file, items, learning)
-    check_writable([slates, report], inputs=[file, catalog, ontology])
+    scanned = read_events(file, items, learning, column, pattern, rejected)
+    log = scanned.whole()
     trial = Trial.of(log.events, log.encoded(), items, learning.recipe)
     if learning.rules.policy is Policy.PAPER and not any(
         it.page_of for it in trial.filings.values()
@@ -69,7 +82,7 @@ def evaluate(
         write_report(report, file.name, {"steady": outcome} | others, examples)
 
     if as_json:
-        counts = {"events": len(log.rows), "rejected": len(log.rejected)}
+        counts = {"events": len(log.rows), "rejected": scanned.account.reasons().total()}
         print_json(counts | asdict(outcome) | {"experiments": others})
     else:
         _print(outcome, len(log.rows))

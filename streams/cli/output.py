@@ -1,27 +1,23 @@
 """Prints results to standard output and notes to standard error."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import msgspec
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_EXAMPLES = 5
-
 
 def print_json(result: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(result).decode()))
 
 
-def print_fields(fields: Mapping[str, object]) -> None:
+def print_fields(fields: Mapping[str, object], file: TextIO | None = None) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"  {name:<{width}}  {_worded(value)}", flush=True)
+        print(f"  {name:<{width}}  {_worded(value)}", file=file, flush=True)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
@@ -41,14 +37,6 @@ def _worded(value: object) -> str:
         case int():
             return f"{value:,}"
     return str(value)
-
-
-def note_rejected(path: Path, rejected: Sequence[tuple[int, str]]) -> None:
-    for line, reason in sorted(rejected)[:_EXAMPLES]:
-        printable = "".join(letter if letter.isprintable() else "?" for letter in reason)
-        print(f"{path}, line {line}, is left out: {printable}.", file=sys.stderr)
-    if len(rejected) > _EXAMPLES:
-        print(f"{path}: {len(rejected):,} rows are left out in all.", file=sys.stderr)
 
 
 @contextmanager

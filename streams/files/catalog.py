@@ -1,6 +1,7 @@
 """Reads a file of items."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,61 +10,93 @@ import polars as pl
 
 from models.errors import InputError
 from streams.events import Item
-from streams.files.table import LINE, Columns, Rejected, read_table, require_usable
+from streams.files.account import LINE, Account
+from streams.files.columns import Columns, bare
+from streams.files.shops import as_products
+from streams.files.table import Table, read_table
 
 MAX_ITEM_BYTES = 256 * 1024
 
-_COLUMNS = Columns((), ("item_id", "title", "categories", "category", "page_of"), keep_others=True)
+_COLUMNS = Columns(
+    (),
+    ("item_id", "title", "categories", "page_of", "url", "image", "price", "variants"),
+    {
+        "title": ["product_title", "product_name", "item_name", "name"],
+        "categories": ["category", "product_type", "product_category"],
+        "url": ["link", "product_url", "permalink"],
+        "image": ["image_link", "image_url", "image_src", "product_image_url"],
+        "price": ["variant_price"],
+        "variants": ["skus", "variant_ids"],
+    },
+    keep_others=True,
+)
+_BEST_IDS = "productid", "id", "sku"
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
 
 
 class Catalog(NamedTuple):
     items: list[Item]
-    rejected: list[Rejected]
-    id_column: str
+    account: Account
 
 
-def read_catalog(path: Path, *, ids_matter: bool = True) -> Catalog:
+def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool = True) -> Catalog:
     """Of rows with the same id the last one holds, as it would in the topic."""
-    table, id_column = read_table(path, _COLUMNS), "item_id"
-    if (table.rows[id_column] == "").all():
-        id_column = _other_id_column(table.rows)
-        if not id_column and ids_matter:
-            raise InputError(
-                f"{path}: there is no column item_id, and the first does not tell the rows apart."
-            )
-        ids = pl.col(id_column or LINE).cast(pl.String)
-        rows = table.rows.with_columns(item_id=ids).drop(id_column, strict=False)
-        table = table._replace(rows=rows)
-    item_id, bare = pl.col("item_id"), pl.concat_str("title", "categories", "category") == ""
+    table = as_products(read_table(path, _COLUMNS.choosing(chosen)))
+    table.account.require_usable(len(table.rows))
+    if (table.rows["item_id"] == "").all():
+        table = _with_other_ids(table, ids_matter)
+    item_id, empty = pl.col("item_id"), pl.concat_str("title", "categories") == ""
     table = table.without(item_id == "", pl.lit("it has no item_id"))
-    footer = bare & item_id.str.contains(_FOOTER)
-    rows, rejected = table.without(footer, pl.lit("it is a footer, not an item"))
-    items = {}
+    footer = empty & item_id.str.contains(_FOOTER)
+    rows, account = table.without(footer, pl.lit("it is a footer, not an item"))
+    items: dict[str, Item] = {}
     for row in rows.iter_rows(named=True):
         line = row.pop(LINE)
-        fields = {
-            "item_id": row.pop("item_id"),
-            "title": row.pop("title"),
-            "categories": row.pop("categories") or row.pop("category"),
-            "page_of": row.pop("page_of"),
-            "attributes": {name: text for name, text in row.items() if text},
-        }
         try:
-            if len(msgspec.json.encode(fields)) > MAX_ITEM_BYTES:
-                raise ValueError(f"it is larger than {MAX_ITEM_BYTES // 1024} KiB")
-            items[fields["item_id"]] = msgspec.convert(fields, Item)
+            item = _item(row)
         except ValueError as error:
-            rejected.append(Rejected(line, str(error)))
-    require_usable(path, len(items), rejected)
-    return Catalog(list(items.values()), rejected, id_column)
+            account.reject_line(line, str(error))
+            continue
+        if earlier := items.get(item.item_id):
+            item.variants = tuple(dict.fromkeys(earlier.variants + item.variants))
+            account.passed_over["rows whose id comes again"] += 1
+        items[item.item_id] = item
+    account.require_usable(len(items))
+    return Catalog(list(items.values()), account)
+
+
+def _item(row: dict[str, str]) -> Item:
+    cells = {name: text for name, text in row.items() if text}
+    skus = [cells.pop(name) for name in list(cells) if bare(name) == "sku"]
+    variants = map(str.strip, [*cells.pop("variants", "").split("|"), *skus])
+    fields: dict[str, object] = {name: cells.pop(name) for name in _COLUMNS.names if name in cells}
+    fields["variants"] = [it for it in dict.fromkeys(variants) if it not in ("", row["item_id"])]
+    fields["attributes"] = cells
+    if len(msgspec.json.encode(fields)) > MAX_ITEM_BYTES:
+        raise ValueError(f"it is larger than {MAX_ITEM_BYTES // 1024} KiB")
+    return msgspec.convert(fields, Item)
+
+
+def _with_other_ids(table: Table, ids_matter: bool) -> Table:
+    rows, account = table
+    column = _other_id_column(rows)
+    if not column and ids_matter:
+        raise InputError(
+            f"{account.path}: there is no column item_id, and no other tells the rows apart. "
+            "Name one with --column item_id=COLUMN in `catalog load`, or rename it."
+        )
+    account.columns.pop((column, column), None)
+    account.columns = {("item_id", column or "the line"): None} | account.columns
+    ids = pl.col(column or LINE).cast(pl.String)
+    return Table(rows.with_columns(item_id=ids).drop(column, strict=False), account)
 
 
 def _other_id_column(rows: pl.DataFrame) -> str:
     """A column named like an id, or else the first, if no two rows share a value in it."""
+    best = [name for it in _BEST_IDS for name in rows.columns if bare(name) == it]
     named = [name for name in rows.columns if re.search(r"(?i)(id|sku|code)$", name)]
-    for name in [*named, rows.columns[0]]:
+    for name in [*best, *named, rows.columns[0]]:
         ids = rows[name].filter(rows[name] != "")
-        if name not in _COLUMNS.optional and len(ids) and ids.is_unique().all():
+        if name not in _COLUMNS.optional and len(ids) and (name in best or ids.is_unique().all()):
             return name
     return ""

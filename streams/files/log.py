@@ -1,121 +1,183 @@
-"""Reads a file of events into a log that is sorted by time."""
+"""Reads a log of any length, checks its events, and sorts them by time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-import numpy as np
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
-from models.arrays import Array
-from models.errors import InputError
-from models.recommend.event import ENCODED, Event
-from models.recommend.keys import keys_of
-from models.tightening.search import Move
-from streams.events import MAX_ID, Item
-from streams.files.moves import COLUMNS, KINDS, with_moves
-from streams.files.table import Columns, Rejected, Table, read_table, require_usable
-from streams.files.times import read_times
+from streams.events import LAST_TIME, MAX_ID, Item
+from streams.files.account import LINE, Account
+from streams.files.columns import Columns
+from streams.files.kinds import with_kinds
+from streams.files.moves import COLUMNS, with_moves
+from streams.files.naming import Naming
+from streams.files.sources import explained
+from streams.files.spool import Spool
+from streams.files.table import Table, quoting, read_tables
+from streams.files.timeline import Timeline
+from streams.files.times import Calendar
+from streams.searchable import Searchable
 
-_COLUMNS = Columns(("timestamp", "visitor_id"), ("item_id", "id", "type", "session_id", *COLUMNS))
+BY_VISITOR = pl.col("visitor_id").hash()
+
+_COLUMNS = Columns(
+    ("timestamp", "visitor_id"),
+    ("item_id", "sku", "url", "id", "type", "session_id", "day", *COLUMNS),
+    {
+        "timestamp": [
+            "ts event_time event_timestamp event_ts datetime occurred_at viewed_at",
+            "time created_at",
+            "date event_date",
+        ],
+        "visitor_id": [
+            "visitor anonymous_id user_pseudo_id client_id cookie_id",
+            "user_id customer_id member_id uid",
+            "user customer",
+            "session_id session",
+        ],
+        "item_id": ["product_id article_id content_id page_id", "sku variant_id", "item product"],
+        "sku": ["variant_id"],
+        "url": ["page_url page_location", "page_path", "path", "page"],
+        "id": ["event_id message_id"],
+        "type": ["event_type", "event event_name", "action"],
+        "session_id": ["session user_session visit_id ga_session_id"],
+        "day": ["date"],
+    },
+)
 _IDS = ("id", "visitor_id", "item_id", "session_id")
-_BATCH = 4000
+_NO_TIME = quoting("timestamp", "is not a time from 1970 on")
+_IS_VIEW = pl.col("type") == "view"
 
-_decode_move = msgspec.json.Decoder(Move).decode
 
+class Log:
+    """A log's usable events. Only a bounded number of them is in memory at a time."""
 
-class Log(NamedTuple):
-    rows: pl.DataFrame  # the first fields of Event in its order, then `search` as JSON and `deed`
-    rejected: list[Rejected]
+    def __init__(self, account: Account, items: Sequence[Item]) -> None:
+        self.account = account
+        self.events = self.visitors = self.views = 0
+        self.catalogued = 0  # views of an item in the catalogue
+        self.span: list[int] = []  # the first time and the last
+        self.item_ids = pl.Series(dtype=pl.String)  # each that was viewed
+        self._catalogue = pl.Series([item.item_id for item in items], dtype=pl.String).implode()
+        self._spool = Spool(pl.col("time"))
 
-    def events(self, start: int, end: int) -> list[Event]:
-        *fields, moves, deeds = self.rows[start:end]
-        events = list(map(Event, *(column.to_list() for column in fields)))
-        for at in moves.is_not_null().arg_true():
-            events[at].search = _decode_move(moves[at])
-        for at in deeds.is_not_null().arg_true():
-            events[at].deed = deeds[at]
-        return events
+    def add(self, rows: pl.DataFrame) -> None:
+        """`rows` are all the events of some visitors."""
+        viewed = rows["item_id"].filter(rows["item_id"] != "")
+        self.events += len(rows)
+        self.visitors += rows["visitor_id"].n_unique()
+        self.views += len(viewed)
+        self.catalogued += int(viewed.is_in(self._catalogue).sum())
+        self.item_ids = pl.concat([self.item_ids, viewed]).unique()
+        times = [*self.span, *rows["time"].top_k(1), *rows["time"].bottom_k(1)]
+        self.span = [min(times), max(times)]
+        self._spool.add(rows)
 
-    def batches(self, start: int = 0) -> Iterator[list[Event]]:
-        return (self.events(row, row + _BATCH) for row in range(start, len(self.rows), _BATCH))
+    def parts(self) -> Iterator[Timeline]:
+        clock = pl.col("time").alias("clock")
+        fields = "id", "visitor_id", "item_id", "time", clock, "session_id", "search", "deed"
+        return (Timeline(rows.sort("time", LINE).select(fields)) for rows in self._spool.parts())
 
-    def encoded(self) -> Array:
-        """What the protocol needs of each event."""
-        events = np.zeros(len(self.rows), ENCODED)
-        events["visitor"] = self.rows["visitor_id"].rank("dense").to_numpy()
-        events["item"] = keys_of(self.rows["item_id"])
-        events["session"] = keys_of(self.rows["session_id"])
-        events["time"] = self.rows["time"].to_numpy()
-        plain = self.rows["search"].is_null() & self.rows["deed"].is_null()
-        events["closes"] = (events["item"] == 0) & plain.to_numpy()
-        return events
+    def whole(self) -> Timeline:
+        return Timeline(pl.concat(part.rows for part in self.parts()))
 
     def digest(self) -> str:
         """The same for any file that holds the same events, however it spells them."""
         digest = xxh3_128()
-        for rows in self.rows.iter_slices():
-            digest.update(rows.write_csv(include_header=False).encode())
+        for part in self.parts():
+            for rows in part.rows.iter_slices():
+                digest.update(rows.write_csv(include_header=False).encode())
         return digest.hexdigest()
 
 
-def read_log(path: Path, items: Sequence[Item] = (), deeds: Sequence[str] = ()) -> Log:
-    """`items` are the catalogue that the log's searches were made in; `deeds` earn rewards."""
-    rows, rejected = read_table(path, _COLUMNS)
-    try:
-        times = read_times(rows["timestamp"])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    kind = _plain(pl.col("type")).replace("", "view")
-    spellings = pl.select(_plain(pl.lit(pl.Series(deeds, dtype=pl.String)))).to_series()
-    deed = kind.replace_strict(
-        dict(zip(spellings, deeds, strict=True)), default=None, return_dtype=pl.String
+def read_log(path: Path, items: Sequence[Item] = (), deeds: Sequence[str] = ()) -> Timeline:
+    """All of a log in memory."""
+    return scan_log(path, items, deeds).whole()
+
+
+def scan_log(
+    path: Path,
+    items: Sequence[Item] = (),
+    deeds: Sequence[str] = (),
+    chosen: Mapping[str, str] = {},
+    pattern: str | None = None,
+) -> Log:
+    """`items` are the catalogue, `deeds` earn rewards, and `chosen` and `pattern` are options."""
+    account, calendar, naming = Account(path), Calendar(), Naming(items, pattern)
+    catalogue = cache(lambda: Searchable(items))
+    by_visitor, names_items = Spool(BY_VISITOR), False
+    for table in read_tables(account, _COLUMNS.choosing(chosen)):
+        rows = _checked(_timed(with_kinds(table, deeds), calendar), naming, catalogue)
+        names_items |= rows.select((_IS_VIEW & ~pl.col("by_url")).any()).item()
+        by_visitor.add(rows)
+
+    with explained(path):
+        time = calendar.settled()
+    log = Log(account, items)
+    for rows in by_visitor.parts():
+        table = Table(rows, account).having(time=time, timestamp=pl.col("date").fill_null(""))
+        table = table.without(pl.col("time").is_null(), _NO_TIME)
+        if naming.by_path and names_items:  # or a product and its page would be two items
+            table = table.passing_over(pl.col("by_url"), "pages, which need --catalog or --pattern")
+        if len(rows := _identified(table)):
+            log.add(rows)
+    account.require_usable(log.events)
+    return log
+
+
+def _timed(table: Table, calendar: Calendar) -> Table:
+    texts = table.rows["timestamp"]
+    if (table.rows["day"] != "").any():
+        texts = (table.rows["day"] + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)
+    with explained(table.account.path):
+        table = table.having(**calendar.split(texts).to_dict())
+    return table.without(pl.col("time").is_null() | (pl.col("time") > LAST_TIME), _NO_TIME)
+
+
+def _checked(table: Table, naming: Naming, catalogue: Callable[[], Searchable]) -> pl.DataFrame:
+    """What can be told of each row without the others."""
+    table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
+    by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
+    item = pl.when(_IS_VIEW).then(naming.items_of(table.rows)).otherwise(pl.lit(""))
+    table = table.having(item_id=item, by_url=by_url)
+    nameless = _IS_VIEW & (pl.col("item_id") == "")
+    table = table.passing_over(
+        nameless & pl.col("by_url"), "pages that are no item (see --pattern)"
     )
-    table = _usable(Table(rows.with_columns(kind, deed=deed, time=times), rejected))
-    rows, rejected = with_moves(table, items)
-    require_usable(path, len(rows), rejected)
-
-    item = pl.when(pl.col("type") == "view").then("item_id").otherwise(pl.lit(""))
-    rows = rows.with_columns(item_id=item).sort("time", maintain_order=True)
-    fields = _ids(rows), "visitor_id", "item_id", "time", pl.col("time").alias("clock")
-    return Log(rows.select(*fields, "session_id", "search", "deed"), rejected)
+    table = table.without(nameless, pl.lit("it has no item_id"))
+    for name in _IDS:
+        too_long = pl.col(name).str.len_chars() > MAX_ID
+        table = table.without(too_long, quoting(name, f"is over {MAX_ID} characters"))
+    rows = with_moves(table, catalogue).rows
+    return rows.select(LINE, *_IDS, "time", "date", "type", "search", "deed", "by_url")
 
 
-def _plain(kind: pl.Expr) -> pl.Expr:
-    return kind.str.to_lowercase().str.replace_all("[ -]", "_")
+def _identified(table: Table) -> pl.DataFrame:
+    """Give each row with no id a hash of its fields and of how many rows like it came before."""
+    own = pl.col("id") != ""
+    if table.rows.select(own.any()).item():
+        table = table._replace(rows=table.rows.sort(LINE))
+        repeated = own & ~pl.struct("visitor_id", "id").is_first_distinct()
+        table = table.without(repeated, quoting("id", "repeats an earlier one of the same visitor"))
+    rows = table.rows
+    if not rows.select(own.all()).item():
+        fields = pl.concat_str(
+            "time", "visitor_id", "item_id", "session_id", "type", separator="\n"
+        )
+        hashes = _hashes(rows.select(fields + "\n0").to_series())
+        if not hashes.is_unique().all():
+            alike = hashes.is_duplicated().arg_true()
+            occurrence = pl.col(LINE).rank("ordinal").over(fields) - 1
+            texts = rows[alike].select(pl.concat_str(fields, occurrence, separator="\n"))
+            hashes = hashes.scatter(alike, _hashes(texts.to_series()))
+        rows = rows.with_columns(id=pl.when(own).then("id").otherwise(hashes))
+    return rows.select(LINE, *_IDS, "time", "search", "deed")
 
 
-def _usable(table: Table) -> Table:
-    def quoting(column: str, complaint: str) -> pl.Expr:
-        return pl.format(f"the {column} '{{}}' {complaint}", pl.col(column).str.head(40))
-
-    for faulty, reason in [
-        (pl.col("time").is_null(), quoting("timestamp", "is not a time from 1970 on")),
-        (pl.col("visitor_id") == "", pl.lit("it has no visitor_id")),
-        (
-            ~pl.col("type").is_in(["view", "session_end", *KINDS]) & pl.col("deed").is_null(),
-            quoting("type", "is not view, session_end, a search event or named in TRODDEN_REWARDS"),
-        ),
-        ((pl.col("type") == "view") & (pl.col("item_id") == ""), pl.lit("it has no item_id")),
-        *(
-            (pl.col(name).str.len_chars() > MAX_ID, quoting(name, f"is over {MAX_ID} characters"))
-            for name in _IDS
-        ),
-        (
-            (pl.col("id") != "") & ~pl.struct("visitor_id", "id").is_first_distinct(),
-            quoting("id", "repeats an earlier one of the same visitor"),
-        ),
-    ]:
-        table = table.without(faulty, reason)
-    return table
-
-
-def _ids(rows: pl.DataFrame) -> pl.Series:
-    """Each row's own id, or else a hash of its fields and of how many rows like it came before."""
-    fields = ["time", "visitor_id", "item_id", "session_id", "type"]
-    occurrence = pl.int_range(pl.len()).over(fields)
-    texts = rows.select(pl.concat_str(*fields, occurrence, separator="\n").cast(pl.Binary))
-    hashes = pl.Series(map(xxh3_64_hexdigest, texts.to_series()), dtype=pl.String)
-    return rows["id"].zip_with(rows["id"] != "", hashes)
+def _hashes(texts: pl.Series) -> pl.Series:
+    slices = texts.cast(pl.Binary).to_frame().iter_slices(50_000)
+    return pl.concat(
+        pl.Series(list(map(xxh3_64_hexdigest, it.to_series().to_list()))) for it in slices
+    )

@@ -1,6 +1,6 @@
 """Reads what the search events in a log say the searcher did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import get_args
 
@@ -12,7 +12,7 @@ from models.errors import InputError
 from models.tightening.finder import Constraint
 from models.tightening.quantities import read_amounts
 from models.tightening.search import Kind
-from streams.events import Item, SearchEvent
+from streams.events import SearchEvent
 from streams.files.table import Table
 from streams.searchable import Searchable
 
@@ -20,17 +20,19 @@ KINDS = get_args(Kind)
 COLUMNS = ("count", "expected", "action", "suggested", "feature", "filters")
 
 
-def with_moves(table: Table, items: Sequence[Item]) -> Table:
+def with_moves(table: Table, catalogue: Callable[[], Searchable]) -> Table:
     """Add the column `search`: each search event's Move as JSON, and null for other events.
 
     A query that was logged with its filters but not its size is measured on the catalogue.
     """
-    catalogue = cache(lambda: Searchable(items))
-    numbers = {name: _numbers_in(table.rows[name]) for name in ("count", "expected")}
+    searching = table.rows.select("type", *COLUMNS).filter(pl.col("type").is_in(KINDS))
+    if searching.is_empty():
+        return table.having(search=pl.lit(None, pl.String))
+    numbers = {name: _numbers_in(searching[name]) for name in ("count", "expected")}
 
     @cache
     def sizes(filters: str) -> dict[str, float]:
-        if not items:
+        if not catalogue().item_ids:
             raise InputError("its filters need --catalog, or else give count and expected")
         findings = catalogue().finder.examine(
             msgspec.json.decode(filters, type=dict[str, Constraint])
@@ -52,7 +54,6 @@ def with_moves(table: Table, items: Sequence[Item]) -> Table:
             return None, str(error).rstrip(".")
         return msgspec.json.encode(event.move()).decode(), None
 
-    searching = table.rows.select("type", *COLUMNS).filter(pl.col("type").is_in(KINDS))
     distinct = searching.unique()
     moves = list(map(move, distinct.iter_rows(named=True)))
     found = pl.DataFrame(moves, {"search": pl.String, "fault": pl.String}, orient="row")

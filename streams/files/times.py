@@ -10,7 +10,11 @@ import polars as pl
 from models.errors import InputError
 from streams.events import LAST_TIME, epoch_milliseconds
 
-_ISO = "%Y-%m-%dT%H:%M:%S%.f%#z"
+ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+
+_ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("%#z", "")]
+_SAMPLE = 200
+_DATE = r"^(\w{1,9}[-/., ]+){2}\d{1,4}$"
 _COMPACT = r"^((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(\D.*)?)?$"
 _PARTS = r"""(?xi) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)? (?P<date>.+?)
     (?: (?:T|,?\s+(?:at\s)?) (?P<hour>[01]?\d|2[0-3]) : (?P<minute>[0-5]\d)
@@ -24,15 +28,42 @@ _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _SPREADSHEET_DAYS = 25_569, 73_050  # 1970 to 2099
 
 
-def read_times(texts: pl.Series) -> pl.Series:
-    """Epoch milliseconds, or null for what is no time. A time with no zone is in UTC."""
-    times = texts.str.to_datetime(_ISO, strict=False, time_unit="ms").dt.epoch("ms")
-    if times.has_nulls() and texts.str.contains(f"^$|{_COMPACT}").all():
-        texts = texts.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
-    for reading in _from_numbers, _from_words:
+class Calendar:
+    """Reads times in two steps, since a file's last date may settle what its first one means."""
+
+    def __init__(self) -> None:
+        self._dates: dict[str, None] = {}
+
+    def split(self, texts: pl.Series) -> pl.DataFrame:
+        """`time` in milliseconds, from the start of `date` or, where that is null, from 1970.
+
+        It is null for what is no time. A time with no zone is in UTC.
+        """
+        if 2 * texts.head(_SAMPLE).str.contains(_COMPACT).sum() > (texts.head(_SAMPLE) != "").sum():
+            texts = texts.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
+        times = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
+        for form in _ISO_FORMS:
+            if _from_iso(texts.head(_SAMPLE), form).count():  # failing is as slow as reading
+                times = times.fill_null(_from_iso(texts, form))
         if times.has_nulls():
-            times = times.fill_null(reading(texts.set(times.is_not_null(), "")))
-    return times.set(~times.is_between(0, LAST_TIME), None)
+            times = times.fill_null(_from_numbers(texts.set(times.is_not_null(), "")))
+        if not times.has_nulls():
+            return pl.DataFrame({"time": times}).with_columns(date=pl.lit(None, pl.String))
+        worded = _from_words(texts.set(times.is_not_null(), ""))
+        self._dates |= dict.fromkeys(worded["date"].drop_nulls().unique(maintain_order=True))
+        return worded.with_columns(time=times.fill_null(worded["time"]))
+
+    def settled(self) -> pl.Expr:
+        """Epoch milliseconds from the columns of `split`, or null for what is no time."""
+        days = _read_dates(list(self._dates))
+        day = pl.col("date").replace_strict(days, default=None, return_dtype=pl.Int64)
+        time = pl.col("time") + pl.when(pl.col("date").is_null()).then(0).otherwise(day)
+        return pl.when(time.is_between(0, LAST_TIME)).then(time)
+
+
+def _from_iso(texts: pl.Series, form: str) -> pl.Series:
+    times = texts.str.to_datetime(form, strict=False, time_unit="ms", cache=False).dt.epoch("ms")
+    return times.set(times < 0, None)  # or 31-01-24 would be taken for the year 31
 
 
 def _from_numbers(texts: pl.Series) -> pl.Series:
@@ -46,9 +77,8 @@ def _from_numbers(texts: pl.Series) -> pl.Series:
     return pl.Series(epoch_milliseconds(numbers.to_numpy())).cast(pl.Int64, strict=False)
 
 
-def _from_words(texts: pl.Series) -> pl.Series:
+def _from_words(texts: pl.Series) -> pl.DataFrame:
     parts = texts.str.extract_groups(_PARTS).struct.unnest()
-    days = _read_dates(parts["date"].drop_nulls().unique(maintain_order=True).to_list())
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
@@ -58,14 +88,13 @@ def _from_words(texts: pl.Series) -> pl.Series:
     zone = 60 * number("zone_hour") + number("zone_minute")
     zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
     minutes = 60 * hour + number("minute") - zone
-    day = pl.col("date").replace_strict(days, default=None, return_dtype=pl.Int64)
     clock = (60_000 * minutes + (1000 * number("second") + 1e-6).floor()).cast(pl.Int64)
-    return parts.select(day + clock).to_series()
+    dated = pl.when(pl.col("date").str.contains(_DATE))
+    return parts.select(time=dated.then(clock), date=dated.then("date"))
 
 
 def _read_dates(dates: Sequence[str]) -> dict[str, int]:
     """The start of each day. The whole column settles whether days or months come first."""
-    dates = [date for date in dates if re.fullmatch(r"(\w{1,9}[-/., ]+){2}\d{1,4}", date)]
     plain = _parsed(dates, _PLAIN)
     dates = [date for date in dates if date not in plain]
     day_first = _parsed(dates, _DAY_FIRST)

@@ -10,7 +10,9 @@ def check_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
     taken = dict.fromkeys(filter(None, inputs), "an input")
     for out in filter(None, outputs):
         for other, role in taken.items():
-            if out.exists() and out.samefile(other):
+            if other.is_dir() and out.resolve().is_relative_to(other.resolve()):
+                raise InputError(f"{out} is in a folder that is {role}. Write somewhere else.")
+            if out == other or (out.exists() and other.exists() and out.samefile(other)):
                 raise InputError(f"{out} is {role}. Write to another file.")
         try:
             out.open("ab").close()

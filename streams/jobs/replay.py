@@ -3,18 +3,15 @@
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 import msgspec
-import numpy as np
 
-from models.evaluation.protocol import Exam, set_exam
 from models.recommend.event import Event
-from models.recommend.keys import keys_of
-from models.recommend.visitor import SLATE_SIZE
 from streams.events import ReplayEnd, Slate, as_record
 from streams.files.log import Log
 from streams.jobs.feeding import Feed
+from streams.jobs.marking import Marking
 from streams.settings import Site
 from streams.store.locks import exclusively
 from streams.store.outbox import unsent
@@ -47,7 +44,7 @@ class Replay:
     def __init__(self, feed: Feed, log: Log, on_progress: Callable[[int], object]) -> None:
         self._feed, self._log, self._on_progress = feed, log, on_progress
         self._database, self._redis = feed.database, feed.database.redis
-        self._exam = set_exam(log.encoded())
+        self._marking, self._digest = Marking(log), log.digest()
         self._bookmark = _Bookmark()
 
     async def run(self, speed: float | None) -> Report:
@@ -57,7 +54,7 @@ class Replay:
             return await self._run_alone(speed)
 
     async def _run_alone(self, speed: float | None) -> Report:
-        database, digest = self._database, self._log.digest()
+        database, digest = self._database, self._digest
         if stored := await self._redis.hget(database.key("replays"), digest):
             self._bookmark = msgspec.json.decode(stored, type=_Bookmark)
         bookmark, skipped = self._bookmark, self._bookmark.sent
@@ -65,7 +62,7 @@ class Replay:
         before = await database.counts()
 
         async for events in _paced(self._log, skipped, speed):
-            if not bookmark.slates_from and self._reaches_exam(bookmark.sent + len(events)):
+            if not bookmark.slates_from and bookmark.sent + len(events) > self._marking.first_row:
                 ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
                 bookmark.slates_from = list(ends.values())
             await self._feed.send(addressed_home(Topic.REPLAY, map(as_record, events)))
@@ -79,12 +76,9 @@ class Replay:
         after = await database.counts()
         fates = (f"{Topic.REPLAY}:{fate}" for fate in ("late", "repeat", "impossible"))
         late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in fates)
-        marks = await _mark(database.site, self._log, self._exam, bookmark.slates_from)
-        usable, rejected = len(self._log.rows), len(self._log.rejected)
+        marks = await _mark(database.site, self._marking, bookmark.slates_from)
+        usable, rejected = self._log.events, self._log.account.reasons().total()
         return Report(usable, rejected, skipped, late, repeats, impossible, *marks)
-
-    def _reaches_exam(self, rows: int) -> bool:
-        return bool(len(self._exam.scored) and rows > self._exam.scored[0])
 
     async def _wait_for_lead(self, most: int) -> None:
         async def close_enough() -> bool:
@@ -100,13 +94,20 @@ class Replay:
         return not active and not await unsent(self._database, _LANES)
 
 
+def batches_from(log: Log, start: int) -> Iterator[list[Event]]:
+    for part in log.parts():
+        yield from part.batches(start)
+        start = max(0, start - len(part.rows))
+
+
 async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Sequence[Event]]:
-    began = time.monotonic()
-    for events in log.batches(start):
+    began, first = 0.0, None
+    for events in batches_from(log, start):
         if speed is None:
             yield events
             continue
-        first = log.rows["time"][start]
+        if first is None:
+            began, first = time.monotonic(), events[0].time
         due = [began + (event.time - first) / 1000 / speed for event in events]
         sent = 0
         while sent < len(events):
@@ -116,19 +117,11 @@ async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Seq
             sent = reached
 
 
-async def _mark(site: Site, log: Log, exam: Exam, starts: list[int]) -> tuple[int, float | None]:
+async def _mark(site: Site, marking: Marking, starts: list[int]) -> tuple[int, float | None]:
     """How many scored views have a slate in the recommendations topic, and their usefulness."""
-    scored = log.rows[exam.scored].select("visitor_id", "id").iter_rows()
-    rows = {view: row for row, view in enumerate(scored)}
-    found: dict[int, list[str]] = {}
     decode = msgspec.json.Decoder(Slate).decode
     if starts:
         async for records in read_to_end(site, dict(zip(_OUTPUTS, starts, strict=True))):
-            for record in records:
-                slate = decode(record.value)
-                row = rows.get((slate.visitor_id, slate.slate_id))
-                if row is not None and slate.source == "replay":
-                    found[row] = [item.item_id for item in slate.items] + [""] * SLATE_SIZE
-    slates = keys_of(item_id for items in found.values() for item_id in items[:SLATE_SIZE])
-    answered = exam._replace(answers=exam.answers[np.fromiter(found, int)])
-    return len(found), answered.usefulness(slates.reshape(-1, SLATE_SIZE))
+            slates = (decode(record.value) for record in records)
+            marking.mark([slate for slate in slates if slate.source == "replay"])
+    return marking.result()

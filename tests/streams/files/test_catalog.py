@@ -10,8 +10,8 @@ def test_items_keep_their_other_columns_and_the_last_row_holds(tmp_path):
     path.write_text("Item ID;Categories;Price;Colour\n007;A;1;\n7;A > B|C;2;red\n007;D;3;\n")
 
     assert read_catalog(path).items == [
-        Item("007", "", "D", {"Price": "3"}),
-        Item("7", "", "A > B|C", {"Price": "2", "Colour": "red"}),
+        Item("007", "", "D", price="3"),
+        Item("7", "", "A > B|C", {"Colour": "red"}, price="2"),
     ]
 
 
@@ -19,10 +19,10 @@ def test_a_single_category_column_serves_and_a_total_is_no_item(tmp_path):
     path = tmp_path / "items.csv"
     path.write_text("item_id,Category,price\ntotal,Oil,5\nTotal,,5\n")
 
-    items, rejected, _ = read_catalog(path)
+    items, account = read_catalog(path)
 
-    assert items == [Item("total", "", "Oil", {"price": "5"})]
-    assert rejected == [(3, "it is a footer, not an item")]
+    assert items == [Item("total", "", "Oil", price="5")]
+    assert [it[:2] for it in account.rejected()] == [(3, "it is a footer, not an item")]
 
 
 def test_json_may_list_the_categories(tmp_path):
@@ -36,10 +36,10 @@ def test_items_past_a_limit_are_left_out(tmp_path):
     path = tmp_path / "items.csv"
     path.write_text(f"item_id,categories,text\na,,\n,A,\nb,{'A>' * 20}A,\nc,,{'x' * 300_000}\n")
 
-    items, rejected, _ = read_catalog(path)
+    items, account = read_catalog(path)
 
     assert items == [Item("a")]
-    assert rejected == [
+    assert [it[:2] for it in account.rejected()] == [
         (3, "it has no item_id"),
         (4, "a path in `categories` has more than 20 levels"),
         (5, "it is larger than 256 KiB"),
@@ -58,10 +58,11 @@ def test_without_item_id_another_column_that_tells_rows_apart_serves(tmp_path, c
     path = tmp_path / "items.csv"
     path.write_text(content)
 
-    items, _, id_column = read_catalog(path)
+    items, account = read_catalog(path)
 
-    assert (id_column, [item.item_id for item in items]) == (column, ["7", "8"])
-    assert items[0].attributes.keys() == {"Region", "Price"}
+    assert ("item_id", column) in account.columns
+    assert [item.item_id for item in items] == ["7", "8"]
+    assert items[0].attributes.keys() == {"Region"}
 
 
 def test_without_any_ids_only_a_simulation_can_use_the_file(tmp_path):

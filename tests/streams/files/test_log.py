@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from models.errors import InputError
 from streams.events import as_record
-from streams.files.log import read_log
+from streams.files.log import scan_log
 
 CLEAN = "timestamp,visitor_id,item_id\n2024-01-31T09:30:00Z,v,007\n2024-01-31T09:30:20Z,v,Åland\n"
 TIME = 1706693400000
@@ -19,13 +19,13 @@ def read(tmp_path):
     def read(content, name="events.csv"):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_log(path)
+        return scan_log(path)
 
     return read
 
 
 def events_of(log):
-    return [event for batch in log.batches() for event in batch]
+    return [event for batch in log.whole().batches() for event in batch]
 
 
 def test_ids_stay_text(read):
@@ -60,7 +60,7 @@ JSON_LINES = "\n".join(
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
     assert events_of(read(content)) == events_of(read(CLEAN))
     assert read(content).digest() == read(CLEAN).digest()
-    assert read(content).rejected == []
+    assert not read(content).account.reasons()
 
 
 @pytest.mark.parametrize("content", [CLEAN, JSON_LINES])
@@ -101,15 +101,15 @@ def test_each_bad_row_is_left_out_with_its_line_and_reason(read):
         "6 cells",
         "1024",
     ]
-    assert [line for line, _ in sorted(log.rejected)] == list(range(4, 11))
-    for (_, reason), hint in zip(sorted(log.rejected), hints, strict=True):
+    assert [it.line for it in log.account.rejected()] == list(range(4, 11))
+    for (_, reason, _), hint in zip(log.account.rejected(), hints, strict=True):
         assert hint in reason
 
 
 @pytest.mark.parametrize("line", ["not json", "[1]", '{"a":' + "[" * 100_000])
 def test_a_bad_line_of_json_is_left_out(read, line):
     log = read(f"# exported today\n{JSON_LINES}\n{line}\n")
-    assert (len(log.rows), [it.line for it in log.rejected]) == (2, [1, 4])
+    assert (log.events, [it.line for it in log.account.rejected()]) == (2, [1, 4])
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_bad_line_of_json_is_left_out(read, line):
         ("", "e.csv", "is empty"),
         ('[\n{"a": 1}]', "e.json", "one JSON array"),
         ("timestamp,visitor_id,item_id\n", "e.csv", "has no rows"),
-        ("timestamp,user,item_id\n1,2,3\n", "e.csv", "no column visitor_id"),
+        ("timestamp,who,item_id\n1,2,3\n", "e.csv", "no column visitor_id"),
         ("timestamp,visitor_id\n1,2\n", "e.csv", "no item_id"),
         ("timestamp,visitor_id,item_id,Item ID\n", "e.csv", "item_id twice"),
         ("timestamp,visitor_id,item_id\nnever,v,a\n", "e.csv", "no usable row. Line 2"),
@@ -136,7 +136,7 @@ def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
 @given(st.text('0123456789,;"\n\r-/:. TZapm{}\0é', max_size=80))
 def test_no_text_crashes_the_reader_or_harms_good_rows(read, noise):
     with suppress(InputError):
-        assert {"007", "Åland"} <= set(read(CLEAN + noise).rows["item_id"])
+        assert {"007", "Åland"} <= set(read(CLEAN + noise).item_ids)
 
 
 def test_a_rewarded_type_is_read_in_any_spelling_and_ends_no_session(tmp_path):
@@ -144,13 +144,13 @@ def test_a_rewarded_type_is_read_in_any_spelling_and_ends_no_session(tmp_path):
     rows = ["1,v,a,", "2,v,a,ORDER-DONE", "3,v,,wish", "4,v,b,view"]
     path.write_text("\n".join(["timestamp,visitor_id,item_id,type", *rows]))
 
-    log = read_log(path, deeds=["Order Done"])
+    log = scan_log(path, deeds=["Order Done"])
 
-    assert [(it.item_id, it.deed) for it in log.events(0, 9)] == [
+    assert [(it.item_id, it.deed) for it in log.whole().events(0, 9)] == [
         ("a", ""),
         ("", "Order Done"),
         ("b", ""),
     ]
-    assert not log.encoded()["closes"].any()
-    assert "TRODDEN_REWARDS" in log.rejected[0].reason
-    assert as_record(log.events(1, 2)[0]).heard().deed == "Order Done"
+    assert not log.whole().encoded()["closes"].any()
+    assert "TRODDEN_REWARDS" in next(log.account.rejected()).reason
+    assert as_record(log.whole().events(1, 2)[0]).heard().deed == "Order Done"

@@ -2,7 +2,7 @@ import json
 
 from models.tightening.search import Move
 from streams.events import Item, as_record
-from streams.files.log import read_log
+from streams.files.log import scan_log
 
 ITEMS = [
     Item(str(it), attributes={"colour": "rb"[it % 2], "size": "SML"[it % 3]}) for it in range(60)
@@ -10,7 +10,7 @@ ITEMS = [
 
 
 def moves_in(log):
-    return [as_record(event).heard().search for batch in log.batches() for event in batch]
+    return [as_record(event).heard().search for batch in log.whole().batches() for event in batch]
 
 
 def test_a_search_log_with_its_sizes(tmp_path):
@@ -24,14 +24,14 @@ def test_a_search_log_with_its_sizes(tmp_path):
         "5;v;query;7;;execute;;\n"
     )
 
-    log = read_log(path)
+    log = scan_log(path)
 
     query, accept, cart = moves_in(log)
     assert query == Move("query", 1200, 14.5, "suggest", suggested=("colour", "size"))
     assert (accept.count, accept.feature, cart) == (12, "colour", Move("add_to_cart"))
-    assert [line for line, _ in log.rejected] == [5, 6]
-    assert "count" in log.rejected[0].reason
-    assert "expected" in log.rejected[1].reason
+    assert [it.line for it in log.account.rejected()] == [5, 6]
+    assert "count" in next(log.account.rejected()).reason
+    assert "expected" in list(log.account.rejected())[1].reason
 
 
 def test_filters_are_measured_on_the_catalogue(tmp_path):
@@ -43,8 +43,8 @@ def test_filters_are_measured_on_the_catalogue(tmp_path):
     ]
     path.write_text("\n".join(map(json.dumps, rows)))
 
-    log = read_log(path, ITEMS)
+    log = scan_log(path, ITEMS)
 
     assert moves_in(log) == [Move("query", 30, 10), None]
-    assert "'weight' is not a feature" in log.rejected[0].reason
-    assert "--catalog" in read_log(path).rejected[0].reason
+    assert "'weight' is not a feature" in next(log.account.rejected()).reason
+    assert "--catalog" in next(scan_log(path).account.rejected()).reason

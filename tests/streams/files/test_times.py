@@ -2,14 +2,15 @@ import polars as pl
 import pytest
 
 from models.errors import InputError
-from streams.files.times import read_times
+from streams.files.times import Calendar
 
 TIME = 1706707800000  # 2024-01-31T13:30:00Z
 DAY = 24 * 3600 * 1000
 
 
 def read(*texts):
-    return read_times(pl.Series(texts)).to_list()
+    calendar = Calendar()
+    return calendar.split(pl.Series(texts)).select(calendar.settled()).to_series().to_list()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,87 @@
+"""Tells the user, on standard error, what was made of a file and what was left out."""
+
+import sys
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from models.errors import InputError
+from streams.cli.output import print_fields
+from streams.events import moment
+from streams.files.account import Account
+from streams.files.catalog import Catalog
+from streams.files.log import Log
+
+_EXAMPLES = 5
+_COLUMNS = 12
+
+
+def tell_log(log: Log, has_catalog: bool, rejected: Path | None) -> None:
+    first, last = (f"{moment(time):%Y-%m-%d %H:%M:%S}" for time in log.span)
+    facts = {
+        "Events": f"{log.events:,}, of which {log.views:,} views",
+        "Time span": f"{first} to {last} UTC",
+        "Visitors": log.visitors,
+        "Items": len(log.item_ids),
+    }
+    if has_catalog and log.views:
+        facts["In the catalogue"] = f"{1000 * log.catalogued // log.views / 10}% of views"
+    tell(log.account, facts, rejected)
+
+
+def tell_catalog(catalog: Catalog, rejected: Path | None) -> None:
+    items = catalog.items
+    having = {
+        name: sum(bool(getattr(item, name)) for item in items)
+        for name in ("categories", "url", "image", "price", "variants")
+    }
+    filled = ", ".join(f"{name} {count:,}" for name, count in having.items())
+    tell(catalog.account, {"Items": len(items), "Items with": filled}, rejected)
+
+
+def tell(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:
+    """Without `rejected`, any rejected rows go to a new temporary file."""
+    several = f", {len(account.files):,} files" * (len(account.files) > 1)
+    _note(f"{account.path} ({', '.join(sorted(account.formats))}{several})")
+    fields = {"Columns": _columns(account), **facts}
+    if account.passed_over:
+        counts = account.passed_over.most_common()
+        fields["Passed over"] = "; ".join(f"{rows:,} {what}" for what, rows in counts)
+    reasons = account.reasons()
+    if reasons or rejected:
+        fields["Rejected"] = f"{reasons.total():,}, listed in {_written(account, rejected)}"
+    print_fields(fields, sys.stderr)
+    for reason, rows in reasons.most_common(_EXAMPLES):
+        _note(f"    {rows:,} because {reason}")
+    for line, reason, file in islice(account.rejected(), _EXAMPLES):
+        _note(f"{file}, line {line}, is left out: {reason}.")
+
+
+def _columns(account: Account) -> str:
+    pairs = sorted(account.columns, key=lambda pair: pair[0] == pair[1])
+    names = [name if name == source else f"{name} = {source}" for name, source in pairs]
+    more = f" and {len(names) - _COLUMNS} more" * (len(names) > _COLUMNS)
+    return _printable(", ".join(names[:_COLUMNS])) + more
+
+
+def _written(account: Account, out: Path | None) -> Path:
+    try:
+        if out is None:
+            with NamedTemporaryFile(prefix="trodden-rejected-", suffix=".csv", delete=False) as new:
+                out = Path(new.name)
+        account.write_rejected(out)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the rejected rows: {error}. Choose a file with --rejected."
+        ) from None
+    return out
+
+
+def _note(text: str) -> None:
+    print(_printable(text), file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

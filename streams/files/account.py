@@ -1,0 +1,113 @@
+"""Keeps account of how a file or folder was understood, and of the rows that were left out."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from models.errors import InputError
+from streams.files.spool import Spool
+from streams.files.spreadsheet import not_a_formula
+
+LINE = " line"  # no column of a file can have this name, since names are stripped
+
+_FILE_SPAN = 1 << 40  # LINE counts on from a multiple of this in each file of a folder
+_REJECTED = pl.Schema({LINE: pl.Int64, "reason": pl.String, "row": pl.String})
+_NOTED_AT_ONCE = 10_000
+
+
+class Rejected(NamedTuple):
+    line: int
+    reason: str
+    file: str
+
+
+class Account:
+    """A rejected row is faulty, and is listed. One that is passed over is only counted."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files: list[str] = []
+        self.formats: set[str] = set()
+        self.columns: dict[tuple[str, str], None] = {}  # Trodden's name and the file's, in order
+        self.passed_over = Counter[str]()
+        self._reasons = Counter[str]()
+        self._rejected = Spool(pl.col(LINE))
+        self._noted: list[tuple[int, str, str]] = []
+
+    @property
+    def origin(self) -> int:
+        """What to add to a line number of the file that is being read."""
+        return (len(self.files) - 1) * _FILE_SPAN
+
+    def understood(self, form: str, names: Iterable[str], sources: Iterable[str]) -> None:
+        """Note a file's format, and what its columns are called here; "" for one not read."""
+        self.formats.add(form)
+        pairs = zip(names, map(str.strip, sources), strict=True)
+        self.columns |= dict.fromkeys(pair for pair in pairs if pair[0])
+
+    def recognised(self, form: str, sources: Mapping[str, str]) -> None:
+        """Note whose export the file is, and where that keeps the columns that have no one name."""
+        self.formats = {form}
+        renamed = [pair for pair in self.columns if pair[0] != pair[1] and pair[0] not in sources]
+        self.columns = dict.fromkeys([*sources.items(), *renamed])
+
+    def pass_over(self, rows: pl.DataFrame, unwanted: pl.Expr, what: str) -> pl.DataFrame:
+        """Return the other rows. `what` is a plural noun."""
+        kept = rows.remove(unwanted)
+        self.passed_over += Counter({what: len(rows) - len(kept)})
+        return kept
+
+    def reject(self, rows: pl.DataFrame) -> None:
+        """`rows` has LINE, the reason, and the row as it was read."""
+        self._reasons.update(
+            dict(rows["reason"].str.replace("(?s) '.*'", "").value_counts().rows())
+        )
+        self._rejected.add(rows)
+
+    def reject_line(self, line: int, reason: str) -> None:
+        """The line's text is not kept, since nothing says which part of it is an IP address."""
+        self._noted.append((line, reason, ""))
+        if len(self._noted) >= _NOTED_AT_ONCE:
+            self._file_notes()
+
+    def reasons(self) -> Counter[str]:
+        """How many rows were rejected for each reason, without the values that it quotes."""
+        self._file_notes()
+        return self._reasons
+
+    def rejected(self) -> Iterator[Rejected]:
+        for rows in self._listed():
+            yield from map(Rejected._make, rows.select("line", "reason", "file").iter_rows())
+
+    def write_rejected(self, out: Path) -> None:
+        with out.open("wb") as file:
+            file.write(b"file,line,reason,row\n")
+            for rows in self._listed():
+                texts = map(not_a_formula, ("file", "reason", "row"))
+                rows.with_columns(texts).write_csv(file, include_header=False)
+
+    def require_usable(self, usable: int) -> None:
+        if usable:
+            return
+        causes = [f"Passed over: {rows:,} {why}." for why, rows in self.passed_over.most_common()]
+        if first := next(self.rejected(), None):
+            within = "" if first.file == str(self.path) else f" of {first.file}"
+            causes.insert(0, f"Line {first.line}{within}: {first.reason}.")
+        if causes:
+            raise InputError(f"{self.path} has no usable row. {' '.join(causes)}")
+        raise InputError(f"{self.path} has no rows.")
+
+    def _file_notes(self) -> None:
+        noted, self._noted = self._noted, []
+        self.reject(pl.DataFrame(noted, _REJECTED, orient="row"))
+
+    def _listed(self) -> Iterator[pl.DataFrame]:
+        self._file_notes()
+        file = pl.lit(pl.Series("file", self.files)).gather(pl.col(LINE) // _FILE_SPAN)
+        line = (pl.col(LINE) % _FILE_SPAN).alias("line")
+        return (
+            rows.sort(LINE).select(file, line, "reason", "row") for rows in self._rejected.parts()
+        )

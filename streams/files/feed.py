@@ -1,0 +1,42 @@
+"""Reads the items of an RSS or Atom product feed as records."""
+
+from collections.abc import Iterator
+from typing import IO
+from xml.parsers import expat
+
+from models.errors import InputError
+from streams.files.records import Numbered
+
+
+def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
+    """Expat is used directly, because ElementTree does not tell an element's line."""
+    parser = expat.ParserCreate()
+    records: list[Numbered] = []
+    within: list[str] = []  # the open elements, from the item down
+    texts: list[str] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        name = tag.rpartition(":")[2]
+        if not within and name in ("item", "entry"):
+            records.append((parser.CurrentLineNumber, {}))
+        elif not within:
+            return
+        within.append(name)
+        texts[:] = [attributes.get("href", "")]  # Atom's way to give a link
+
+    def end(_: str) -> None:
+        if len(within) == 2 and (text := "".join(texts).strip()):
+            values = records[-1][1].setdefault(within[1], [])
+            if text not in values:
+                values.append(text)
+        del within[-1:], texts[:]
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = texts.append
+    try:
+        parser.ParseFile(stream)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise InputError(f"it is not well-formed XML ({error}). Export it again.") from None
+    if not records:
+        raise InputError("it has no <item> or <entry>. XML must be an RSS or Atom product feed.")
+    return iter(records)

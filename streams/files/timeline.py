@@ -1,0 +1,44 @@
+"""Events in order of time, held in memory as a table."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+from models.recommend.event import ENCODED, Event
+from models.recommend.keys import keys_of
+from models.tightening.search import Move
+
+_BATCH = 4000
+
+_decode_move = msgspec.json.Decoder(Move).decode
+
+
+class Timeline(NamedTuple):
+    rows: pl.DataFrame  # the first fields of Event in its order, then `search` as JSON and `deed`
+
+    def events(self, start: int, end: int) -> list[Event]:
+        *fields, moves, deeds = self.rows[start:end]
+        events = list(map(Event, *(column.to_list() for column in fields)))
+        for at in moves.is_not_null().arg_true():
+            events[at].search = _decode_move(moves[at])
+        for at in deeds.is_not_null().arg_true():
+            events[at].deed = deeds[at]
+        return events
+
+    def batches(self, start: int = 0) -> Iterator[list[Event]]:
+        return (self.events(row, row + _BATCH) for row in range(start, len(self.rows), _BATCH))
+
+    def encoded(self) -> Array:
+        """What the protocol needs of each event."""
+        events = np.zeros(len(self.rows), ENCODED)
+        events["visitor"] = self.rows["visitor_id"].rank("dense").to_numpy()
+        events["item"] = keys_of(self.rows["item_id"])
+        events["session"] = keys_of(self.rows["session_id"])
+        events["time"] = self.rows["time"].to_numpy()
+        plain = self.rows["search"].is_null() & self.rows["deed"].is_null()
+        events["closes"] = (events["item"] == 0) & plain.to_numpy()
+        return events

@@ -1,0 +1,125 @@
+import bz2
+import gzip
+import json
+import lzma
+import zipfile
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+from backports import zstd
+
+from models.errors import InputError
+from streams.events import Item
+from streams.files.log import read_log, scan_log
+
+HEADER, FIRST, SECOND = "timestamp,visitor_id,item_id\n", "1706693400,v,007\n", "1706693420,v,7\n"
+CLEAN = (HEADER + FIRST + SECOND).encode()
+VIEWS = [(1706693400000, "v", "007"), (1706693420000, "v", "7")]
+
+
+def views(path, *items, **options):
+    return scan_log(path, items, **options).whole().rows["time", "visitor_id", "item_id"].rows()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="events.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd)]
+)
+def test_a_compressed_file_is_read_to_its_end_or_refused(write, suffix, codec):
+    packed = codec.compress(CLEAN[:40]) + codec.compress(CLEAN[40:])
+    assert views(write(packed, f"e.csv.{suffix}")) == VIEWS
+    with pytest.raises(InputError, match="Cannot read"):
+        views(write(packed[:-9], f"e.csv.{suffix}"))
+
+
+def test_every_file_of_a_zip_archive_is_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "e.zip", "w") as archive:
+        archive.writestr("logs/a.csv", HEADER + SECOND)
+        archive.writestr("logs/b.csv.gz", gzip.compress((HEADER + FIRST).encode()))
+        archive.writestr("__MACOSX/a.csv", b"\xff")
+    assert views(tmp_path / "e.zip") == VIEWS
+
+
+def test_a_folder_may_mix_formats_and_a_rejected_row_names_its_file(tmp_path, write):
+    write(HEADER + SECOND, "a.csv")
+    later = write('{"ts": 1706693400, "user_id": "v", "sku": "007"}\n{"ts": 1}', "day=2/b.jsonl")
+    write("", "empty.log")
+    write(b"\xff", ".DS_Store")
+
+    assert views(tmp_path) == VIEWS
+    assert list(scan_log(tmp_path).account.rejected()) == [(2, "it has no visitor_id", str(later))]
+
+
+def test_parquet_keeps_the_meaning_of_its_types(tmp_path, write):
+    times = [datetime(2024, 1, 31, 10, 30, it, tzinfo=ZoneInfo("Europe/Paris")) for it in (0, 20)]
+    rows = pl.DataFrame(
+        {"ts": times, "customer": [5.0, 5.0], "sku": ["007", "7"], "more": [[1], []]}
+    )
+    rows.write_parquet(tmp_path / "part[0]")
+
+    expected = [(time, "5", item) for time, _, item in VIEWS]
+    assert views(tmp_path / "part[0]") == expected
+    assert views(write(gzip.compress((tmp_path / "part[0]").read_bytes()), "e.gz")) == expected
+    with pytest.raises(InputError, match="Cannot read"):
+        views(write((tmp_path / "part[0]").read_bytes()[:-20]))
+
+
+@pytest.mark.parametrize(
+    "header", ["ts,user_id,product_id", "Event Time;Customer;SKU", "created_at,sessionId,item"]
+)
+def test_the_usual_names_are_recognised(write, header):
+    rows = (FIRST + SECOND).replace(",", ";" if ";" in header else ",")
+    assert views(write(f"{header}\n{rows}")) == VIEWS
+
+
+def test_a_date_and_a_time_may_have_a_column_each(write):
+    assert views(write("Date,Time,User,Item\n2024-01-31,9:30:00,v,007\n")) == VIEWS[:1]
+
+
+def test_two_equally_likely_columns_need_a_choice(write):
+    path = write("ts,user_id,customer_id,Ref,item_id\n1706693400,u,v,007,x\n")
+
+    with pytest.raises(InputError, match=r"'user_id' or 'customer_id'.*--column"):
+        views(path)
+    assert views(path, chosen={"visitor_id": "Customer ID", "item_id": "ref"}) == VIEWS[:1]
+    with pytest.raises(InputError, match="no column nobody among ts, user_id"):
+        views(path, chosen={"visitor_id": "nobody"})
+    with pytest.raises(InputError, match="cannot set 'who'"):
+        views(path, chosen={"who": "user_id"})
+
+
+def test_a_chosen_column_may_be_nested(write):
+    path = write(json.dumps({"ts": 1706693400, "who": {"id": "v"}, "sku": "007"}))
+    assert views(path, chosen={"visitor_id": "who.id"}) == VIEWS[:1]
+    with pytest.raises(InputError, match=r"no column what\.id"):
+        views(path, chosen={"visitor_id": "who.id", "item_id": "what.id"})
+
+
+def test_the_usual_event_types_are_recognised(write):
+    kinds = "Page View", "addtocart", "transaction", "cart"
+    path = write("ts,user,item,event\n" + "".join(f"1,v,a,{kind}\n" for kind in kinds))
+
+    view, added, bought, cart = read_log(path, deeds=["cart", "purchase"]).events(0, 4)
+
+    assert (view.item_id, added.search.kind) == ("a", "add_to_cart")
+    assert (bought.deed, cart.deed) == ("purchase", "cart")
+
+
+def test_a_variant_is_its_product_unless_several_share_it(write):
+    items = Item("a", variants=("007", "both", "b")), Item("b", variants=("both",))
+    path = write(HEADER + "".join(f"1,v,{name}\n" for name in ("007", "7", "both", "b")))
+
+    assert [item for *_, item in views(path, *items)] == ["a", "7", "both", "b"]
+    assert scan_log(path, items).catalogued == 2

@@ -1,0 +1,66 @@
+import random
+
+import numpy as np
+import pytest
+
+from models.evaluation.protocol import set_exam
+from streams.events import Recommended, Slate
+from streams.files import delimited, spool
+from streams.files.log import scan_log
+from streams.jobs.marking import Marking
+from streams.jobs.replay import batches_from
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Rows out of order and alike, ids that repeat, and dates that only the last row settles."""
+    pick = random.Random(0).randrange
+    rows = [
+        f"{pick(30) if pick(4) == 0 else ''},01/02/2024 0{pick(3)}:{pick(3)}0,v{pick(20)},{pick(6)}"
+        for _ in range(600)
+    ]
+    rows += [",never,v,1"] * 3 + [",31/01/2024 09:30,v,1"]
+    (tmp_path / "events.csv").write_text("\n".join(["id,timestamp,visitor_id,item_id", *rows]))
+    return tmp_path / "events.csv"
+
+
+@pytest.fixture
+def on_disk(path, monkeypatch):
+    """Reads the log as if memory held only 100 rows."""
+
+    def on_disk():
+        monkeypatch.setattr(spool, "RUN", 100)
+        monkeypatch.setattr(spool, "_BLOCKS_A_RUN", 4)
+        monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 200)
+        return scan_log(path)
+
+    return on_disk
+
+
+def test_a_log_sorted_on_disk_is_the_log_sorted_in_memory(path, on_disk):
+    def facts(log):
+        counts = log.events, log.visitors, log.span, sorted(log.item_ids)
+        return counts, log.digest(), list(log.account.rejected())
+
+    expected = facts(whole := scan_log(path))
+    log = on_disk()
+
+    assert facts(log) == expected
+    assert max(len(part.rows) for part in log.parts()) < log.events / 3
+    resumed = [event for batch in batches_from(log, 333) for event in batch]
+    assert resumed == whole.whole().events(333, 999)
+
+
+def test_marking_in_parts_follows_the_protocol(on_disk):
+    log = on_disk()
+    timeline, marking = log.whole(), Marking(log)
+    exam, shown = set_exam(timeline.encoded()), [Recommended("2", 1.0)]
+    events = timeline.events(0, log.events)
+    slates = [Slate(it.id, it.visitor_id, "", 0, "replay", shown, False, 1) for it in events]
+
+    for batch in slates[:550], [], slates + slates:
+        marking.mark(batch)
+
+    two = timeline.encoded()["item"][[it.item_id for it in events].index("2")]
+    assert marking.first_row == exam.scored[0]
+    assert marking.result() == (len(exam.scored), np.mean(exam.answers == two))
