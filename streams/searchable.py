@@ -15,6 +15,11 @@ from models.tightening.finder import Finder
 from streams.events import Item
 
 
+def price_feature(names: Iterable[str]) -> str:
+    """What searches call the price: the catalogue's own spelling, if it is among these."""
+    return next((name for name in names if name.lower() == "price"), "price")
+
+
 class Searchable:
     """Its features are the items' attributes, their price and their categories, at every level."""
 
@@ -26,7 +31,7 @@ class Searchable:
         for row, item in enumerate(item for item in items if not item.page_of):
             self.item_ids.append(item.item_id)
             self.titles.append(item.title)
-            price = {"price": item.price} if item.price else {}
+            price = {price_feature(item.attributes): item.price} if item.price else {}
             cells = item.attributes | price | {"categories": levels(item.categories)}
             for name, cell in cells.items():
                 column = columns[name]

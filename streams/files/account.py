@@ -96,6 +96,8 @@ class Account:
         if first := next(self.rejected(), None):
             within = "" if first.file == str(self.path) else f" of {first.file}"
             causes.insert(0, f"Line {first.line}{within}: {first.reason}.")
+            if first.reason.startswith("it has no "):
+                causes.insert(1, "If that column has another name, rename it or see --column.")
         if causes:
             raise InputError(f"{self.path} has no usable row. {' '.join(causes)}")
         raise InputError(f"{self.path} has no rows.")

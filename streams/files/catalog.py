@@ -14,6 +14,7 @@ from streams.files.account import LINE, Account
 from streams.files.columns import Columns, bare
 from streams.files.shops import as_products
 from streams.files.table import Table, read_table
+from streams.searchable import price_feature
 
 MAX_ITEM_BYTES = 256 * 1024
 
@@ -41,19 +42,22 @@ class Catalog(NamedTuple):
 
 def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool = True) -> Catalog:
     """Of rows with the same id the last one holds, as it would in the topic."""
-    table = as_products(read_table(path, _COLUMNS.choosing(chosen)))
+    table = as_products(
+        read_table(path, _COLUMNS.choosing(chosen)).blanking("url", "image", "price")
+    )
     table.account.require_usable(len(table.rows))
     if (table.rows["item_id"] == "").all():
         table = _with_other_ids(table, ids_matter)
     item_id, empty = pl.col("item_id"), pl.concat_str("title", "categories") == ""
-    table = table.without(item_id == "", pl.lit("it has no item_id"))
+    table = table.without(item_id == "", pl.lit("it has no item_id")).without_rounded("item_id")
     footer = empty & item_id.str.contains(_FOOTER)
     rows, account = table.without(footer, pl.lit("it is a footer, not an item"))
     items: dict[str, Item] = {}
+    price_name = price_feature(source for _, source in account.columns)
     for row in rows.iter_rows(named=True):
         line = row.pop(LINE)
         try:
-            item = _item(row)
+            item = _item(row, price_name)
         except ValueError as error:
             account.reject_line(line, str(error))
             continue
@@ -65,13 +69,18 @@ def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool
     return Catalog(list(items.values()), account)
 
 
-def _item(row: dict[str, str]) -> Item:
+def _item(row: dict[str, str], price_name: str) -> Item:
     cells = {name: text for name, text in row.items() if text}
     skus = [cells.pop(name) for name in list(cells) if bare(name) == "sku"]
     variants = map(str.strip, [*cells.pop("variants", "").split("|"), *skus])
-    fields: dict[str, object] = {name: cells.pop(name) for name in _COLUMNS.names if name in cells}
+    fields: dict[str, object] = {name: cells[name] for name in _COLUMNS.names if name in cells}
     fields["variants"] = [it for it in dict.fromkeys(variants) if it not in ("", row["item_id"])]
-    fields["attributes"] = cells
+    # The price stays among the features too: their order decides which are suggested first.
+    fields["attributes"] = {
+        price_name if name == "price" else name: text
+        for name, text in cells.items()
+        if name == "price" or name not in fields
+    }
     if len(msgspec.json.encode(fields)) > MAX_ITEM_BYTES:
         raise ValueError(f"it is larger than {MAX_ITEM_BYTES // 1024} KiB")
     return msgspec.convert(fields, Item)

@@ -68,7 +68,7 @@ class Columns(NamedTuple):
             among = f" among {', '.join(words[:20])}" if words else ""
             raise InputError(
                 f"there is no column {self.chosen.get(missing) or missing}{among}. "
-                f"The file needs a header line; name the column with --column {missing}=COLUMN."
+                f"Name it so in the header line or, for FILE, use --column {missing}=COLUMN."
             )
         return names
 
@@ -82,5 +82,6 @@ def _ambiguity(name: str, one: str, other: str) -> InputError:
     if bare(one) == bare(other):
         return InputError(f"it names the column {name} twice. Rename one.")
     return InputError(
-        f"either {one!r} or {other!r} could be the {name}. Choose with --column '{name}={one}'."
+        f"either {one!r} or {other!r} could be the {name}. "
+        f"Rename one or, for FILE, choose with --column '{name}={one}'."
     )

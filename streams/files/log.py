@@ -39,7 +39,7 @@ _COLUMNS = Columns(
         ],
         "item_id": ["product_id article_id content_id page_id", "sku variant_id", "item product"],
         "sku": ["variant_id"],
-        "url": ["page_url page_location", "page_path", "path", "page"],
+        "url": ["page_url page_location", "page_path", "path"],
         "id": ["event_id message_id"],
         "type": ["event_type", "event event_name", "action"],
         "session_id": ["session user_session visit_id ga_session_id"],
@@ -138,6 +138,7 @@ def _timed(table: Table, calendar: Calendar) -> Table:
 
 def _checked(table: Table, naming: Naming, catalogue: Callable[[], Searchable]) -> pl.DataFrame:
     """What can be told of each row without the others."""
+    table = table.blanking(*_IDS, "sku")
     table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
     by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
     item = pl.when(_IS_VIEW).then(naming.items_of(table.rows)).otherwise(pl.lit(""))
@@ -149,7 +150,9 @@ def _checked(table: Table, naming: Naming, catalogue: Callable[[], Searchable]) 
     table = table.without(nameless, pl.lit("it has no item_id"))
     for name in _IDS:
         too_long = pl.col(name).str.len_chars() > MAX_ID
-        table = table.without(too_long, quoting(name, f"is over {MAX_ID} characters"))
+        table = table.without(
+            too_long, quoting(name, f"is over {MAX_ID} characters")
+        ).without_rounded(name)
     rows = with_moves(table, catalogue).rows
     return rows.select(LINE, *_IDS, "time", "date", "type", "search", "deed", "by_url")
 
@@ -167,7 +170,7 @@ def _identified(table: Table) -> pl.DataFrame:
             "time", "visitor_id", "item_id", "session_id", "type", separator="\n"
         )
         hashes = _hashes(rows.select(fields + "\n0").to_series())
-        if not hashes.is_unique().all():
+        if hashes.hash().n_unique() < len(hashes):  # far quicker than comparing the texts
             alike = hashes.is_duplicated().arg_true()
             occurrence = pl.col(LINE).rank("ordinal").over(fields) - 1
             texts = rows[alike].select(pl.concat_str(fields, occurrence, separator="\n"))

@@ -22,6 +22,10 @@ from streams.files.sources import Source, files_in, is_packed, opened
 
 _HEADER_LINES = 50  # how far down the header may be
 _SHOWN = 200  # characters of each cell of a rejected row
+_NO_VALUE = [
+    *("NULL", "null", r"\N", "None", "undefined", "NaN", "nan", "inf", "(not set)"),
+    *("N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "#REF!"),
+]
 
 
 class Table(NamedTuple):
@@ -34,9 +38,24 @@ class Table(NamedTuple):
             return self
         found = self.rows.filter(faulty)
         read = dict.fromkeys(name for name, _ in self.account.columns if name in found.columns)
+        read.pop("url", None)  # its query may hold anything, an IP address too
         row = pl.struct(pl.col(name).str.head(_SHOWN) for name in read).struct.json_encode()
         self.account.reject(found.select(LINE, reason=reason, row=row if read else pl.lit("")))
         return self._replace(rows=self.rows.remove(faulty))
+
+    def without_rounded(self, column: str) -> "Table":
+        """Reject the ids that a spreadsheet took for numbers, since many became the same one."""
+        complaint = "was rounded by a spreadsheet. Export the column as text"
+        rounded = pl.col(column).str.contains(r"^\d[.,]\d+E\+\d\d$")
+        return self.without(rounded, quoting(column, complaint))
+
+    def blanking(self, *columns: str) -> "Table":
+        """Empty the cells in which a program wrote that it had no value."""
+        blanked = {
+            it: pl.when(pl.col(it).is_in(_NO_VALUE)).then(pl.lit("")).otherwise(it)
+            for it in columns
+        }
+        return self.having(**blanked)
 
     def passing_over(self, unwanted: pl.Expr, what: str) -> "Table":
         return self._replace(rows=self.account.pass_over(self.rows, unwanted, what))

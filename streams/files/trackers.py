@@ -37,7 +37,7 @@ def _ga4(event: Record) -> Record:
         "timestamp": event.get("event_timestamp"),
         "visitor_id": event.get("user_pseudo_id") or event.get("user_id"),
         "type": event["event_name"] or "unnamed",
-        "item_id": None if item_id == "(not set)" else item_id,
+        "item_id": item_id,
         "url": values.get("page_location", {}).get("string_value"),
         "session_id": session.get("int_value") or session.get("string_value"),
     }

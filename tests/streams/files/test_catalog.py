@@ -10,8 +10,8 @@ def test_items_keep_their_other_columns_and_the_last_row_holds(tmp_path):
     path.write_text("Item ID;Categories;Price;Colour\n007;A;1;\n7;A > B|C;2;red\n007;D;3;\n")
 
     assert read_catalog(path).items == [
-        Item("007", "", "D", price="3"),
-        Item("7", "", "A > B|C", {"Colour": "red"}, price="2"),
+        Item("007", "", "D", {"Price": "3"}, price="3"),
+        Item("7", "", "A > B|C", {"Price": "2", "Colour": "red"}, price="2"),
     ]
 
 
@@ -21,7 +21,7 @@ def test_a_single_category_column_serves_and_a_total_is_no_item(tmp_path):
 
     items, account = read_catalog(path)
 
-    assert items == [Item("total", "", "Oil", price="5")]
+    assert items == [Item("total", "", "Oil", {"price": "5"}, price="5")]
     assert [it[:2] for it in account.rejected()] == [(3, "it is a footer, not an item")]
 
 
@@ -62,7 +62,7 @@ def test_without_item_id_another_column_that_tells_rows_apart_serves(tmp_path, c
 
     assert ("item_id", column) in account.columns
     assert [item.item_id for item in items] == ["7", "8"]
-    assert items[0].attributes.keys() == {"Region"}
+    assert items[0].attributes.keys() == {"Region", "Price"}
 
 
 def test_without_any_ids_only_a_simulation_can_use_the_file(tmp_path):
@@ -72,3 +72,10 @@ def test_without_any_ids_only_a_simulation_can_use_the_file(tmp_path):
     assert len(read_catalog(path, ids_matter=False).items) == 2
     with pytest.raises(InputError, match="no column item_id"):
         read_catalog(path)
+
+
+def test_a_cell_that_is_spelled_like_a_column_makes_no_header_and_an_error_no_price(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("Code,Kind,Price\n7,Title,#DIV/0!\n8,Link,2\n")
+
+    assert [(it.item_id, it.price) for it in read_catalog(path).items] == [("7", None), ("8", "2")]

@@ -9,10 +9,14 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 from backports import zstd
+from hypothesis import given
+from hypothesis import strategies as st
 
 from models.errors import InputError
 from streams.events import Item
+from streams.files.columns import Columns
 from streams.files.log import read_log, scan_log
+from streams.files.table import read_table
 
 HEADER, FIRST, SECOND = "timestamp,visitor_id,item_id\n", "1706693400,v,007\n", "1706693420,v,7\n"
 CLEAN = (HEADER + FIRST + SECOND).encode()
@@ -123,3 +127,24 @@ def test_a_variant_is_its_product_unless_several_share_it(write):
 
     assert [item for *_, item in views(path, *items)] == ["a", "7", "both", "b"]
     assert scan_log(path, items).catalogued == 2
+
+
+def test_ids_that_an_export_lost_do_not_make_strangers_one_visitor(write):
+    rows = ["1,NULL,a", r"1,\N,a", "1,1.23457E+11,a", "1,v,2.14821E+08", "1,v,1E5"]
+    log = scan_log(write(HEADER + "\n".join(rows)))
+
+    assert log.item_ids.to_list() == ["1E5"]
+    assert sorted(log.account.reasons().values()) == [1, 1, 2]
+    assert "rounded by a spreadsheet" in list(log.account.rejected())[-1].reason
+
+
+_CELL = st.sampled_from(["", " ", "a b", "#é", '""', '"x,y"', '" z"', "\0", "\\", "'"])
+
+
+@given(st.lists(st.tuples(_CELL, _CELL), max_size=4), st.sampled_from(["\n", "\r\n"]))
+def test_rows_read_alike_whether_or_not_an_irregular_line_follows(write, rows, end):
+    text, columns = end.join(["a,b", *map(",".join, rows), "last,"]), Columns(("a", "b"), ())
+
+    quickly = read_table(write(text), columns).rows
+
+    assert quickly.equals(read_table(write(text + end * 2), columns).rows)

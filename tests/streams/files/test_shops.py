@@ -50,6 +50,7 @@ def test_a_shopify_export_gives_each_published_product_once(tmp_path):
         "Parts",
         {
             "color": "Red|Blue",
+            "price": "9.50",
             "vendor": "Ding",
             "tags": "brass|small",
             "description": "Loud & clear",
@@ -59,7 +60,9 @@ def test_a_shopify_export_gives_each_published_product_once(tmp_path):
         price="9.50",
         variants=("007", "B-2", "0123"),
     )
-    assert pump == Item("pump", "Pump", "Tools", url="/products/pump", price="20.00")
+    assert pump == Item(
+        "pump", "Pump", "Tools", {"price": "20.00"}, url="/products/pump", price="20.00"
+    )
     assert account.passed_over == {"products that are not published": 1}
     assert [it.line for it in account.rejected()] == [8]
 
@@ -79,13 +82,15 @@ def test_a_merchant_feed_gives_each_group_once(tmp_path, content):
         "bell",
         "Bell",
         "A > B",
-        {"color": "Red|Blue"},
+        {"color": "Red|Blue", "price": "9.50 USD"},
         url="https://s.example/b",
         image="1.jpg",
         price="9.50 USD",
         variants=("007", "008"),
     )
-    assert pump == Item("7", "Pump", "Tools", url="https://s.example/p", price="20.00 USD")
+    assert pump == Item(
+        "7", "Pump", "Tools", {"price": "20.00 USD"}, url="https://s.example/p", price="20.00 USD"
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,5 +107,7 @@ def test_a_plain_table_gives_variants_and_a_price_to_search_by(tmp_path):
 
     items = read(tmp_path, "Ref,Name,SKU,Price\n" + rows, item_id="Ref").items
 
-    assert items[1] == Item("1", "Bike", price="100", variants=("S-2", "S-3"))
-    assert list(Searchable(items).finder.features) == ["price"]
+    assert items[1] == Item("1", "Bike", "", {"Price": "100"}, price="100", variants=("S-2", "S-3"))
+    assert list(Searchable(items).finder.features) == ["Price"]
+    posted = [Item(it.item_id, price=it.price) for it in items]
+    assert list(Searchable(posted).finder.features) == ["price"]
