@@ -16,19 +16,16 @@ def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
     texts: list[str] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        name = tag.rpartition(":")[2]
-        if not within and name in ("item", "entry"):
+        if not within and _local(tag) in ("item", "entry"):
             records.append((parser.CurrentLineNumber, {}))
         elif not within:
             return
-        within.append(name)
+        within.append(tag)
         texts[:] = [attributes.get("href", "")]  # Atom's way to give a link
 
     def end(_: str) -> None:
         if len(within) == 2 and (text := "".join(texts).strip()):
-            values = records[-1][1].setdefault(within[1], [])
-            if text not in values:
-                values.append(text)
+            records[-1][1].setdefault(within[1], []).append(text)
         del within[-1:], texts[:]
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
@@ -39,4 +36,10 @@ def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
         raise InputError(f"it is not well-formed XML ({error}). Export it again.") from None
     if not records:
         raise InputError("it has no <item> or <entry>. XML must be an RSS or Atom product feed.")
-    return iter(records)
+    for line, fields in records:
+        tags = sorted(fields, key=lambda tag: ":" in tag)  # so that g:id prevails over Atom's id
+        yield line, {_local(tag): fields[tag] for tag in tags}
+
+
+def _local(tag: str) -> str:
+    return tag.rpartition(":")[2]

@@ -128,6 +128,7 @@ def scan_log(
 
 
 def _timed(table: Table, calendar: Calendar) -> Table:
+    table = table.without(pl.col("timestamp") == "", pl.lit("it has no timestamp"))
     texts = table.rows["timestamp"]
     if (table.rows["day"] != "").any():
         texts = (table.rows["day"] + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)

@@ -39,8 +39,9 @@ class Table(NamedTuple):
         found = self.rows.filter(faulty)
         read = dict.fromkeys(name for name, _ in self.account.columns if name in found.columns)
         read.pop("url", None)  # its query may hold anything, an IP address too
-        row = pl.struct(pl.col(name).str.head(_SHOWN) for name in read).struct.json_encode()
-        self.account.reject(found.select(LINE, reason=reason, row=row if read else pl.lit("")))
+        cells = [pl.col(name).str.head(_SHOWN) for name in read]
+        row = pl.struct(cells).struct.json_encode() if cells else pl.lit("")
+        self.account.reject(found.select(LINE, reason=reason, row=row))
         return self._replace(rows=self.rows.remove(faulty))
 
     def without_rounded(self, column: str) -> "Table":

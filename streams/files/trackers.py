@@ -19,7 +19,10 @@ class Tracker(NamedTuple):
 def tracker_of(record: Record) -> Tracker | None:
     if "event_name" in record and isinstance(record.get("event_params"), list):
         return _GA4
-    if record.get("type") in _SEGMENT_CALLS and record.keys() & {"anonymousId", "messageId"}:
+    fields = record.keys()
+    if record.get("type") in _SEGMENT_CALLS and (
+        fields & {"anonymousId", "messageId"} or fields >= {"userId", "properties"}
+    ):
         return _SEGMENT
     return None
 

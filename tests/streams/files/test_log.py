@@ -119,6 +119,7 @@ def test_a_bad_line_of_json_is_left_out(read, line):
         ('[\n{"a": 1}]', "e.json", "one JSON array"),
         ("timestamp,visitor_id,item_id\n", "e.csv", "has no rows"),
         ("timestamp,who,item_id\n1,2,3\n", "e.csv", "no column visitor_id"),
+        ('{"when": 1, "who": 2}', "e.jsonl", "no timestamp.*--column"),
         ("timestamp,visitor_id\n1,2\n", "e.csv", "no item_id"),
         ("timestamp,visitor_id,item_id,Item ID\n", "e.csv", "item_id twice"),
         ("timestamp,visitor_id,item_id\nnever,v,a\n", "e.csv", "no usable row. Line 2"),

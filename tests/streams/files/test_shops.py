@@ -27,10 +27,8 @@ OFFERS = [
 def xml(root, element):
     def tags(offer):
         cells = zip(FIELDS.split(), offer, strict=True)
-        shipping = "<g:shipping><g:price>1.00 USD</g:price></g:shipping>"
-        return shipping + "".join(
-            f"<g:{name}><![CDATA[{text}]]></g:{name}>" for name, text in cells
-        )
+        decoys = "<id>urn:1</id><g:shipping><g:price>1.00 USD</g:price></g:shipping>"
+        return decoys + "".join(f"<g:{name}><![CDATA[{text}]]></g:{name}>" for name, text in cells)
 
     items = "\n".join(f"<{element}>{tags(offer)}</{element}>" for offer in OFFERS)
     return f'<{root} xmlns:g="http://base.google.com/ns/1.0"><title>Shop</title>{items}</{root}>'
