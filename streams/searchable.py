@@ -15,8 +15,13 @@ from models.tightening.finder import Finder
 from streams.events import Item
 
 
+def price_feature(names: Iterable[str]) -> str:
+    """What searches call the price: the catalogue's own spelling, if it is among these."""
+    return next((name for name in names if name.lower() == "price"), "price")
+
+
 class Searchable:
-    """Its features are the items' attributes and their categories, at every level."""
+    """Its features are the items' attributes, their price and their categories, at every level."""
 
     def __init__(self, items: Iterable[Item]) -> None:
         self.item_ids: list[str] = []
@@ -26,7 +31,9 @@ class Searchable:
         for row, item in enumerate(item for item in items if not item.page_of):
             self.item_ids.append(item.item_id)
             self.titles.append(item.title)
-            for name, cell in (item.attributes | {"categories": levels(item.categories)}).items():
+            price = {price_feature(item.attributes): item.price} if item.price else {}
+            cells = item.attributes | price | {"categories": levels(item.categories)}
+            for name, cell in cells.items():
                 column = columns[name]
                 if len(column) < row:
                     column += [""] * (row - len(column))
