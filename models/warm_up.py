@@ -13,7 +13,7 @@ from models.tightening.finder import Finder
 
 def warm_up() -> None:
     model, view = Model(), Event("view", "visitor", "item", time=1, clock=1)
-    model.follow(Lesson(filings={"item": Filing({"concept": 1.0})}))
+    model.follow(Lesson(filings={"item": Filing({"concept": 1.0})}, blocked={"item": False}))
     stepped = step(model, {"visitor": Known(None, horizon=1)}, [view])
     preview(model, [None], [view], [[]])
     rank(model, stepped.visitors["visitor"].state, keys_of(["item"]), 1)

@@ -10,7 +10,7 @@ from models.evaluation.offline import OfflineLearner
 from models.evaluation.visits import Site, buys, click_chances, next_view
 from models.ontology.catalogue import file_items
 from models.ontology.records import Listing, Recipe
-from models.recommend.event import Event
+from models.recommend.event import Event, Served
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.preview import preview
@@ -19,7 +19,7 @@ from models.recommend.visitor import SLATE_SIZE
 _DWELL = 20_000  # milliseconds
 
 
-class Served(NamedTuple):
+class Showing(NamedTuple):
     item_id: str
     slate: list[str]
     followed: bool
@@ -31,7 +31,7 @@ def publish(model: Model, items: Iterable[Listing], beside: Iterable[Listing] = 
     model.follow(Lesson(filings=file_items(list(items), Recipe(), list(beside))))
 
 
-def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Served]]:
+def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Showing]]:
     """Rounds without end, in each of which everyone in the crowd views one item.
 
     Slates come from `preview` and are learned as shown, as in the running service.
@@ -43,11 +43,13 @@ def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Served]]:
             paths[next(numbers)] = [next_view(site, []) or ""]
         views = [Event(next(numbers), who, path[-1], time, time) for who, path in paths.items()]
         states = [learner.states.get(who) for who in paths]
-        items = model.ids_of(preview(model, states, views, [()] * crowd)["items"])
+        slates = preview(model, states, views, [()] * crowd).slates
+        items = model.ids_of(slates["items"])
         served, afterwards = [], []
-        for start, view in zip(count(0, SLATE_SIZE), views, strict=False):
+        for start, view, explored in zip(count(0, SLATE_SIZE), views, slates["explored"].tolist()):
             who, path = view.visitor_id, paths[view.visitor_id]
-            view.served = slate = list(filter(None, items[start : start + SLATE_SIZE]))
+            slate = list(filter(None, items[start : start + SLATE_SIZE]))
+            view.served = Served(slate, explored)
             if bought := buys(site, path):
                 afterwards.append(Event(next(numbers), who, "", time, time, deed="purchase"))
             if following := next_view(site, path, slate):
@@ -55,14 +57,14 @@ def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Served]]:
             else:
                 del paths[who]
                 afterwards.append(Event(next(numbers), who, "", time, time))
-            served.append(Served(view.item_id, slate, following in slate, bought, not following))
+            served.append(Showing(view.item_id, slate, following in slate, bought, not following))
         for who, updated in learner.learn(views + afterwards).visitors.items():
             if updated.heard is None:  # nobody comes back
                 del learner.states[who]
         yield served
 
 
-def share_of_best(site: Site, items: Sequence[str], served: Sequence[Served]) -> float:
+def share_of_best(site: Site, items: Sequence[str], served: Sequence[Showing]) -> float:
     """The chance that these slates are clicked, over that of the most clickable ones."""
 
     @cache

@@ -8,6 +8,7 @@ from models.recommend.index import slot_of
 from models.recommend.mixing import mix, uniform
 from models.recommend.paper import code_state, slate_value, trial_value
 from models.recommend.rules import Policy
+from models.recommend.standing import bars_in_force
 from models.recommend.tables import Tables
 from models.recommend.visitor import EXPLORATION, SLATE_SIZE
 from models.recommend.workspace import Workspace
@@ -20,29 +21,31 @@ _FIRST_TEMPERATURE, _COOLING = 0.02, 0.88
 def search_slate(tables: Tables, work: Workspace, visitor: Record, view: Record) -> float:
     """Note the slate in the visitor's record, and return Q(s, a)."""
     scratch, slate = work.scratch[0], visitor.slate
-    slate.explored = not view.shown and uniform(view.id, 0) < EXPLORATION
     slate.probability = EXPLORATION if slate.explored else 1 - EXPLORATION
-    if view.shown:
+    if view.answered:
         for slot in range(SLATE_SIZE):
             slate.items[slot] = view.served[slot]
     else:
         code_state(scratch, visitor)
-        _anneal(tables, work, slate, slot_of(tables.item_index, visitor.history[0]), view.id)
+        _anneal(tables, work, visitor, view)
     value = slate_value(tables, scratch, visitor)
     slate.scores[:] = value
     return value
 
 
 @kernel
-def _anneal(tables: Tables, work: Workspace, slate: Record, current: int, seed: int) -> None:
+def _anneal(tables: Tables, work: Workspace, visitor: Record, view: Record) -> None:
     """Fill the slate at random, then, unless it explores, swap items and keep the best seen."""
+    slate, seed, bars = visitor.slate, view.id, bars_in_force(tables, view.live)
+    current = slot_of(tables.item_index, visitor.history[0])
     scratch, spans = work.scratch[0], _admit(tables, work, current)
     scratch.trial[:], slate.items[:] = 0, 0
     filled, value, best, temperature = 0, -np.inf, -np.inf, _FIRST_TEMPERATURE
     for move in range(1, _MOVES if spans else 0):
         span = scratch.spans[mix(seed, 4 * move) % spans]
         item = work.members[span[0] + mix(seed, 4 * move + 1) % (span[1] - span[0])]
-        if item == current or item in scratch.trial:
+        barred = tables.bars[item] & bars or tables.items[item].key in visitor.bought
+        if barred or item == current or item in scratch.trial:
             continue
         grows = filled < SLATE_SIZE
         if slate.explored and not grows:

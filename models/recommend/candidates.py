@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from models.arrays import Record
+from models.arrays import Array, Record
 from models.kernel import kernel
 from models.recommend.index import slot_of
 from models.recommend.newcomers import is_late, is_newcomer
 from models.recommend.rows import fading
 from models.recommend.signal import ROW_SIGNALS, Signal
+from models.recommend.standing import bars_in_force
 from models.recommend.tables import Tables
 from models.recommend.terms import postings_of
 from models.recommend.traffic import WINDOW, find_pair
@@ -16,13 +17,13 @@ from models.recommend.workspace import Workspace
 
 _PRIOR_COUNT = 1.0  # a row with little in it is trusted less
 _SESSION_FADE, _VISIT_FADE = 0.7, 0.2  # from view to view, and from a session to the one before
-_ALIKE, _ALIKE_AND_NEW = 0.02, 1.0  # the promise of a perfect likeness
+_ALIKE, _ALIKE_AND_NEW = 0.1, 1.0  # the promise of a perfect likeness
 _TRODDEN = 20  # times that an item has been followed
 _CERTAIN = 1e6
 
 
 @kernel
-def gather(tables: Tables, work: Workspace, visitor: Record, served: Record) -> None:
+def gather(tables: Tables, work: Workspace, visitor: Record, served: Array, live: bool) -> None:
     """Fill the workspace's shortlist. It never holds the current item, always the served ones."""
     scratch = work.scratch[0]
     _clear(work)
@@ -33,6 +34,11 @@ def gather(tables: Tables, work: Workspace, visitor: Record, served: Record) -> 
     _offer_history(work, visitor)
     _offer_leaders(tables, work)
     _offer_alike(tables, work)
+    bars = bars_in_force(tables, live)
+    for place in range(scratch.pooled + 1):
+        scratch.promise[place] *= not tables.bars[np.uint32(scratch.pool[place])] & bars
+    for key in visitor.bought:
+        scratch.promise[work.places[slot_of(tables.item_index, key)]] = 0
     for key in served:
         scratch.promise[place_of(work, slot_of(tables.item_index, key))] += _CERTAIN
     scratch.promise[0] = scratch.promise[work.places[scratch.history[0]]] = 0

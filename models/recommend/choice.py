@@ -35,7 +35,7 @@ REMEMBERED = 2  # items of the history
 
 # The rate and the floor of each term.
 _CELL, _LINEAR, _MEMORY = (0.03, 0.5), (0.01, 0.5), (0.15, 5.0)
-_SLOT, _PULL = (0.3, 2.0), (0.5, 1.0)
+_SLOT, _PULL, _NEW_PULL = (0.3, 2.0), (0.5, 1.0), (2.0, 1.0)
 _QUANTUM = 0.06  # the least error that is worth an update of the CMAC and the memory
 _REACH_RATE = 0.01
 _MOST_LIFT = 100.0
@@ -152,7 +152,8 @@ def learn_choice(weights: Array, scratch: Record, visitor: Record, chosen: int) 
         scratch.errors[candidate] = error
         slot = visitor.signals[Signal.SLOT.value, candidate]
         if slot != 0:
-            ascend(weights, _pull_of(visitor, candidate), error, *_PULL)
+            pace = _NEW_PULL if visitor.signals[Signal.NEWNESS.value, candidate] else _PULL
+            ascend(weights, _pull_of(visitor, candidate), error, *pace)
         if visitor.slate.explored:  # in other slates, the slot says only what was expected anyway
             for parameter in _slots_from(slot):
                 ascend(weights, parameter, error, *_SLOT)

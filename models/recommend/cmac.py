@@ -24,7 +24,6 @@ _PAIRS = [
     (Signal.LIKENESS, Signal.NEWNESS),
     (Signal.INTEREST, Signal.DEPTH),
     (Signal.TREND, Signal.AFFINITY),
-    (Signal.ORDER, Signal.HEADING),
     (Signal.VIEWS_BRIEF, Signal.VIEWS_MEDIUM),
     (Signal.VIEWS_LONG, Signal.DEPTH),
     (Signal.REVISIT_RATE, Signal.RELATION),

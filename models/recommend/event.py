@@ -1,6 +1,7 @@
 """An event as the learner takes it, and its encoding for the kernels."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 
 import msgspec
 import numpy as np
@@ -9,6 +10,14 @@ from models.arrays import Array
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
 from models.tightening.search import Move
+
+
+class Served(msgspec.Struct, gc=False):
+    """The slate with which a view has been answered already."""
+
+    items: Sequence[str]
+    explored: bool = False
+    shown: bool = True  # or else the site reports an impression when it is
 
 
 class Event(msgspec.Struct, gc=False):
@@ -20,11 +29,25 @@ class Event(msgspec.Struct, gc=False):
     time: int  # when it happened
     clock: int  # when it was heard of, which is what sessions time out by
     session_id: str = ""
-    slate_id: str = ""  # the slate that the visitor clicked to get here
-    served: Sequence[str] | None = None  # the items shown, if the view was answered already
+    slate_id: str = ""  # the slate that the visitor clicked to get here, or has seen
+    served: Served | None = None
     search: Move | None = None
-    deed: str = ""  # the type of an event that earns a reward, such as a purchase
+    deed: str = ""  # its type, if it earns a reward or has an Effect
+    subject: str = ""  # the item of a purchase, or the anonymous visitor of a login
+    live: bool = False
 
+
+class Effect(IntEnum):
+    """What the deed of this name does, beside earning any reward."""
+
+    NONE = 0
+    PURCHASE = 1
+    IMPRESSION = 2
+    LOGIN = 3
+    ERASE = 4
+
+
+_EFFECTS = {effect.name.lower(): effect for effect in Effect}
 
 ENCODED = np.dtype(
     [
@@ -35,8 +58,13 @@ ENCODED = np.dtype(
         ("clock", "i8"),
         ("session", "i8"),
         ("slate_id", "i8"),
+        ("subject", "i8"),  # an item's key, or for a login a row in the batch's visitors
         ("served", "i8", SLATE_SIZE),
         ("reward", "f4"),
+        ("effect", "u1"),
+        ("live", "?"),
+        ("answered", "?"),  # it has been served a slate
+        ("explored", "?"),
         ("shown", "?"),
         ("closes", "?"),  # it is the end of a session
     ],
@@ -54,12 +82,19 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
     encoded["clock"] = [event.clock for event in events]
     encoded["session"] = keys_of([event.session_id for event in events])
     encoded["slate_id"] = keys_of([event.slate_id for event in events])
-    for row in np.flatnonzero(encoded["item"] == 0).tolist():
-        move = events[row].search
-        kind = move.kind if move else events[row].deed
-        encoded["closes"][row], encoded["reward"][row] = not kind, rewards.get(kind, 0)
-    for row, event in enumerate(events):
-        if event.served is not None:
-            encoded["shown"][row] = True
-            encoded["served"][row, : len(event.served)] = keys_of(event.served)
+    encoded["live"] = [event.live for event in events]
+
+    others = np.flatnonzero(encoded["item"] == 0).tolist()
+    kinds = [move.kind if (move := events[row].search) else events[row].deed for row in others]
+    encoded["closes"][others] = [not kind for kind in kinds]
+    encoded["reward"][others] = [rewards.get(kind, 0) for kind in kinds]
+    encoded["effect"][others] = [_EFFECTS.get(kind, Effect.NONE) for kind in kinds]
+    encoded["subject"][others] = keys_of(events[row].subject for row in others)
+
+    slates = {row: event.served for row, event in enumerate(events) if event.served}
+    answered, padding = list(slates), [""] * SLATE_SIZE
+    items = keys_of(item for it in slates.values() for item in [*it.items, *padding][:SLATE_SIZE])
+    encoded["answered"][answered], encoded["served"][answered] = True, items.reshape(-1, SLATE_SIZE)
+    encoded["explored"][answered] = [it.explored for it in slates.values()]
+    encoded["shown"][answered] = [it.shown for it in slates.values()]
     return encoded

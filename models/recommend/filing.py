@@ -12,6 +12,7 @@ from models.ontology.records import ITEM_CONCEPTS, Filing
 from models.recommend.index import slot_of
 from models.recommend.keys import keys_of
 from models.recommend.popularity import withdraw
+from models.recommend.standing import Bar
 from models.recommend.tables import Tables
 from models.recommend.terms import TERMS, repost
 from models.recommend.traffic import promote
@@ -68,6 +69,8 @@ def file_all(tables: Tables, filings: Array) -> None:
         item.page_of = slot_of(tables.concept_index, filed.page_of)
         if not item.listed and item.views == 0:
             item.arrived = tables.ticks[0]
+        tables.listed[0] += not item.listed
         item.listed = True
+        tables.bars[slot] &= Bar.BLOCKED.value
         repost(tables.postings, slot, item.arrived, tables.terms[slot], filed.terms)
         promote(tables, slot)

@@ -7,20 +7,23 @@ import numpy as np
 from models.arrays import Array, Record
 from models.kernel import entry_kernel, kernel
 from models.recommend.choice import lift
+from models.recommend.deeds import note_deed
+from models.recommend.event import Effect
 from models.recommend.policies import decide, settle
-from models.recommend.rules import MAX_REWARD
+from models.recommend.repeats import is_news
 from models.recommend.sessions import (
     SESSION_TIMEOUT,
     Fate,
     admit,
     ends_session,
+    erase,
     fall_idle,
     forget_session,
     hear,
 )
 from models.recommend.signal import Signal
 from models.recommend.signals import candidate_of
-from models.recommend.state import advance, position_in_session
+from models.recommend.state import advance, insert, position_in_session, session_span, views_after
 from models.recommend.tables import Tables
 from models.recommend.traffic import TRANSITION, WINDOW, observe
 from models.recommend.value import NONE, reinforce
@@ -37,6 +40,7 @@ RESULT = np.dtype(
         ("parted", "?"),  # whatever session the visitor had is over
         ("continued", "?"),  # the view had a slate before it in its session
         ("followed", "?"),  # and was in it
+        ("rewarded", "?"),  # and earned the reward for that
     ],
     align=True,
 )
@@ -63,27 +67,35 @@ def learn_batch(
         if at < len(events):
             event = events[at]
             visitor = visitors[event.visitor]
-            _apply(tables, work, visitor, event, results[at])
-            if results[at].fate == Fate.APPLIED.value:
+            _apply(tables, work, visitors, event, results[at])
+            if results[at].fate == Fate.APPLIED.value and visitor.active:
                 heapq.heappush(due, (visitor.clock, visitor.ids[0], event.visitor))
 
 
 @kernel
-def _apply(tables: Tables, work: Workspace, visitor: Record, event: Record, result: Record) -> None:
+def _apply(tables: Tables, work: Workspace, visitors: Array, event: Record, result: Record) -> None:
+    visitor = visitors[event.visitor]
+    if event.effect == Effect.ERASE.value:
+        erase(visitor)
+        return
     result.fate = admit(visitor, event).value
     if result.fate != Fate.APPLIED.value:
         return
-    result.parted = not visitor.active or ends_session(visitor, event)
+    logs_in = event.effect == Effect.LOGIN.value  # the merged history starts a new session
+    result.parted = not visitor.active or logs_in or ends_session(visitor, event)
     if result.parted:
         _end_session(tables, work, visitor)
     hear(visitor, event)
     if event.item == 0:
-        if visitor.depth > 0:
-            visitor.earned = min(max(visitor.earned + event.reward, -MAX_REWARD), MAX_REWARD)
+        note_deed(visitors, visitor, event)
+        return
+    overtaken = 0 if event.answered else views_after(visitor, event.time)
+    if overtaken:
+        _straggle(tables, work, visitor, event, overtaken, result)
         return
     if visitor.depth == 0 or event.item != visitor.history[0]:
         _view(tables, work, visitor, event, result)
-    elif event.shown:  # a reload teaches nothing, but it may have shown another slate
+    elif event.answered:  # a reload teaches nothing, but it may have shown another slate
         decide(tables, work, visitor, event)
     result.slate = visitor.slate
 
@@ -94,32 +106,54 @@ def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result
     rules, chosen = scratch.rules, candidate_of(visitor, view.item)
     result.continued = visitor.depth > 0
     result.followed = result.continued and _follows_slate(visitor, view)
-    if not rules.frozen:
-        _note_transition(tables, visitor, view, chosen, result.transition)
+    visitor.earns |= view.slate_id != 0 and view.slate_id == visitor.slate_id  # it was clicked
+    result.rewarded = result.followed and visitor.earns
+    visitor.teaches = not rules.frozen and is_news(visitor, view.item)
+    if visitor.teaches:
+        _note_transition(tables, visitor, view, chosen, 0, result.transition)
         if result.continued:
-            error = settle(tables, work, visitor, chosen, result.followed)
+            error = settle(tables, work, visitor, chosen, result.rewarded)
         observe(tables, result.transition)
+    else:
+        visitor.earned, visitor.traces[:] = 0, 0
 
-    advance(tables, rules, visitor, view.item, visitor.time)
+    advance(tables, rules, visitor, view.item, view.time)
     next_value = decide(tables, work, visitor, view)
-    if not rules.frozen:
-        reinforce(tables.weights, rules, visitor, error + rules.gamma * next_value)
+    reinforce(tables.weights, rules, visitor, error + rules.gamma * next_value)
     for candidate in range(CANDIDATES):
         result.candidates[candidate] = visitor.candidates[candidate]
         result.merits[candidate] = scratch.merit[candidate]
 
 
 @kernel
+def _straggle(
+    tables: Tables, work: Workspace, visitor: Record, view: Record, at: int, result: Record
+) -> None:
+    """A view that later ones have overtaken is counted, and takes its true place in the history.
+
+    Its page has been left, so it gets the pending slate, less its own item.
+    """
+    rules = work.scratch[0].rules
+    if not rules.frozen and is_news(visitor, view.item):
+        _note_transition(tables, visitor, view, NONE, at, result.transition)
+        observe(tables, result.transition)
+    insert(tables, rules, visitor, view.item, view.time, at)
+    result.slate = visitor.slate
+    for slot, item in enumerate(visitor.slate.items):
+        result.slate.items[slot] = item if item != view.item else 0
+
+
+@kernel
 def _note_transition(
-    tables: Tables, visitor: Record, view: Record, chosen: int, transition: Record
+    tables: Tables, visitor: Record, view: Record, chosen: int, at: int, transition: Record
 ) -> None:
     transition.item = view.item
     # Counted in full, the clicks that slates cause would make the slates of tomorrow.
     slot = 0 if chosen == NONE else visitor.signals[Signal.SLOT.value, chosen]
     transition.amount = 1 / lift(tables.weights, slot)
-    transition.revisit = position_in_session(visitor, view.item, 0) >= 0
-    for position in range(min(visitor.depth, WINDOW)):
-        transition.before[position] = visitor.history[position]
+    transition.revisit = position_in_session(visitor, view.item, at) >= 0
+    for position in range(at, min(session_span(visitor), at + WINDOW)):
+        transition.before[position - at] = visitor.history[position]
 
 
 @kernel
@@ -134,6 +168,6 @@ def _follows_slate(visitor: Record, view: Record) -> bool:
 def _end_session(tables: Tables, work: Workspace, visitor: Record) -> None:
     """The terminal update: the pending slate was not followed, and no value comes after it."""
     rules = work.scratch[0].rules
-    if visitor.depth > 0 and not rules.frozen:
+    if visitor.depth > 0 and visitor.teaches and not rules.frozen:
         reinforce(tables.weights, rules, visitor, settle(tables, work, visitor, NONE, False))
     forget_session(visitor)

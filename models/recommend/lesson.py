@@ -10,6 +10,8 @@ class Lesson(msgspec.Struct, frozen=True):
 
     new_items: list[str] = []
     filings: dict[str, Filing] = {}  # by item id, from the catalogue
+    gone: list[str] = []  # out of stock or deleted, until they are filed again
+    blocked: dict[str, bool] = {}
     transitions: bytes = b""  # an array of traffic.TRANSITION
     changed: bytes = b""  # which weights, as little-endian int32
     changes: bytes = b""  # and what to add to each

@@ -13,6 +13,7 @@ from models.recommend.keys import keys_of
 from models.recommend.lesson import Lesson
 from models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
 from models.recommend.rules import Policy, Rules
+from models.recommend.standing import Bar, set_bars
 from models.recommend.tables import (
     CONCEPT,
     ITEM,
@@ -27,7 +28,7 @@ from models.recommend.traffic import TRANSITION, observe_all
 from models.recommend.weights import WEIGHTS
 from models.recommend.workspace import Workspace, new_workspace
 
-_PER_ITEM = ("items", "next_rows", "later_rows", "earlier_rows", "terms")
+_PER_ITEM = ("items", "bars", "next_rows", "later_rows", "earlier_rows", "terms")
 
 
 class Model:
@@ -39,8 +40,10 @@ class Model:
         self.concept_slots = {0: 0}  # by key
         self.tables = Tables(
             ticks=np.zeros(1, np.int64),
+            listed=np.zeros(1, np.int64),
             item_index=build_index(np.zeros(1), 1),
             items=np.zeros(1, ITEM),
+            bars=np.zeros(1, np.uint8),
             next_rows=np.zeros(1, NEXT_ROW),
             later_rows=np.zeros(1, NEAR_ROW),
             earlier_rows=np.zeros(1, NEAR_ROW),
@@ -66,6 +69,8 @@ class Model:
         self.add_items(lesson.new_items)
         if lesson.filings:
             self._file(lesson.filings)
+        self._bar(Bar.GONE, dict.fromkeys(lesson.gone, True))
+        self._bar(Bar.BLOCKED, lesson.blocked)
         observe_all(self.tables, np.frombuffer(lesson.transitions, TRANSITION))
         changed = np.frombuffer(lesson.changed, "<i4")
         self.tables.weights[changed] += np.frombuffer(lesson.changes, "<i4")
@@ -80,8 +85,13 @@ class Model:
             self._make_room()
             added = self.tables.items[first : len(self.item_ids)]
             added["key"], added["heat"] = keys, UNSEEN
+            self.tables.bars[first : len(self.item_ids)] = Bar.UNLISTED
             insert(self.tables.item_index, keys, first)
         return list(new.values())
+
+    def unlisted(self) -> int:
+        """How many items it knows only from events, if there is a catalogue."""
+        return (listed := int(self.tables.listed[0])) and len(self.item_ids) - 1 - listed
 
     def ids_of(self, keys: Array) -> list[str]:
         """The id of each item key; "" for 0 and for an item that this model has not met."""
@@ -121,6 +131,11 @@ class Model:
         file_all(self.tables, filed)
         if self.rules.policy is not Policy.DEFAULT:  # its lists of members are out of date
             self._workspace = None
+
+    def _bar(self, bar: Bar, barred: Mapping[str, bool]) -> None:
+        if barred:
+            self.add_items(list(barred))
+            set_bars(self.tables, keys_of(barred), bar.value, np.array(list(barred.values())))
 
     def _add_concepts(self, keys: Iterable[int]) -> None:
         new = [key for key in dict.fromkeys(keys) if key not in self.concept_slots]

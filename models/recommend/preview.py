@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,19 @@ from models.recommend.policies import decide
 from models.recommend.sessions import ends_session, forget_session
 from models.recommend.state import advance
 from models.recommend.tables import Tables
-from models.recommend.visitor import HISTORY, unpack
+from models.recommend.visitor import CANDIDATES, HISTORY, unpack
 from models.recommend.workspace import Workspace
+
+
+class Preview(NamedTuple):
+    """A row for each view."""
+
+    visitors: Array  # as they would be, with their slates, candidates and signals
+    merits: Array  # of the candidates
+
+    @property
+    def slates(self) -> Array:
+        return self.visitors["slate"]
 
 
 def preview(
@@ -23,39 +35,47 @@ def preview(
     states: Sequence[bytes | None],
     views: Sequence[Event],
     recents: Sequence[Sequence[str]],
-) -> Array:
-    """Return a visitor.SLATE for each view, given its visitor's stored state.
+) -> Preview:
+    """Decide on each view, given its visitor's stored state. A view of no item is the home page.
 
     A state may lag the site, so each view comes with the items viewed before it, oldest first.
     """
     paths = [
-        [item_id for item_id, _ in groupby([*recent, view.item_id])]
+        [item_id for item_id, _ in groupby([*recent, view.item_id]) if item_id]
         for recent, view in zip(recents, views, strict=True)
     ]
     keys = keys_of([item_id for path in paths for item_id in path])
     bounds = np.cumsum([0, *map(len, paths)])
     visitors = unpack(states)
     encoded = encode(views, range(len(views)), model.rules.rewards)
-    _decide_all(model.tables, model.workspace, visitors, encoded, keys, bounds)
-    return visitors["slate"]
+    merits = np.zeros((len(views), CANDIDATES), np.float32)
+    _decide_all(model.tables, model.workspace, Preview(visitors, merits), encoded, keys, bounds)
+    return Preview(visitors, merits)
 
 
 @entry_kernel
 def _decide_all(
-    tables: Tables, work: Workspace, visitors: Array, views: Array, keys: Array, bounds: Array
+    tables: Tables, work: Workspace, out: Preview, views: Array, keys: Array, bounds: Array
 ) -> None:
     for row, view in enumerate(views):
-        visitor, path = visitors[row], keys[bounds[row] : bounds[row + 1]]
+        visitor, path = out.visitors[row], keys[bounds[row] : bounds[row + 1]]
         if visitor.depth > 0 and visitor.slate_id == view.id:  # asked again about the same view
-            continue
+            view.answered, view.explored = True, visitor.slate.explored
+            for slot, key in enumerate(visitor.slate.items):
+                view.served[slot] = key
         if ends_session(visitor, view):
             forget_session(visitor)
         known = _overlap(visitor, path)
-        if visitor.depth == 0:  # a session starts with a view, even of the last item seen
+        if (
+            visitor.depth == 0 and view.item != 0
+        ):  # a session starts with a view, even of the last item seen
             known = min(known, len(path) - 1)
         for key in path[known:]:
             advance(tables, work.scratch[0].rules, visitor, key, view.time)
+        visitor.depth, visitor.views = max(visitor.depth, 1), max(visitor.views, 1)
         decide(tables, work, visitor, view)
+        for candidate in range(CANDIDATES):
+            out.merits[row, candidate] = work.scratch[0].merit[candidate]
 
 
 @kernel

@@ -42,7 +42,7 @@ def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
 
 @entry_kernel
 def _weigh(tables: Tables, work: Workspace, visitor: Record, keys: Array, promise: Array) -> None:
-    gather(tables, work, visitor, visitor.slate.items[:0])
+    gather(tables, work, visitor, visitor.slate.items[:0], False)
     spread(tables, work, visitor, 1.0)
     for at, key in enumerate(keys):
         slot = slot_of(tables.item_index, key)

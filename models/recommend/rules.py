@@ -29,6 +29,7 @@ RULES = np.dtype(
         ("gamma", "f8"),
         ("lambda_", "f8"),
         ("policy", "i8"),
+        ("shadow", "?"),
         ("frozen", "?"),
         ("muted", "i8"),  # a bit for each signal
     ],
@@ -41,14 +42,22 @@ class Rules(NamedTuple):
     rewards: Mapping[str, float] = DEFAULT_REWARDS
     gamma: float = 0.85
     lambda_: float = 0.8
+    shadow: bool = False  # no slate is shown, so live ones are rewarded like replayed ones
     frozen: bool = False  # visitors move on, but the model learns nothing
     muted: tuple[Signal, ...] = ()  # for an ablation
 
     def under(self, policy: Policy) -> "Rules":
         """The same rewards, with this policy and its own γ and λ. The paper advises small ones."""
-        own = Rules(policy, self.rewards)
+        own = Rules(policy, self.rewards, shadow=self.shadow)
         return own if policy is Policy.DEFAULT else own._replace(gamma=0.2, lambda_=0.5)
 
     def encoded(self) -> Array:
-        fields = self.rewards[FOLLOW], self.gamma, self.lambda_, self.policy, self.frozen
+        fields = (
+            self.rewards[FOLLOW],
+            self.gamma,
+            self.lambda_,
+            self.policy,
+            self.shadow,
+            self.frozen,
+        )
         return np.array([(*fields, sum(1 << signal for signal in self.muted))], RULES)

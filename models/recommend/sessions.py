@@ -66,3 +66,12 @@ def forget_session(visitor: Record) -> None:
 @kernel
 def fall_idle(visitor: Record) -> None:
     visitor.active, visitor.ids_held, visitor.late_until = False, 0, visitor.time
+    visitor.steps[:] = 0
+
+
+@kernel
+def erase(visitor: Record) -> None:
+    forget_session(visitor)
+    visitor.time = visitor.views = visitor.merged = 0
+    visitor.history[:], visitor.concepts[:], visitor.interest[:], visitor.bought[:] = 0, 0, 0, 0
+    fall_idle(visitor)

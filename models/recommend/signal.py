@@ -23,27 +23,25 @@ class Signal(IntEnum):
     INTEREST = 12  # cosine of x(s) and u(c)
     AFFINITY = 13  # cosine of the current item's u and u(c)
     TREND = 14  # of its concepts
-    ORDER = 15  # how far before or after the current item it is listed
     # The candidate's traffic.
-    VIEWS_BRIEF = 16
-    VIEWS_MEDIUM = 17
-    VIEWS_LONG = 18
-    UNVIEWED_FOR = 19
-    REVISIT_RATE = 20
-    EVIDENCE = 21  # how often the current item has been followed since the candidate arrived
-    NEWNESS = 22  # 0 unless it is a newcomer
+    VIEWS_BRIEF = 15
+    VIEWS_MEDIUM = 16
+    VIEWS_LONG = 17
+    UNVIEWED_FOR = 18
+    REVISIT_RATE = 19
+    EVIDENCE = 20  # how often the current item has been followed since the candidate arrived
+    NEWNESS = 21  # 0 unless it is a newcomer
     # The candidate in this visitor's history.
-    POSITION = 23
-    TIMES_SEEN = 24
-    RELATION = 25
+    POSITION = 22
+    TIMES_SEEN = 23
+    RELATION = 24
     # The same for every candidate.
-    DEPTH = 26
-    DWELL = 27
-    RETREAT_RATE = 28
-    RETURNED = 29  # how far back the visitor had seen the current item
-    HEADING = 30  # the ORDER of the visitor's last step
+    DEPTH = 25
+    DWELL = 26
+    RETREAT_RATE = 27
+    RETURNED = 28  # how far back the visitor had seen the current item
     # 0 unless it was shown. It has a term of its own, so that its effect can be taken out again.
-    SLOT = 31
+    SLOT = 29
 
 
 SIGNALS = len(Signal)

@@ -40,9 +40,6 @@ def describe(tables: Tables, work: Workspace, visitor: Record) -> None:
                 _COUNT if signal in (Signal.NEXT_COUNT.value, Signal.PAIR_COUNT.value) else _SHARE
             )
             visitor.signals[signal, candidate] = log_byte(unit * scratch.evidence[place, signal])
-        visitor.signals[Signal.ORDER.value, candidate] = _order_byte(
-            scratch.history[0], scratch.pool[place]
-        )
         _describe_traffic(visitor, candidate, item, tables.ticks[0])
         _describe_arrival(tables, scratch, visitor, candidate)
     _describe_concepts(tables, work, visitor)
@@ -77,12 +74,6 @@ def _describe_arrival(tables: Tables, scratch: Record, visitor: Record, candidat
     visitor.signals[Signal.EVIDENCE.value, candidate] = log_byte(chances)
     if is_newcomer(item, tick):
         visitor.signals[Signal.NEWNESS.value, candidate] = 4 * LEVEL
-
-
-@kernel
-def _order_byte(start: int, end: int) -> int:
-    """Slots are given out in the order in which items are listed or first viewed."""
-    return int(128 + np.sign(end - start) * min(log_byte(abs(end - start)), 127))
 
 
 @kernel
@@ -184,8 +175,6 @@ def _describe_context(tables: Tables, scratch: Record, visitor: Record) -> None:
     signals[Signal.DWELL.value] = log_byte(visitor.dwell / 1000)
     signals[Signal.RETREAT_RATE.value] = _rate_byte(item.retreats, item.views)
     signals[Signal.RETURNED.value] = _position_byte(returned)
-    previous = scratch.history[1] if visitor.depth > 1 else current
-    signals[Signal.HEADING.value] = _order_byte(previous, current)
     visitor.evidence = log_byte(tables.next_rows[current].total)
 
 

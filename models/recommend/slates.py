@@ -33,16 +33,19 @@ _DEMOTION = 1 / 3  # the share of exploring slates whose last item is their best
 def compose_slate(tables: Tables, work: Workspace, visitor: Record, view: Record) -> float:
     """Note candidates, signals and slate in the visitor's record, and return Q(s, a).
 
-    If the view was served a slate already, that one is noted as shown. No other slate moves anyone.
+    If the view was served a slate already, that one is noted. Only a shown slate moves anyone.
     """
     scratch, slate = work.scratch[0], visitor.slate
-    gather(tables, work, visitor, view.served)
+    gather(tables, work, visitor, view.served, view.live)
     describe(tables, work, visitor)
-    if view.shown:
-        _mark_shown(scratch, visitor, view)
+    if view.answered:
+        for slot in range(SLATE_SIZE):
+            scratch.picks[slot] = candidate_of(visitor, view.served[slot])
+            slate.items[slot] = view.served[slot]
+        if view.shown:
+            mark_shown(visitor)
     gain, reached = appraise(tables, work, visitor), reach(tables.weights, visitor)
-    slate.explored, slate.probability = uniform(view.id, 0) < EXPLORATION, 1.0
-    if not view.shown:
+    if not view.answered:
         shown_gain = gain
         for _ in range(_ROUNDS):
             shown_gain = _pick(tables.weights, scratch, visitor, gain, reached * shown_gain)
@@ -54,7 +57,7 @@ def compose_slate(tables: Tables, work: Workspace, visitor: Record, view: Record
         if pick != NONE:
             ceiling = min(ceiling, reached * scratch.merit[pick])
             slate.items[slot], slate.scores[slot] = visitor.candidates[pick], ceiling
-            gain += scratch.chance[pick] * scratch.rules.follow
+            gain += scratch.chance[pick] * scratch.rules.follow * (visitor.earns or view.answered)
     tiles = state_tiles(visitor) + outcome_tiles(tables, visitor, NONE)
     return total(tables.weights, tiles) + reached * gain
 
@@ -109,11 +112,12 @@ def _is_new(visitor: Record, candidate: int) -> bool:
 
 
 @kernel
-def _mark_shown(scratch: Record, visitor: Record, view: Record) -> None:
+def mark_shown(visitor: Record) -> None:
     # A shown item is clicked because it is shown. This signal takes that credit, and it is 0
     # whenever candidates are ranked, so the service does not learn to repeat itself.
+    visitor.earns = True
     for slot in range(SLATE_SIZE):
-        scratch.picks[slot] = candidate = candidate_of(visitor, view.served[slot])
+        candidate = candidate_of(visitor, visitor.slate.items[slot])
         if candidate != NONE:
             visitor.signals[Signal.SLOT.value, candidate] = 1 + slot
 

@@ -13,26 +13,45 @@ THETA_X = 0.9
 @kernel
 def advance(tables: Tables, rules: Record, visitor: Record, item_key: int, time: int) -> None:
     """The paper's x(s) has only the elementary concepts. The default policy's has any."""
-    for position in range(HISTORY - 1, 0, -1):
+    visitor.dwell = min(max(time - visitor.viewed_at[0], 0), 2**30) if visitor.depth else 0
+    insert(tables, rules, visitor, item_key, time, 0)
+
+
+@kernel
+def insert(
+    tables: Tables, rules: Record, visitor: Record, item_key: int, time: int, at: int
+) -> None:
+    """Put a view at this position of the history. The later ones keep their weight in x(s)."""
+    for position in range(HISTORY - 1, at, -1):
         visitor.history[position] = visitor.history[position - 1]
-    visitor.history[0] = item_key
-    visitor.dwell = min(max(time - visitor.viewed_at, 0), 2**30) if visitor.depth else 0
-    visitor.viewed_at = time
+        visitor.viewed_at[position] = visitor.viewed_at[position - 1]
+    visitor.history[at], visitor.viewed_at[at] = item_key, time
     visitor.depth += 1
     visitor.views += 1
 
     for entry in range(INTERESTS):
         faded = visitor.interest[entry] * THETA_X
         visitor.interest[entry] = faded if faded > 1e-6 else 0
-    item = tables.items[slot_of(tables.item_index, item_key)]
-    for entry, concept in enumerate(item.concepts):
-        counts = tables.concepts[concept].elementary or rules.policy == Policy.DEFAULT.value
-        if concept != 0 and counts:
-            _add_interest(visitor, tables.concepts[concept].key, item.influence[entry])
+    for position in range(at + 1):
+        weight = THETA_X**position * (1 if position == at else 1 - THETA_X)
+        item = tables.items[slot_of(tables.item_index, visitor.history[position])]
+        for entry, concept in enumerate(item.concepts):
+            counts = tables.concepts[concept].elementary or rules.policy == Policy.DEFAULT.value
+            if concept != 0 and counts:
+                add_interest(visitor, tables.concepts[concept].key, weight * item.influence[entry])
 
 
 @kernel
-def _add_interest(visitor: Record, concept_key: int, amount: float) -> None:
+def views_after(visitor: Record, time: int) -> int:
+    """How many of the session's remembered views are later than this time."""
+    later = 0
+    while later < min(visitor.depth, HISTORY - 1) and visitor.viewed_at[later] > time:
+        later += 1
+    return later
+
+
+@kernel
+def add_interest(visitor: Record, concept_key: int, amount: float) -> None:
     """Add to one entry of the sum. It stays sparse by letting its smallest entry go."""
     smallest = 0
     for entry in range(INTERESTS):

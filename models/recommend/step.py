@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Array
-from models.recommend.event import Event, encode
+from models.recommend.event import Effect, Event, encode
 from models.recommend.learner import RESULT, learn_batch
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
@@ -16,6 +16,7 @@ from models.tightening.search import ImpossibleMoveError, Trail
 from models.tightening.tracking import Searches
 
 END_OF_TIME = 2**62
+MAX_UNLISTED = 50_000  # items beside a catalogue, after which live views add no more to the model
 
 
 class Known(NamedTuple):
@@ -28,7 +29,7 @@ class Known(NamedTuple):
 class Updated(NamedTuple):
     """A visitor coming out of a step."""
 
-    state: bytes
+    state: bytes  # empty if there is nothing to keep
     heard: int | None  # the clock time from which they time out; None once they have
 
 
@@ -43,8 +44,9 @@ class Stepped(NamedTuple):
 def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -> Stepped:
     """Learn from the events in order. The model is left as if it had followed the lesson.
 
-    `visitors` holds everyone who has an event, and anyone whose session may be due to time out.
-    How events are cut into batches makes no difference to what is learned or recommended.
+    `visitors` holds everyone who has an event, the subject of each login, and anyone whose
+    session may be due to time out. How events are cut into batches makes no difference to what is
+    learned or recommended.
     """
     states = [known.state for known in visitors.values()]
     records = unpack(states)
@@ -52,8 +54,9 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     horizons = np.array([known.horizon for known in visitors.values()], np.int64)
     rows = {visitor_id: row for row, visitor_id in enumerate(visitors)}
     encoded = encode(events, [rows[event.visitor_id] for event in events], model.rules.rewards)
-    named = [item_id for event in events for item_id in (event.item_id, *(event.served or ()))]
-    new_items = model.add_items(list(dict.fromkeys(named)))
+    for at in np.flatnonzero(encoded["effect"] == Effect.LOGIN).tolist():
+        encoded["subject"][at] = rows[events[at].subject]
+    new_items = model.add_items(_items_to_add(model, events))
     results = np.zeros(len(events), RESULT)
     before = model.tables.weights.copy()
 
@@ -73,6 +76,13 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     )
 
 
+def _items_to_add(model: Model, events: Sequence[Event]) -> list[str]:
+    full = model.unlisted() >= MAX_UNLISTED
+    named = [event.item_id for event in events if not (full and event.live)]
+    named += [item_id for event in events if event.served for item_id in event.served.items]
+    return list(dict.fromkeys(named))
+
+
 def _follow_searches(
     searches: Searches, events: Sequence[Event], encoded: Array, results: Array
 ) -> dict[int, str]:
@@ -81,7 +91,9 @@ def _follow_searches(
     impossible = {}
     for at in np.flatnonzero(moves | searching & results["parted"]).tolist():
         event, row = events[at], int(encoded["visitor"][at])
-        if results["parted"][at]:
+        if encoded["effect"][at] == Effect.ERASE:
+            searches.open.pop(row, None)
+        elif results["parted"][at]:
             searches.abandon(row)
         # With no search open, an add_to_cart is only a deed.
         if event.search and (row in searches.open or event.search.kind != "add_to_cart"):

@@ -47,8 +47,10 @@ class Tables(NamedTuple):
     """Per-item arrays are indexed by slot; slot 0 stays empty and answers for unknown items."""
 
     ticks: Array  # one element: how many views have been counted
+    listed: Array  # one element: how many items the catalogue has had
     item_index: Array
     items: Array
+    bars: Array  # standing.Bar; apart from the items, since every pooled one is looked up
     next_rows: Array  # what came directly after the item
     later_rows: Array  # what came within a few views after it
     earlier_rows: Array  # what came within a few views before it

@@ -36,9 +36,11 @@ def observe_all(tables: Tables, transitions: Array) -> None:
 
 @kernel
 def observe(tables: Tables, transition: Record) -> None:
+    slot = slot_of(tables.item_index, transition.item)
+    if slot == 0:
+        return
     tables.ticks[0] += 1
     tick, amount = tables.ticks[0], transition.amount
-    slot = slot_of(tables.item_index, transition.item)
     _count_view(tables, slot, amount, transition.revisit)
     for distance in range(WINDOW):
         earlier = slot_of(tables.item_index, transition.before[distance])

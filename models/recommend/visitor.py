@@ -17,6 +17,8 @@ SLATE_SIZE = 3
 EXPLORATION = 0.05  # the share of slates that explore
 TRACE_STEPS, VALUE_TILINGS = 5, 8
 EVENT_IDS = 256
+BOUGHT = 3
+STEP_BYTES = 128
 
 SLATE = np.dtype(
     [
@@ -38,20 +40,25 @@ _LASTING = [
     ("history", "<i8", HISTORY),  # item keys, the latest first
     ("concepts", "<i4", INTERESTS),
     ("interest", "<f4", INTERESTS),  # the sum of equation 5
+    ("bought", "<i8", BOUGHT),  # item keys, the latest first
+    ("merged", "<i4"),  # a stamp of the anonymous history that was merged last
 ]
 _WHILE_ACTIVE = [
     ("clock", "<i8"),  # when the latest event was heard
     ("session", "<i8"),
-    ("viewed_at", "<i8"),
+    ("viewed_at", "<i8", HISTORY),  # of the open session's part of the history
     ("dwell", "<i4"),  # milliseconds spent on the item before the current one
     ("depth", "<i4"),  # views in the open session; 0 if none is open
     ("earned", "<f4"),  # rewards since the pending slate
     ("evidence", "u1"),  # Signal.EVIDENCE, as it is for a candidate that has always been there
+    ("earns", "?"),  # following the pending slate is rewarded
+    ("teaches", "?"),  # the pending step is no repeat
     ("slate_id", "<i8"),
     ("slate", SLATE),
     ("candidates", "<i8", CANDIDATES),  # keys, padded with 0
     ("signals", "u1", (SIGNALS, CANDIDATES)),
     ("traces", "<i4", (TRACE_STEPS, VALUE_TILINGS)),
+    ("steps", "u1", (2, STEP_BYTES)),  # see `repeats`
     ("search_bytes", "<i8"),  # an open search is stored after the record
     ("halfway_time", "<i8"),  # the time when half of `ids` had been filled
     ("ids", "<i8", EVENT_IDS),
@@ -84,6 +91,7 @@ def pack(visitors: Array, searches: Mapping[int, bytes]) -> list[bytes]:
     visitors["search_bytes"][list(searches)] = list(map(len, searches.values()))
     starts = np.arange(len(visitors)) * VISITOR.itemsize
     sizes = np.where(visitors["active"], _ACTIVE_BYTES + 8 * visitors["ids_held"], _IDLE_BYTES)
+    sizes *= visitors["active"] | (visitors["time"] > 0)  # of an erased visitor, nothing is left
     memory = visitors.view(np.uint8).data
     spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
     states = [memory[start:end].tobytes() for start, end in spans]

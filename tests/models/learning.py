@@ -6,7 +6,7 @@ from itertools import count
 import numba
 
 from models.evaluation.offline import OfflineLearner
-from models.recommend.event import Event
+from models.recommend.event import Event, Served
 from models.recommend.model import Model
 from models.recommend.visitor import unpack
 
@@ -19,6 +19,8 @@ compiled = cache(numba.njit)
 
 def view(visitor_id, item_id, time=1000, **fields):
     event_id = fields.pop("id", f"event-{next(_numbers)}")
+    if isinstance(fields.get("served"), list):
+        fields["served"] = Served(fields["served"])
     return Event(event_id, visitor_id, item_id, time, time, **fields)
 
 

@@ -22,8 +22,8 @@ def test_recent_items_make_up_for_a_state_that_lags(shop_model, states):
     stored, now = states
     views = [view("v", PATH[-1], now, id="last")] * len(stored)
 
-    slates = preview(shop_model, stored, views, [PATH[:-1]] * len(stored))
-    [unaware] = preview(shop_model, [None], views[:1], [[]])
+    slates = preview(shop_model, stored, views, [PATH[:-1]] * len(stored)).slates
+    [unaware] = preview(shop_model, [None], views[:1], [[]]).slates
 
     assert slates["scores"].tolist() == [slates["scores"][-2].tolist()] * len(stored)
     assert slates["scores"][0].tolist() != unaware["scores"].tolist()
@@ -32,7 +32,7 @@ def test_recent_items_make_up_for_a_state_that_lags(shop_model, states):
 def test_it_changes_nothing_even_for_an_unknown_item(shop_model, states):
     before = contents(shop_model)
 
-    [slate] = preview(shop_model, [None], [view("new", "unheard-of")], [["also-unknown"]])
+    [slate] = preview(shop_model, [None], [view("new", "unheard-of")], [["also-unknown"]]).slates
 
     assert "" not in shop_model.ids_of(slate["items"])
     assert contents(shop_model) == before
@@ -42,6 +42,8 @@ def test_a_view_that_has_been_applied_gets_its_slate_again(shop_model):
     event = view("v", PATH[0], served=PATH[1:3])
     learner, _ = learned([event], shop_model)
 
-    [slate] = preview(shop_model, [learner.states["v"]], [view("v", PATH[0], id=event.id)], [[]])
+    [slate] = preview(
+        shop_model, [learner.states["v"]], [view("v", PATH[0], id=event.id)], [[]]
+    ).slates
 
     assert shop_model.ids_of(slate["items"]) == [*PATH[1:3], ""]

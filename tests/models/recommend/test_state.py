@@ -1,6 +1,8 @@
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from models.recommend.filing import short_keys
 from models.recommend.state import THETA_X
@@ -30,3 +32,16 @@ def test_a_long_session_keeps_its_latest_items_and_interests(shop_model, product
     assert shop_model.ids_of(visitor["history"]) == path[::-1][:HISTORY]
     assert short_keys([products[path[-1]].categories.lower()])[0] in visitor["concepts"]
     assert len(set(visitor["concepts"].tolist())) == INTERESTS
+
+
+@given(order=st.permutations(range(5)))
+def test_views_that_arrive_out_of_order_leave_the_same_state(shop_model, order):
+    path = ["tent-alder-1", "stove-cairn-1", "boots-alder-1", "tent-basalt-1", "pump-gale-1"]
+    events = [view("in order", item, 1000 + at) for at, item in enumerate(path)]
+    events += [view("shuffled", path[at], 1000 + at) for at in order]
+    learner, _ = learned(events, shop_model)
+
+    right, shuffled = (record_of(learner, who) for who in ("in order", "shuffled"))
+    x, other = (dict(zip(it["concepts"], it["interest"], strict=True)) for it in (right, shuffled))
+    assert shop_model.ids_of(shuffled["history"][:5]) == path[::-1]
+    assert other == pytest.approx(x, rel=1e-5)

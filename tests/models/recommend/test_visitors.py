@@ -1,0 +1,133 @@
+"""What deeds, bars and repeats do, seen through the step."""
+
+import numpy as np
+import pytest
+
+from models.evaluation.loop import publish
+from models.ontology.records import Listing
+from models.recommend import step
+from models.recommend.event import Served
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.preview import preview
+from models.recommend.rules import Policy, Rules
+from models.recommend.signal import Signal
+from tests.models.learning import MINUTE, contents, learned, record_of, slates_of, view
+
+TENT, STOVE = "tent-alder-1", "stove-alder-1"
+
+
+def offered(model, item_id=TENT, state=None, live=True):
+    views = [view("probe", item_id, id=str(number), live=live) for number in range(300)]
+    return set(model.ids_of(preview(model, [state] * 300, views, [[]] * 300).slates["items"])) - {
+        ""
+    }
+
+
+@pytest.mark.parametrize("policy", [Policy.DEFAULT, Policy.PAPER_SHARED])
+def test_no_slate_holds_what_is_gone_blocked_or_just_bought(policy):
+    model, items = (
+        Model(Rules().under(policy)),
+        [Listing(it, categories="Shelf") for it in "abcdefg"],
+    )
+    publish(model, items)
+    model.follow(Lesson(gone=["b"], blocked={"c": True}))
+    learner, _ = learned([view("v", "", deed="purchase", subject="d")], model)
+
+    assert offered(model, "a", learner.states["v"]) == set("efg")
+    publish(model, items)
+    assert offered(model, "a") == set("bdefg")
+    model.follow(Lesson(blocked={"c": False}))
+    assert offered(model, "a") == set("bcdefg")
+
+
+def test_only_a_live_slate_keeps_to_the_catalogue(shop_model):
+    learned([view(f"v{n}", item) for n in range(20) for item in (TENT, "stray")], shop_model)
+    assert "stray" in offered(shop_model, live=False)
+    assert "stray" not in offered(shop_model)
+
+
+def test_live_views_cannot_grow_the_model_without_end(shop_model, monkeypatch):
+    monkeypatch.setattr(step, "MAX_UNLISTED", 10)
+    learned([view("v", f"stray-{n}", live=True) for n in range(50)], shop_model, batch=5)
+    assert len(shop_model.item_ids) == 1 + 400 + 10
+    assert not shop_model.tables.items[0]["views"]
+
+
+@pytest.mark.parametrize("length", [2, 50])
+@pytest.mark.parametrize("own_sessions", [False, True])
+def test_repeating_a_path_teaches_no_more_than_walking_it_three_times(
+    shop_model, products, length, own_sessions
+):
+    def after(rounds):
+        events = [
+            view("crawler", item, id=f"{number} {item}", session_id=str(number * own_sessions))
+            for number in range(rounds)
+            for item in list(products)[:length]
+        ]
+        return contents(learned(events, shop_model.copy(Rules()))[0].model)
+
+    assert after(5000 // length) == after(3)
+
+
+def test_a_login_puts_the_anonymous_history_in_front_once(shop_model):
+    login = {"deed": "login", "subject": "anonymous"}
+    events = [view("user", "old"), view("anonymous", TENT), view("anonymous", STOVE)]
+    learner, _ = learned(
+        [*events, view("user", "", **login), view("user", "", **login)], shop_model
+    )
+
+    user, anonymous = record_of(learner, "user"), record_of(learner, "anonymous")
+    assert shop_model.ids_of(user["history"][:4]) == [STOVE, TENT, "old", ""]
+    assert user["views"] == 3
+    assert user["interest"].sum() == pytest.approx(anonymous["interest"].sum())
+
+
+def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
+    events = [
+        view("v", TENT),
+        view("v", "", deed="purchase", subject=TENT),
+        view("v", "", deed="erase"),
+    ]
+    gone, _ = learned(events, shop_model)
+    back, _ = learned([*events, view("v", STOVE)], shop_model)
+
+    assert gone.states["v"] == b""
+    assert shop_model.ids_of(record_of(back, "v")["history"][:2]) == [STOVE, ""]
+    assert not record_of(back, "v")["bought"].any()
+
+
+@pytest.mark.parametrize(
+    ("served", "impression", "shadow", "earns"),
+    [
+        (Served([STOVE]), None, False, True),
+        (Served([STOVE], shown=False), None, False, False),
+        (Served([STOVE], shown=False), "another", False, False),
+        (Served([STOVE], shown=False), "first", False, True),
+        (None, None, False, False),
+        (None, None, True, True),
+    ],
+)
+def test_live_only_a_shown_slate_earns(shop_model, served, impression, shadow, earns):
+    model = shop_model.copy(Rules(shadow=shadow))
+    events = [view("v", TENT, id="first", served=served, live=True)]
+    events += [view("v", "", deed="impression", slate_id=impression)] * bool(impression)
+    learner, steps = learned(events, model)
+    marked = record_of(learner, "v")["signals"][Signal.SLOT].any()
+
+    [result] = learner.learn([view("v", slates_of(model, steps)[0][0], live=True)]).results
+
+    assert (result["followed"], result["rewarded"], marked) == (True, earns, earns and not shadow)
+
+
+def test_the_home_page_goes_on_from_the_last_view_or_else_offers_what_is_popular(shop_model):
+    events = [view(f"v{n}", item) for n in range(20) for item in (TENT, STOVE)]
+    learner, _ = learned([*events, view("back", TENT), view("late", "a", 99 * MINUTE)], shop_model)
+
+    views = [view("who", "", 100 * MINUTE, id="home", live=True)] * 2
+    found = preview(shop_model, [learner.states["back"], None], views, [[], []])
+
+    returning, stranger = map(shop_model.ids_of, found.slates["items"])
+    assert returning[0] == STOVE
+    assert set(stranger[:2]) == {TENT, STOVE}
+    assert np.isfinite(found.slates["scores"]).all()
