@@ -1,6 +1,8 @@
 """The one definition of each record in the topics and in HTTP bodies."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache, reduce
@@ -12,12 +14,14 @@ from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, json, st
 from models.ontology.records import Filing, Listing
 from models.recommend.event import Event
 from models.recommend.rules import FOLLOW
-from models.recommend.visitor import SLATE_SIZE
 from models.tightening.search import Decision, Kind, Move
 
 MAX_ID = 1024  # characters
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
+MAX_ITEM_BYTES = 256 * 1024
+MAX_SERVED = 50  # items of one slate
+BLOCK_PREFIX = b"!blocked:"  # of the key of a Block, before the item's id
 MAX_COUNT = 10**12  # results of a query
 LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
 
@@ -28,6 +32,8 @@ Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
 Features = Annotated[tuple[Id, ...], Meta(max_length=10)]
 Source = Literal["live", "replay"]
 
+_STOCK = re.compile(r"(?i)in[ _-]?stock|availability")
+_SOLD_OUT = re.compile(r"(?i)\s*(out[ _-]?of[ _-]?stock|sold[ _-]?out|false|no|0)\s*")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -46,6 +52,7 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
     visitor_id: Id
     timestamp: datetime | float  # a datetime with a zone once the record is made
     session_id: OptionalId = UNSET
+    consent: bool | UnsetType = UNSET  # without it, the event is dropped
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -64,12 +71,14 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
         if arrival is not None:
             time, clock = min(time, arrival), arrival
         event = Event(self.id, self.visitor_id, "", time, clock, self.session_id or "")
+        event.live = arrival is not None
         if isinstance(self, View):
             event.item_id, event.slate_id = self.item_id, self.slate_id or ""
         elif isinstance(self, _Searching):
             event.search = self.move()
         elif isinstance(self, Deed):
             event.deed = str(self.__struct_config__.tag)
+            event.slate_id, event.subject = getattr(self, "slate_id", ""), self.subject()
         return event
 
 
@@ -83,7 +92,39 @@ class SessionEnd(Happening, tag="session_end"):
 
 
 class Deed(Happening):
-    """Something that earns a reward. Each type that the settings name is a subclass."""
+    """Any other thing that a visitor does. Each rewarded type in the settings is a subclass."""
+
+    def subject(self) -> str:
+        return ""
+
+
+class Purchase(Deed, tag="purchase", kw_only=True):
+    item_id: OptionalId = UNSET  # which is then not recommended back
+
+    def subject(self) -> str:
+        return self.item_id or ""
+
+
+class Impression(Deed, tag="impression", kw_only=True):
+    """The visitor has seen the slate."""
+
+    slate_id: Id
+
+
+class Login(Deed, tag="login", kw_only=True):
+    """The visitor was the anonymous one until now."""
+
+    anonymous_id: Id
+
+    def subject(self) -> str:
+        return self.anonymous_id
+
+
+class Erase(Deed, tag="erase"):
+    pass
+
+
+_DEEDS: dict[str, type[Deed]] = {"purchase": Purchase, "impression": Impression, "login": Login}
 
 
 class _Searching(Happening):
@@ -127,17 +168,20 @@ SearchEvent: TypeAlias = Query | Accept | Reject | Modify | AddToCart | Leave
 
 def deeds_in(rewards: Iterable[str]) -> tuple[str, ...]:
     """The rewarded types that no other record has."""
-    return tuple(name for name in rewards if name not in (FOLLOW, *get_args(Kind)))
+    return tuple(name for name in rewards if name not in (FOLLOW, "login", *get_args(Kind)))
 
 
 @cache
 def _deed(name: str) -> type[Deed]:
-    return cast(type[Deed], defstruct("Deed", [], bases=(Deed,), tag=name))
+    title = "Deed_" + re.sub(r"\W", lambda it: f"_{ord(it[0])}", name, flags=re.ASCII)
+    return _DEEDS.get(name) or cast(type[Deed], defstruct(title, [], bases=(Deed,), tag=name))
 
 
 def events_beside(view: type[View], deeds: Iterable[str]) -> Any:
     """The union of all that a site may send, with this kind of view."""
-    return reduce(or_, map(_deed, deeds), view | SessionEnd | SearchEvent)
+    return reduce(
+        or_, map(_deed, dict.fromkeys([*_DEEDS, *deeds])), view | SessionEnd | SearchEvent
+    )
 
 
 def complaint(error: Exception) -> str:
@@ -169,9 +213,10 @@ class Recommended(Struct, gc=False):
 class Choice(Struct, gc=False):
     """The items of a slate, and the probability with which its last slot was filled this way."""
 
-    items: Annotated[list[Recommended], Meta(max_length=SLATE_SIZE)]
+    items: Annotated[list[Recommended], Meta(max_length=MAX_SERVED)]
     explored: bool
     probability: float
+    shown: bool = True  # or else the site reports an impression when it is
 
 
 class LoggedView(View, tag="view", kw_only=True):
@@ -207,6 +252,7 @@ class Item(Listing):
     image: str | None = None
     price: str | None = None  # as the catalogue writes it, with any currency
     variants: tuple[Id, ...] = ()  # the ids and SKUs by which a log may name the item
+    in_stock: bool | None = None  # None leaves it to an attribute in_stock or availability
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -214,11 +260,33 @@ class Item(Listing):
             if any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
                 raise ValueError(f"a path in `{name}` has more than {MAX_DEPTH} levels")
 
+    def is_in_stock(self) -> bool:
+        if self.in_stock is not None:
+            return self.in_stock
+        cells = (text for name, text in self.attributes.items() if _STOCK.fullmatch(name))
+        return not any(all(map(_SOLD_OUT.fullmatch, cell.split("|"))) for cell in cells)
+
+
+class Block(Struct):
+    """Keeps an item out of sight whatever is loaded later, until a null takes its place."""
+
+    format: Literal[1] = 1
+
+
+def block_key(item_id: str) -> bytes:
+    return BLOCK_PREFIX + item_id.encode()
+
+
+def products_by_variant(items: Sequence[Item]) -> dict[str, str]:
+    """Leaves out a variant that several items claim, or that is an item's own id."""
+    claims = Counter(name for item in items for name in {item.item_id, *item.variants})
+    return {it: item.item_id for item in items for it in item.variants if claims[it] == 1}
+
 
 def items_in(records: Iterable[bytes]) -> Iterator[Item]:
     decode = json.Decoder(Item).decode
     for record in records:
-        with suppress(ValueError, RecursionError):  # a worker has made a dead letter of it
+        with suppress(ValueError, RecursionError):  # a Block, or a worker's dead letter
             yield decode(record)
 
 

@@ -1,19 +1,21 @@
 """What the environment says about how the recommender learns."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from models.errors import InputError
 from models.ontology.records import Combine, Recipe, Similarity
 from models.recommend.rules import DEFAULT_REWARDS, FOLLOW, MAX_REWARD, Policy, Rules
+from streams.rollout import Baseline, Rollout
 from streams.settings import from_environment
 
 
 class Learning(NamedTuple):
     rules: Rules = Rules()
     recipe: Recipe = Recipe()
+    rollout: Rollout = Rollout()
 
 
 class _Variables(Struct, rename=lambda field: f"TRODDEN_{field.upper()}"):
@@ -21,12 +23,18 @@ class _Variables(Struct, rename=lambda field: f"TRODDEN_{field.upper()}"):
     rewards: str = ""
     influence: Combine = "mean"
     similarity: Similarity = "tfidf"
+    mode: Literal["live", "shadow"] = "live"
+    holdout: Annotated[float, Meta(ge=0, le=1)] = 0
+    baseline: Baseline = "item-to-item"
 
 
 _FORMS = {
     "TRODDEN_POLICY": "default, paper or paper-shared",
     "TRODDEN_INFLUENCE": "mean or max",
     "TRODDEN_SIMILARITY": "tfidf or lsa",
+    "TRODDEN_MODE": "live or shadow",
+    "TRODDEN_HOLDOUT": "a share from 0 to 1",
+    "TRODDEN_BASELINE": "item-to-item or same",
 }
 _REWARD = re.compile(r"\s*([^=]{1,64}?)\s*=\s*([+-]?\d*\.?\d+)\s*")
 
@@ -34,8 +42,14 @@ _REWARD = re.compile(r"\s*([^=]{1,64}?)\s*=\s*([+-]?\d*\.?\d+)\s*")
 def read_learning() -> Learning:
     given = from_environment(_Variables, _FORMS)
     rewards = DEFAULT_REWARDS | dict(map(_reward, filter(str.strip, given.rewards.split(","))))
-    rules = Rules(rewards=rewards).under(Policy[given.policy.upper().replace("-", "_")])
-    return Learning(rules, Recipe(given.influence, given.similarity))
+    rules = Rules(rewards=rewards, shadow=given.mode == "shadow").under(
+        Policy[given.policy.upper().replace("-", "_")]
+    )
+    return Learning(
+        rules,
+        Recipe(given.influence, given.similarity),
+        Rollout(given.holdout * (not rules.shadow), given.baseline),
+    )
 
 
 def _reward(pair: str) -> tuple[str, float]:
@@ -45,7 +59,7 @@ def _reward(pair: str) -> tuple[str, float]:
     if not (found := _REWARD.fullmatch(pair)):
         raise refusal("pairs such as purchase=20,newsletter=2")
     name, reward = found[1], float(found[2])
-    if name in ("view", "session_end", "replay_end"):
+    if name in ("view", "session_end", "replay_end", "impression", "erase"):
         raise refusal(f"about {FOLLOW} or an event type of your own")
     if abs(reward) > MAX_REWARD:
         raise refusal(f"from {-MAX_REWARD:g} to {MAX_REWARD:g} each")

@@ -1,21 +1,23 @@
 """Turns a batch of entries into the change that one commit stores."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 from msgspec.structs import replace
 
 from models.arrays import Array
-from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
 from models.recommend.event import Event
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.sessions import Fate
 from models.recommend.step import END_OF_TIME, Known, step
-from streams.agents.intake import Entry, dead_letter
+from streams.agents.cataloguing import lesson_of
+from streams.agents.intake import Content, Entry, dead_letter
 from streams.choices import choices_of
-from streams.events import DeadLetter, Item, LoggedView, ReplayEnd, Slate, Source
+from streams.events import DeadLetter, LoggedView, ReplayEnd, Slate, Source
+from streams.rollout import Rollout
+from streams.store.erasures import Erasures
 from streams.store.ledger import Change, LaneChange
 from streams.store.parcels import encode
 from streams.store.positions import Position
@@ -38,14 +40,17 @@ class Batch:
         self._owned = {lane.partition: self._change.lanes[lane] for lane in positions}
         self._entries: list[Entry] = []
         self._events: list[Event] = []
-        self._items: dict[str, Item] = {}
+        self._others: list[Content] = []
 
-    def sort(self, entries: Iterable[tuple[Lane, Entry]]) -> None:
+    def sort(self, entries: Iterable[tuple[Lane, Entry]], erasures: Erasures) -> None:
         for lane, entry in entries:
             content, event = entry.content, entry.event
             if event is not None:
                 self.clocks[lane] = event.clock
                 if entry.record.headers and self._was_forwarded_before(lane, entry):
+                    continue
+                if erasures.cover(event):
+                    self._change.counts["erased"] += 1
                     continue
                 home = home_partition(event.visitor_id)
                 if home in self._owned:
@@ -54,30 +59,41 @@ class Batch:
                     self._events.append(event)
                 else:
                     self._forward(lane, entry, event.visitor_id)
-            elif isinstance(content, Item):
-                self._items[content.item_id] = content
             elif isinstance(content, ReplayEnd):
                 self.clocks[lane] = END_OF_TIME
             elif isinstance(content, DeadLetter):
                 self._change.lanes[lane].parcels[_DEAD_LETTERS].append((None, encode(content), ()))
                 self._change.counts["dead_letters"] += 1
+            else:
+                self._others.append(content)
 
     def file(self, model: Model, recipe: Recipe) -> None:
         """Learn the batch's catalogue items."""
-        made = file_items([it for it in self._items.values() if it.filing is None], recipe)
-        filings = {item_id: it.filing or made[item_id] for item_id, it in self._items.items()}
-        self._change.lesson = Lesson(filings=filings)
+        self._change.lesson = lesson_of(self._others, recipe)
         model.follow(self._change.lesson)
 
+    def involved(self) -> list[str]:
+        """The visitors whose states it needs. Those of logins may be another worker's."""
+        merged = (event.subject for event in self._events if event.deed == "login")
+        return list(dict.fromkeys([*self.homes, *merged]))
+
     def learn(
-        self, model: Model, states: Sequence[bytes | None], horizons: Mapping[int, int]
+        self,
+        model: Model,
+        states: Mapping[str, bytes | None],
+        horizons: Mapping[int, int],
+        rollout: Rollout,
     ) -> None:
-        """Learn the batch's events, given the state of each visitor in `homes`."""
-        known = map(Known, states, map(horizons.__getitem__, self.homes.values()))
-        stepped = step(model, dict(zip(self.homes, known, strict=True)), self._events)
+        """Learn the batch's events, given the state of each visitor involved."""
+        known = {
+            who: Known(it, horizons.get(self.homes.get(who, -1), 0)) for who, it in states.items()
+        }
+        stepped = step(model, known, self._events)
         self._change.lesson = stepped.lesson
-        for visitor_id, updated in stepped.visitors.items():
-            self._owned[self.homes[visitor_id]].visitors[visitor_id] = updated
+        for visitor_id, partition in self.homes.items():
+            self._owned[partition].visitors[visitor_id] = stepped.visitors[visitor_id]
+        logins = (event for event in self._events if event.deed == "login")
+        self._change.logins = [(it.visitor_id, it.subject, it.time) for it in logins]
 
         for visitor_id, trail in stepped.trails:
             home = self._owned[self.homes[visitor_id]]
@@ -93,6 +109,8 @@ class Batch:
         tallies |= {name: results[name] for name in ("continued", "followed")}
         for name, cases in tallies.items():
             self._change.counts[f"{self.topic}:{name}"] += int(cases.sum())
+        if rollout.holdout and self.topic is Topic.EVENTS:
+            self._change.counts += self._trial_counts(model, rollout, results)
         self._answer(model, np.flatnonzero(tallies["applied"]).tolist(), results["slate"])
 
     def finish(self, next_offset: Callable[[Lane], int]) -> Change:
@@ -103,6 +121,17 @@ class Batch:
                 del self._change.lanes[lane]
             change.position = replace(change.position, offset=offset, clock=self.clocks[lane])
         return self._change
+
+    def _trial_counts(self, model: Model, rollout: Rollout, results: Array) -> Counter[str]:
+        events, applied = self._events, results["fate"] == Fate.APPLIED
+        kinds = (event.search.kind if event.search else event.deed for event in events)
+        cases = {
+            "slates": applied & np.array([event.served is not None for event in events], bool),
+            "follows": results["rewarded"],
+            "sessions": results["parted"],
+            "deeds": applied & (np.array([model.rules.rewards.get(kind, 0) for kind in kinds]) > 0),
+        }
+        return rollout.tally([event.visitor_id for event in events], cases)
 
     def _answer(self, model: Model, applied: list[int], slates: Array) -> None:
         source: Source = "live" if self.topic is Topic.EVENTS else "replay"

@@ -1,15 +1,18 @@
 """Understands a fetched record, or says why it cannot."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 from aiokafka import ConsumerRecord
 
-from models.recommend.event import Event
+from models.recommend.event import Event, Served
 from streams.events import (
+    BLOCK_PREFIX,
     Choice,
     DeadLetter,
+    Erase,
     Happening,
     Item,
     LoggedView,
@@ -21,7 +24,17 @@ from streams.store.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024
 
-Content: TypeAlias = Happening | ReplayEnd | Item | DeadLetter
+
+class Deletion(NamedTuple):
+    item_id: str
+
+
+class Blocking(NamedTuple):
+    item_id: str
+    blocked: bool
+
+
+Content: TypeAlias = Happening | ReplayEnd | Item | Deletion | Blocking | DeadLetter
 
 _QUOTED_BYTES = 4096
 
@@ -41,8 +54,19 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
 @cache
 def _decoder(topic: Topic, deeds: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
     events = events_beside(LoggedView, deeds)
-    records = {Topic.EVENTS: events, Topic.REPLAY: events | ReplayEnd, Topic.CATALOG: Item}
+    records = {Topic.EVENTS: events | Erase, Topic.REPLAY: events | ReplayEnd, Topic.CATALOG: Item}
     return msgspec.json.Decoder(records[topic])
+
+
+def _from_catalogue(record: ConsumerRecord, decode: Callable[[bytes], Content]) -> Content:
+    key = record.key or b""
+    if key.startswith(BLOCK_PREFIX):
+        return Blocking(key.removeprefix(BLOCK_PREFIX).decode(), record.value is not None)
+    if record.value is None:
+        return Deletion(key.decode())
+    if isinstance(item := decode(record.value), Item) and item.item_id.encode() != key:
+        raise ValueError("An item's key must be its item_id")
+    return item
 
 
 def understand(
@@ -54,13 +78,14 @@ def understand(
         try:
             if len(value) > MAX_EVENT_BYTES and topic is not Topic.CATALOG:
                 raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
-            content = decode(value)
+            content = _from_catalogue(record, decode) if topic is Topic.CATALOG else decode(value)
         except (ValueError, RecursionError) as error:
             content = dead_letter(record, complaint(error))
-        if isinstance(content, Happening):
+        if isinstance(content, Happening) and content.consent is not False:
             event = content.heard(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):
-                event.served = [item.item_id for item in content.served.items]
+                items = [item.item_id for item in content.served.items]
+                event.served = Served(items, content.served.explored, content.served.shown)
             entries.append(Entry(record, content, event, event.time))
         else:
             entries.append(Entry(record, content))

@@ -13,6 +13,7 @@ from streams.events import deeds_in
 from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
 from streams.learning import Learning
 from streams.store.database import Database
+from streams.store.erasures import Erasures
 from streams.store.ledger import Change, Claim
 from streams.store.outbox import unsent
 from streams.store.replica import Replica, load_replica
@@ -26,21 +27,26 @@ _SWEEP_INTERVAL = 0.5  # seconds between looks at a topic that brings nothing
 
 class Shift:
     def __init__(
-        self, database: Database, replica: Replica, claim: Claim, learning: Learning
+        self,
+        database: Database,
+        replica: Replica,
+        claim: Claim,
+        learning: Learning,
+        erasures: Erasures,
     ) -> None:
         self._database, self._replica, self._claim = database, replica, claim
-        self._learning = learning
+        self._learning, self._erasures = learning, erasures
         self._began = self._sweep_at = time.monotonic()
         self.backlog = Backlog(self.offsets(), deeds_in(learning.rules.rewards))
 
     @classmethod
     async def begin(
-        cls, database: Database, lanes: Collection[Lane], learning: Learning
+        cls, database: Database, lanes: Collection[Lane], learning: Learning, erasures: Erasures
     ) -> "Shift":
         claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site))
         replica = await load_replica(database, learning.rules)
         await claim.take(lanes, replica.lesson_id, replica.positions)
-        return cls(database, replica, claim, learning)
+        return cls(database, replica, claim, learning, erasures)
 
     def offsets(self) -> dict[Lane, int]:
         return {lane: position.offset for lane, position in self._claim.positions.items()}
@@ -64,7 +70,7 @@ class Shift:
         await self._replica.catch_up(self._claim.owner)
         positions = {lane: it for lane, it in self._claim.positions.items() if lane.topic is topic}
         batch, timed_out = Batch(topic, positions), {}
-        batch.sort(entries)
+        batch.sort(entries, self._erasures)
         if topic is Topic.CATALOG:
             batch.file(self._replica.model, self._learning.recipe)
         elif positions:
@@ -72,8 +78,11 @@ class Shift:
             timed_out = await self._timed_out(topic, horizons)
             batch.homes |= timed_out
             if batch.homes:
-                states = await self._database.states(topic, list(batch.homes))
-                batch.learn(self._replica.model, states, horizons)
+                involved = batch.involved()
+                states = dict(
+                    zip(involved, await self._database.states(topic, involved), strict=True)
+                )
+                batch.learn(self._replica.model, states, horizons, self._learning.rollout)
 
         change = batch.finish(self.backlog.next_offset)
         if change.lanes:

@@ -8,6 +8,7 @@ from streams.agents.shift import Shift
 from streams.learning import Learning
 from streams.settings import Site
 from streams.store.database import Database, connected
+from streams.store.erasures import Erasures
 from streams.store.outages import OUTAGES, forever, pause_after
 from streams.store.outbox import publish
 from streams.store.parcels import sending
@@ -18,7 +19,7 @@ from streams.store.topics import ensure_topics
 class Worker:
     def __init__(self, database: Database, learning: Learning) -> None:
         self._database, self._learning = database, learning
-        self.tap = Tap(database.site)
+        self.tap, self.erasures = Tap(database.site), Erasures()
         self._shift: Shift | None = None
         self._fetches = 0  # taken on the current route
 
@@ -51,7 +52,7 @@ class Worker:
                 route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
                 return
         self._shift = shift = None  # the old replica goes before the new one is loaded
-        self._shift = await Shift.begin(self._database, fetch.lanes, self._learning)
+        self._shift = await Shift.begin(self._database, fetch.lanes, self._learning, self.erasures)
         self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
 
 
@@ -61,4 +62,6 @@ async def run_worker(site: Site, learning: Learning) -> None:
         worker = Worker(database, learning)
         tasks.create_task(forever(lambda: stay_present(database)))
         tasks.create_task(forever(worker.publish))
+        tasks.create_task(forever(lambda: worker.erasures.follow(site)))
+        await worker.erasures.loaded.wait()
         await run_agent(worker.tap, worker.learn)

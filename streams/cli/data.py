@@ -30,20 +30,25 @@ def load(
     ontology: OntologyFile = None,
     column: ChosenColumns = None,
     rejected: RejectedFile = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Delete all other items.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if they are the most.")] = False,
 ) -> None:
     """Publish items and their ontology, and wait until the model has them."""
     from streams.jobs.feeding import feeding
+    from streams.jobs.replacing import left_out
 
     check_writable([rejected], inputs=[file, ontology])
     items, learning = read_ontology(file, ontology, column, rejected)
     site = find_site(read_settings())
 
-    async def run() -> None:
+    async def run() -> int:
         async with feeding(site) as feed:
-            await feed.load_catalog(items, learning.recipe)
+            deleted = await left_out(site, items, force=force) if replace else []
+            await feed.load_catalog(items, learning.recipe, deleted)
+        return len(deleted)
 
-    asyncio.run(run())
-    print(f"Loaded {len(items):,} items.")
+    deleted = asyncio.run(run())
+    print(f"Loaded {len(items):,} items" + f", and deleted {deleted:,}" * replace + ".")
 
 
 def replay(
@@ -83,6 +88,7 @@ def replay(
         "Sent by an earlier replay": report.skipped,
         "Late, so not learned": report.late,
         "Repeats": report.repeats,
+        "Of erased visitors": report.erased,
         "Impossible in their search": report.impossible,
     }
     print_fields(

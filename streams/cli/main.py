@@ -15,7 +15,7 @@ from streams.cli.evaluate import evaluate
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
 
-for command in service.demo, service.up, service.status, data.replay, evaluate:
+for command in service.demo, service.up, service.status, service.keys, data.replay, evaluate:
     app.command()(command)
 for role in service.worker, service.serve, service.jobs:
     app.command(rich_help_panel="One role each, for deployments")(role)

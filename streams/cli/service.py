@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,9 @@ from streams.cli.output import AsJson, print_fields, print_json
 from streams.local.home import find_site
 from streams.local.ports import LOOPBACK, listen
 from streams.settings import DEFAULT_SITE, read_settings
+
+if TYPE_CHECKING:
+    from models.evaluation.lift import Lift
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP API.")]
 
@@ -32,7 +35,9 @@ def up(
 
 
 def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> None:
+    from streams.keys import read_keys
     from streams.learning import read_learning
+    from streams.limits import read_limits
     from streams.local.launcher import end_with_uv
     from streams.local.stack import running, watch
     from streams.qtp_settings import read_qtp_settings
@@ -44,13 +49,16 @@ def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> No
     settings = read_settings()
     read_qtp_settings()  # so that a mistake is reported before anything starts
     read_learning()
+    read_limits()
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
     with suppress(KeyboardInterrupt), running(settings, name, port, workers) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")
-        print_fields({"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)})
+        servers = {"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)}
+        print_fields(servers | {"Keys": "`trodden keys` shows them"})
         if with_visitors:
-            example = '{"visitor_id": "me", "item_id": "tent-alder-1"}'
-            print(f"\nTry: curl {stack.url}/v1/recommend -d '{example}'\n", flush=True)
+            key = f"-H 'Authorization: Bearer {read_keys().publishable}'"
+            example = f"curl {stack.url}/v1/recommend {key} -d '" + '{"item_id": "tent-alder-1"}\''
+            print(f"\nTry: {example}\n", flush=True)
             stack.start_role("The simulation", "visitors", stack.url)
         watch(stack.children)
 
@@ -78,6 +86,40 @@ def status(as_json: AsJson = False) -> None:
             "Live usefulness": found.live_usefulness,
         }
     )
+    for trial in found.trials:
+        live, held_out = trial.slates
+        print(
+            f"\nHoldout {trial.holdout:.1%} ({trial.baseline}): {held_out:,} slates, {live:,} live"
+        )
+        print_fields(
+            {
+                "Follows a slate": _worded(trial.follows),
+                "Conversions a session": _worded(trial.conversions),
+            }
+        )
+
+
+def _worded(found: "Lift") -> str:
+    if found.lift is None or found.interval is None:
+        return "too few to tell yet"
+    lift = "{:+.1%} (95%: {:+.1%} to {:+.1%})".format(found.lift, *found.interval)
+    return f"{found.live:.4f} against {found.holdout:.4f}, a lift of {lift}"
+
+
+def keys(
+    secret: Annotated[bool, typer.Option("--secret", help="Print the secret key alone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the publishable key, for pages, and the secret one, for your servers."""
+    from streams.keys import read_keys
+
+    found = read_keys()
+    if secret:
+        print(found.secret)
+    elif as_json:
+        print_json({"publishable": found.publishable, "secret": found.secret})
+    else:
+        print_fields({"Publishable": found.publishable, "Secret": found.secret})
 
 
 def worker() -> None:
@@ -93,13 +135,16 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
 ) -> None:
     """Answer the HTTP API."""
+    from streams.keys import read_keys
     from streams.learning import read_learning
+    from streams.limits import read_limits
     from streams.qtp_settings import read_qtp_settings
+    from streams.web.gate import Gate
     from streams.web.server import run_web
 
-    site = find_site(read_settings())
+    site, gate = find_site(read_settings()), Gate(read_keys(), read_limits())
     with listen(host, port) as listener:
-        _run_role(run_web(site, listener, read_learning().rules, read_qtp_settings().exploration))
+        _run_role(run_web(site, listener, gate, read_learning(), read_qtp_settings().exploration))
 
 
 def jobs() -> None:

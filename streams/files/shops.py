@@ -46,9 +46,7 @@ def as_products(table: Table) -> Table:
     names = {bare(source) for _, source in account.columns}
     if names & {"handle", "urlhandle"} and names & {"variantsku", "variantprice", "option1name"}:
         account.recognised("Shopify export", {"item_id": "Handle", "variants": "SKUs and barcodes"})
-        table = _grouped(table, ["Handle", "URL handle"], _shopify)
-        table = table.passing_over(pl.col(" hidden") != "", "products that are not published")
-        return table._replace(rows=table.rows.drop(" hidden"))
+        return _grouped(table, ["Handle", "URL handle"], _shopify)
     if "id" in names and (names & {"imagelink", "itemgroupid"} or "XML feed" in account.formats):
         account.recognised("Merchant feed", {"item_id": "item_group_id or id", "variants": "id"})
         return _grouped(table, ["item_group_id", "id"], _merchant)
@@ -94,7 +92,7 @@ def _shopify(handle: str, rows: _Variants) -> Row:
         "vendor": rows.first("Vendor"),
         "tags": re.sub(r"\s*,\s*", "|", rows.first("Tags")),
         "description": _plain(rows.first("Body (HTML)", "Description")),
-        " hidden": "" if published and active else "yes",
+        "in_stock": "" if published and active else "false",
     }
 
 

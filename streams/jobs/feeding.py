@@ -17,12 +17,11 @@ from streams.store.parcels import Parcels, Sender, encode, sending
 from streams.store.positions import lag
 from streams.store.presence import running_workers
 from streams.store.reading import read_to_end
-from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, lanes_of
+from streams.store.topics import CATALOG, Lane, Topic, end_offsets, ensure_topics, lanes_of
 
 _POLL = 0.02  # seconds
 _PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all
 _CORPUS = 20_000  # items; a smaller file has its words weighed beside the latest loaded before it
-_CATALOG = Lane(Topic.CATALOG, 0)
 
 _log = logging.getLogger(__name__)
 
@@ -45,12 +44,12 @@ class Feed:
         if items:
             filings = file_items(items, recipe, await self._latest_items(_CORPUS - len(items)))
             filed = (replace(item, filing=filings[item.item_id]) for item in items)
-            await self.send({_CATALOG: [(it.item_id.encode(), encode(it), ()) for it in filed]})
+            await self.send({CATALOG: [(it.item_id.encode(), encode(it), ()) for it in filed]})
 
     async def _latest_items(self, most: int) -> list[Item]:
         latest: dict[str, Item] = {}
-        if most > 0 and self._ends[_CATALOG]:
-            starts = {_CATALOG: self._ends[_CATALOG] - most}
+        if most > 0 and self._ends[CATALOG]:
+            starts = {CATALOG: self._ends[CATALOG] - most}
             async for records in read_to_end(self.database.site, starts):
                 latest |= {it.item_id: it for it in items_in(it.value or b"" for it in records)}
         return list(latest.values())
@@ -69,13 +68,17 @@ class Feed:
                 if not await running_workers(self.database):
                     _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
 
-    async def load_catalog(self, items: Sequence[Item], recipe: Recipe) -> None:
+    async def load_catalog(
+        self, items: Sequence[Item], recipe: Recipe, deleted: Sequence[str] = ()
+    ) -> None:
         """Return once these items, and any sent before them, are in the model."""
 
         async def applied() -> bool:
             return await self.lead(Topic.CATALOG) == 0
 
         await self.send_catalog(items, recipe)
+        if deleted:
+            await self.send({CATALOG: [(item_id.encode(), None, ()) for item_id in deleted]})
         await self.wait_until(applied)
 
 

@@ -13,6 +13,7 @@ from streams.files.log import Log
 from streams.jobs.feeding import Feed
 from streams.jobs.marking import Marking
 from streams.settings import Site
+from streams.store.erasures import Erasures
 from streams.store.locks import exclusively
 from streams.store.outbox import unsent
 from streams.store.parcels import addressed_home, encode
@@ -21,6 +22,7 @@ from streams.store.topics import Topic, end_offsets, lanes_of
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
 
+_MEMORY = 10 * 365 * 24 * 3600  # seconds for which a log is known again
 _LANES, _OUTPUTS = lanes_of(Topic.REPLAY), lanes_of(Topic.RECOMMENDATIONS)
 
 
@@ -31,6 +33,7 @@ class Report(msgspec.Struct):
     late: int  # not learned: their visitor's replayed history had already gone past them
     repeats: int
     impossible: int  # search events that their session's state did not allow
+    erased: int  # not sent, since their visitor has been erased
     scored: int
     usefulness: float | None
 
@@ -55,19 +58,22 @@ class Replay:
 
     async def _run_alone(self, speed: float | None) -> Report:
         database, digest = self._database, self._digest
-        if stored := await self._redis.hget(database.key("replays"), digest):
+        if stored := await self._redis.get(database.key("replay", digest)):
             self._bookmark = msgspec.json.decode(stored, type=_Bookmark)
         bookmark, skipped = self._bookmark, self._bookmark.sent
         await self._wait_for_lead(0)
-        before = await database.counts()
+        before, erasures, erased = await database.counts(), Erasures(), 0
+        await erasures.follow(database.site, once=True)
 
         async for events in _paced(self._log, skipped, speed):
             if not bookmark.slates_from and bookmark.sent + len(events) > self._marking.first_row:
                 ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
                 bookmark.slates_from = list(ends.values())
-            await self._feed.send(addressed_home(Topic.REPLAY, map(as_record, events)))
+            kept = [event for event in events if not erasures.cover(event)]
+            erased += len(events) - len(kept)
+            await self._feed.send(addressed_home(Topic.REPLAY, map(as_record, kept)))
             bookmark.sent += len(events)
-            await self._redis.hset(database.key("replays"), digest, encode(bookmark))
+            await self._redis.set(database.key("replay", digest), encode(bookmark), ex=_MEMORY)
             await self._wait_for_lead(LEAD)
         await self._feed.send({lane: [(None, encode(ReplayEnd()), ())] for lane in _LANES})
         await self._wait_for_lead(0)
@@ -78,7 +84,7 @@ class Replay:
         late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in fates)
         marks = await _mark(database.site, self._marking, bookmark.slates_from)
         usable, rejected = self._log.events, self._log.account.reasons().total()
-        return Report(usable, rejected, skipped, late, repeats, impossible, *marks)
+        return Report(usable, rejected, skipped, late, repeats, impossible, erased, *marks)
 
     async def _wait_for_lead(self, most: int) -> None:
         async def close_enough() -> bool:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import msgspec
 
+from streams.rollout import Trial, trials_in
 from streams.settings import Site
 from streams.store.database import FORMAT, connected, without_password
 from streams.store.outbox import unsent
@@ -32,6 +33,7 @@ class Status(msgspec.Struct):
     lag: dict[str, int]  # records not yet applied, by input topic
     unsent: int  # commits whose output Kafka has not confirmed
     live_usefulness: float | None
+    trials: list[Trial]  # the lift over each holdout that has been set
     lesson: str | None  # the id of the latest, which is the model's version
 
 
@@ -66,5 +68,6 @@ async def read_status(site: Site) -> Status:
             lag=dict(behind),
             unsent=await unsent(database, ends),
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
+            trials=trials_in(counts),
             lesson=head and head.decode(),
         )

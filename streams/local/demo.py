@@ -15,6 +15,7 @@ from models.evaluation.visits import buys, next_view
 from models.recommend.visitor import HISTORY
 from streams.events import Item
 from streams.jobs.feeding import feeding
+from streams.keys import read_keys
 from streams.learning import read_learning
 from streams.settings import Site
 
@@ -37,7 +38,8 @@ async def run_visitors(site: Site, url: str) -> None:
                 await _visit(shop, http, tally)
             await asyncio.sleep(_DWELL * random())
 
-    async with aiohttp.ClientSession(url) as http, asyncio.TaskGroup() as tasks:
+    key = {"Authorization": f"Bearer {read_keys().secret}"}
+    async with aiohttp.ClientSession(url, headers=key) as http, asyncio.TaskGroup() as tasks:
         for _ in range(_CROWD):
             tasks.create_task(keep_visiting())
         while True:

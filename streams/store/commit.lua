@@ -27,7 +27,11 @@ for number, lane in ipairs(plan.lanes) do
     local visitor_id, size, heard = unpack(visitor)
     local state = states:sub(start, start + size - 1)
     start = start + size
-    redis.call("SET", lane.prefix .. visitor_id, state, "EX", plan.memory)
+    if size > 0 then
+      redis.call("SET", lane.prefix .. visitor_id, state, "EX", plan.memory)
+    else -- erased
+      redis.call("DEL", lane.prefix .. visitor_id)
+    end
     if heard == cjson.null then
       redis.call("ZREM", lane.active, visitor_id)
     else
@@ -38,6 +42,13 @@ for number, lane in ipairs(plan.lanes) do
     redis.call("XADD", lane.outbox, id, "parcels", ARGV[3 + number])
     longest = math.max(longest, redis.call("XLEN", lane.outbox))
   end
+end
+
+for _, login in ipairs(plan.logins) do
+  local merged, anonymous_id, time = unpack(login)
+  redis.call("ZADD", merged, time, anonymous_id)
+  redis.call("ZREMRANGEBYRANK", merged, 0, -1001)
+  redis.call("EXPIRE", merged, plan.memory)
 end
 
 for name, amount in pairs(plan.counts) do

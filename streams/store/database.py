@@ -33,6 +33,13 @@ class Database:
     def visitor_prefix(self, topic: Topic) -> str:
         return self.key("visitor", topic, "")
 
+    def merged(self, visitor_id: str) -> str:
+        """A sorted set of the anonymous ids that have logged in as this visitor."""
+        return self.key("merged", visitor_id)
+
+    async def merged_into(self, visitor_id: str) -> list[str]:
+        return [it.decode() for it in await self.redis.zrange(self.merged(visitor_id), 0, -1)]
+
     def active(self, lane: Lane) -> str:
         """A sorted set of the lane's visitors who have not timed out, by when they were heard."""
         return self.key("active", lane)

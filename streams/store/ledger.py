@@ -37,6 +37,7 @@ class Change:
     lanes: dict[Lane, LaneChange]
     lesson: Lesson = field(default_factory=Lesson)
     counts: Counter[str] = field(default_factory=Counter)
+    logins: list[tuple[str, str, int]] = field(default_factory=list)  # user, anonymous id, time
 
 
 class Receipt(NamedTuple):
@@ -80,6 +81,7 @@ class Claim:
             "owner": self.owner,
             "memory": VISITOR_MEMORY,
             "counts": change.counts,
+            "logins": [(database.merged(user), *rest) for user, *rest in change.logins],
             "moves": encode({str(lane): text for lane, text in stored.items()}).decode(),
             "lanes": [self._lane_plan(lane, lanes[lane], stored[lane]) for lane in lanes],
         }

@@ -38,19 +38,21 @@ async def read_to_end(
             yield records
 
 
+def apply_records(table: dict[bytes, bytes], records: Iterable[tuple[bytes, bytes | None]]) -> None:
+    for key, value in records:
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+
+
 async def mirror(site: Site, topic: Topic) -> AsyncGenerator[dict[bytes, bytes], None]:
     """Yield the latest value of each key in a compacted topic: now, and after every change."""
     table: dict[bytes, bytes] = {}
-
-    def note(records: Iterable[ConsumerRecord]) -> None:
-        for record in records:
-            table[record.key] = record.value
-            if record.value is None:
-                del table[record.key]
-
     async with _reading(site, {Lane(topic, 0): 0}) as consumer:
         while True:
             async for records in _up_to_now(consumer):
-                note(records)
+                apply_records(table, ((it.key, it.value) for it in records))
             yield table
-            note([await consumer.getone()])
+            record = await consumer.getone()
+            apply_records(table, [(record.key, record.value)])

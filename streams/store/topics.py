@@ -27,6 +27,7 @@ class Topic(StrEnum):
     SNAPSHOTS = "snapshots"
     SEARCHES = "searches"
     POLICIES = "policies"
+    ERASURES = "erasures"
 
     def of(self, site: Site) -> str:
         return f"{site.name}.{self}"
@@ -47,6 +48,7 @@ _LAYOUT = {
     Topic.DEAD_LETTERS: (1, {}),
     Topic.SEARCHES: (2, _BY_SIZE),
     Topic.POLICIES: (1, {"cleanup.policy": "compact"}),
+    Topic.ERASURES: (1, {"cleanup.policy": "compact"}),
     Topic.SNAPSHOTS: (1, {"retention.ms": "-1", "retention.bytes": "-1", "segment.ms": "3600000"}),
 }
 
@@ -59,6 +61,9 @@ class Lane(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.topic}/{self.partition}"
+
+
+CATALOG = Lane(Topic.CATALOG, 0)
 
 
 def lanes_of(*topics: Topic) -> list[Lane]:

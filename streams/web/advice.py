@@ -12,7 +12,8 @@ from streams.searchable import Searchable
 
 
 class SearchRequest(Struct, forbid_unknown_fields=True):
-    visitor_id: Id
+    visitor_id: Id | None = None  # without it, as without consent, nothing is read or stored
+    consent: bool = True
     filters: Annotated[dict[Id, Constraint], Meta(max_length=64)] = {}
     id: OptionalId = UNSET
     session_id: OptionalId = UNSET

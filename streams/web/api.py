@@ -1,62 +1,36 @@
-"""The HTTP routes."""
+"""The HTTP application: the routes behind their gate, the open pages, and errors."""
 
 import logging
-from collections.abc import Iterable
-from types import GenericAlias
-from typing import Annotated, Any, TypeVar
+from collections.abc import Sequence
+from importlib.metadata import distribution
+from importlib.resources import files
+from typing import Any
+from urllib.parse import unquote
 
 import msgspec
-from litestar import Litestar, MediaType, Request, Response, get, post
+from litestar import Litestar, Response, get, route
+from litestar.config.cors import CORSConfig
 from litestar.exceptions import ClientException, HTTPException
+from litestar.handlers import HTTPRouteHandler
+from litestar.static_files import create_static_files_router
+from litestar.types import ControllerRouterHandler
 
 from models.errors import InputError
-from streams.events import View, complaint, events_beside
+from streams.events import Id, complaint
 from streams.store.outages import OUTAGES
-from streams.web.advice import SearchAnswer, SearchRequest
-from streams.web.search import SearchDesk
-from streams.web.service import Recommendation, RecommendRequest, Service
+from streams.web.gate import TOKEN_HEADER, AnyRequest, Gate
+from streams.web.openapi import Failure, document_of
+from streams.web.routes import Route
+from streams.web.service import Service
 
 MAX_BODY = 1 << 20  # bytes
-MAX_EVENTS = 1000  # in one request
 
-_INDEX = """Trodden is running.
-
-POST /v1/recommend   {"visitor_id": "v1", "item_id": "a"}
-POST /v1/search      {"visitor_id": "v1", "filters": {"colour": "Red"}}
-POST /v1/events      {"id": "e1", "type": "view", "visitor_id": "v1", "item_id": "a",
-                      "timestamp": "2024-01-31T09:30:00Z"}, or a list of such events
-GET  /healthz        whether this process is alive
-GET  /readyz         whether it reaches Kafka and Redis
-"""
-
-_Body = TypeVar("_Body")
-_Request = Request[Any, Any, Any]
-_RECOMMEND = msgspec.json.Decoder(RecommendRequest)
-_SEARCH = msgspec.json.Decoder(SearchRequest)
+_SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 
 _log = logging.getLogger(__name__)
 
 
-def new_app(service: Service, desk: SearchDesk, deeds: Iterable[str]) -> Litestar:
-    event = events_beside(View, deeds)
-    several: Any = Annotated[GenericAlias(list, event), msgspec.Meta(max_length=MAX_EVENTS)]
-    one_or_several = msgspec.json.Decoder(event | several)
-
-    @post("/v1/recommend", status_code=200)
-    async def recommend(request: _Request) -> Recommendation:
-        return await service.recommend(await _body(request, _RECOMMEND))
-
-    @post("/v1/search", status_code=200)
-    async def search(request: _Request) -> SearchAnswer:
-        return await desk.search(await _body(request, _SEARCH))
-
-    @post("/v1/events", status_code=202)
-    async def events(request: _Request) -> dict[str, int]:
-        body = await _body(request, one_or_several)
-        batch = body if isinstance(body, list) else [body]
-        await service.record(batch)
-        return {"accepted": len(batch)}
-
+def new_app(service: Service, gate: Gate, routes: Sequence[Route]) -> Litestar:
     @get("/healthz")
     async def healthz() -> dict[str, str]:
         return {"status": "alive"}
@@ -66,12 +40,21 @@ def new_app(service: Service, desk: SearchDesk, deeds: Iterable[str]) -> Litesta
         await service.check()
         return {"status": "ready"}
 
-    @get("/", media_type=MediaType.TEXT)
-    async def index() -> str:
-        return _INDEX
-
+    beside = files(__package__)
+    pages: list[ControllerRouterHandler] = [
+        _fixed(["/", "/docs"], (beside / "docs.html").read_bytes(), "text/html"),
+        _fixed(["/v1/trodden.js"], (beside / "trodden.js").read_bytes(), "text/javascript"),
+        _fixed(["/openapi.json"], msgspec.json.encode(document_of(routes)), "application/json"),
+        create_static_files_router("/swagger", [_SWAGGER]),
+    ]
     return Litestar(
-        [recommend, search, events, healthz, readyz, index],
+        [*(_handler(gate, it) for it in routes), healthz, readyz, *pages],
+        cors_config=CORSConfig(
+            allow_origins=gate.origins,
+            allow_methods=["POST"],
+            allow_headers=["Authorization", "Content-Type", TOKEN_HEADER],
+            max_age=7200,
+        ),
         exception_handlers={Exception: _error_response},
         request_max_body_size=MAX_BODY,
         openapi_config=None,
@@ -79,20 +62,42 @@ def new_app(service: Service, desk: SearchDesk, deeds: Iterable[str]) -> Litesta
     )
 
 
-async def _body(request: _Request, decoder: msgspec.json.Decoder[_Body]) -> _Body:
-    try:
-        return decoder.decode(await request.body())
-    except (ValueError, RecursionError) as error:
-        raise ClientException(complaint(error)) from None
+def _fixed(paths: list[str], content: bytes, media_type: str) -> HTTPRouteHandler:
+    async def page() -> Response[bytes]:
+        return Response(content, media_type=media_type, headers={"Cache-Control": "max-age=600"})
+
+    return get(paths)(page)
 
 
-def _error_response(_: _Request, error: Exception) -> Response[dict[str, str]]:
+def _handler(gate: Gate, it: Route) -> HTTPRouteHandler:
+    decode, prefix = msgspec.json.Decoder(it.body).decode, it.path.removesuffix("{id}")
+
+    async def handle(request: AnyRequest) -> Response[Any]:
+        caller = gate.admit(request)
+        arguments: list[object] = [caller] if it.public else []
+        if not it.public:
+            caller.require_trust("This route")
+        try:
+            if prefix != it.path:  # the router would tidy the slashes of an id that is a URL
+                named = unquote(request.scope["raw_path"].decode()).removeprefix(prefix)
+                arguments.append(msgspec.convert(named, Id))
+            if it.body:
+                arguments.append(decode(await request.body()))
+        except (ValueError, RecursionError) as error:
+            raise ClientException(complaint(error)) from None
+        return Response(await it.answer(*arguments), status_code=it.status)
+
+    path = it.path.replace("{id}", "{id:path}")
+    return route(path, http_method=[it.method], status_code=it.status)(handle)  # type: ignore[list-item]
+
+
+def _error_response(_: AnyRequest, error: Exception) -> Response[Failure]:
     if isinstance(error, HTTPException):
-        return Response({"error": error.detail}, status_code=error.status_code)
+        return Response(Failure(error.detail), status_code=error.status_code, headers=error.headers)
     if isinstance(error, InputError):
-        return Response({"error": str(error)}, status_code=400)
+        return Response(Failure(str(error)), status_code=400)
     if isinstance(error, OUTAGES):
         reason = "Kafka, Redis or the search index is not ready. Send it again, with the same ids."
-        return Response({"error": reason}, status_code=503, headers={"Retry-After": "1"})
+        return Response(Failure(reason), status_code=503, headers={"Retry-After": "1"})
     _log.error("A request failed.", exc_info=error)
-    return Response({"error": "Internal error"}, status_code=500)
+    return Response(Failure("Internal error"), status_code=500)

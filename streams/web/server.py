@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from models.recommend.rules import Rules
 from streams.events import deeds_in
+from streams.learning import Learning
 from streams.settings import Site
 from streams.store.database import connected
 from streams.store.outages import forever
@@ -17,9 +17,13 @@ from streams.store.policies import read_versions
 from streams.store.replica import load_replica
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
+from streams.web.gate import Gate
 from streams.web.gathering import PATIENCE
+from streams.web.recommending import Recommender
+from streams.web.routes import routes_of
 from streams.web.search import SearchDesk
 from streams.web.service import Service
+from streams.web.stock import Stock
 
 
 class _Server(uvicorn.Server):
@@ -36,15 +40,21 @@ class _Server(uvicorn.Server):
             await serving
 
 
-async def run_web(site: Site, listener: socket.socket, rules: Rules, exploration: float) -> None:
+async def run_web(
+    site: Site, listener: socket.socket, gate: Gate, learning: Learning, exploration: float
+) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
-        service = Service(database, sender, await load_replica(database, rules))
-        desk = SearchDesk(site, service, (await read_versions(site))[-1], exploration)
-        for follow in service.follow, desk.follow_policy, desk.follow_catalogue:
+        service = Service(database, sender, await load_replica(database, learning.rules))
+        stock = Stock(site)
+        desk = SearchDesk(service, stock, (await read_versions(site))[-1], exploration)
+        for follow in service.follow, desk.follow_policy, stock.follow, stock.keep_indexed:
             tasks.create_task(forever(follow))
+        await stock.loaded.wait()  # or it would offer what is blocked
+        recommender = Recommender(service, stock, learning.rollout)
+        routes = routes_of(service, stock, recommender, desk, deeds_in(learning.rules.rewards))
         config = uvicorn.Config(
-            new_app(service, desk, deeds_in(rules.rewards)),
+            new_app(service, gate, routes),
             access_log=False,
             log_config=None,
             ws="none",

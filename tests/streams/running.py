@@ -6,19 +6,31 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from streams.jobs.status import read_status
+from streams.keys import Keys
 from streams.local.children import Child
 from streams.store.database import connected
 
+KEYS = Keys("the secret key of the tests")
 TRODDEN = [sys.executable, "-m", "streams.cli"]
 
 
 def environment(**settings):
-    return {name: text for name, text in os.environ.items() if "TRODDEN_" not in name} | settings
+    inherited = {name: text for name, text in os.environ.items() if "TRODDEN_" not in name}
+    return inherited | {"TRODDEN_ADMIN_KEY": KEYS.secret} | settings
+
+
+def client(port, key=KEYS.secret):
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return httpx.Client(
+        base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=20
+    )
 
 
 def trodden(*arguments, **settings):
@@ -48,7 +60,8 @@ def eventually(probe, seconds=60):
 
 
 def status(site):
-    return asyncio.run(read_status(site))
+    with ThreadPoolExecutor(1) as thread:  # Playwright keeps an event loop running in this one
+        return thread.submit(asyncio.run, read_status(site)).result()
 
 
 def settled(site):

@@ -1,5 +1,6 @@
 from streams.agents.batch import Batch
 from streams.agents.intake import understand
+from streams.store.erasures import Erasures
 from streams.store.positions import Position
 from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 from tests.streams.agents.fetched import record
@@ -11,7 +12,7 @@ ELSEWHERE = Lane(Topic.EVENTS, (HOME.partition + 1) % PARTITIONS)
 
 def sorted_at(lane, position, *records):
     batch = Batch(Topic.EVENTS, {lane: position})
-    batch.sort((lane, entry) for entry in understand(Topic.EVENTS, list(records)))
+    batch.sort(((lane, entry) for entry in understand(Topic.EVENTS, list(records))), Erasures())
     return batch.homes, batch.finish(lambda _: position.offset + len(records)).lanes[lane]
 
 

@@ -39,9 +39,10 @@ def read(tmp_path, content, **chosen):
     return read_catalog(tmp_path / "items", chosen)
 
 
-def test_a_shopify_export_gives_each_published_product_once(tmp_path):
-    (bell, pump), account = read(tmp_path, SHOPIFY)
+def test_a_shopify_export_gives_each_product_once_and_an_unpublished_one_as_sold_out(tmp_path):
+    items, account = read(tmp_path, SHOPIFY)
 
+    bell, pump = filter(Item.is_in_stock, items)
     assert bell == Item(
         "bell",
         "Bell",
@@ -61,7 +62,7 @@ def test_a_shopify_export_gives_each_published_product_once(tmp_path):
     assert pump == Item(
         "pump", "Pump", "Tools", {"price": "20.00"}, url="/products/pump", price="20.00"
     )
-    assert account.passed_over == {"products that are not published": 1}
+    assert len(items) == 3
     assert [it.line for it in account.rejected()] == [8]
 
 

@@ -2,7 +2,6 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
-import httpx
 import psutil
 import pytest
 
@@ -11,6 +10,7 @@ from streams.settings import Site
 from tests.streams.running import (
     TRODDEN,
     answer_of,
+    client,
     environment,
     event,
     eventually,
@@ -23,16 +23,14 @@ from tests.streams.running import (
 @contextmanager
 def stack(command, home, **settings):
     """Yield the process, its site and a client of its API, once it is up."""
+    settings |= {"TRODDEN_HOME": str(home), "TRODDEN_ADMIN_KEY": ""}
     [port] = free_ports([0])
     arguments = [*TRODDEN, command, "--port", str(port)]
-    with subprocess.Popen(
-        arguments, env=environment(TRODDEN_HOME=str(home), **settings)
-    ) as process:
+    with subprocess.Popen(arguments, env=environment(**settings)) as process:
         try:
             eventually(lambda: (home / "up.lock").exists())
             found = answer_of("status", TRODDEN_HOME=str(home))
-            url = f"http://127.0.0.1:{port}"
-            with httpx.Client(base_url=url, trust_env=False, timeout=20) as web:
+            with client(port, answer_of("keys", **settings)["secret"]) as web:
                 yield (
                     psutil.Process(process.pid),
                     Site(found["site"], found["kafka"], found["redis"]),
@@ -87,6 +85,12 @@ def test_up_keeps_to_loopback_restarts_what_dies_and_keeps_its_data(tmp_path):
         assert web.get("/readyz").status_code == 503
         assert web.post("/v1/events", json=event("v", "c")).status_code == 503
         assert web.get("/healthz").status_code == 200
+        [redis] = [it for it in process.children() if it.name() == "redis-server"]
+        redis.suspend()
+        alone = web.post("/v1/recommend", json={"visitor_id": "w", "item_id": "a"}).json()
+        assert (alone["items"][0]["item_id"], alone["recorded"]) == ("b", False)
+        assert [it.split()[0] for it in alone["warnings"]] == ["Redis", "Kafka"]
+        redis.resume()
         child_named(process, "kafka.Kafka").resume()
         assert_all_end(process, signal.SIGINT)
 

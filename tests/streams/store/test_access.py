@@ -3,7 +3,6 @@
 import subprocess
 from contextlib import closing
 
-import httpx
 import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
@@ -16,7 +15,15 @@ from streams.local.ports import free_ports, is_open
 from streams.local.programs import installed
 from streams.settings import Access, Site
 from streams.store.topics import Topic, ensure_topics
-from tests.streams.running import TRODDEN, answer_of, environment, eventually, trodden, values
+from tests.streams.running import (
+    TRODDEN,
+    answer_of,
+    client,
+    environment,
+    eventually,
+    trodden,
+    values,
+)
 
 PASSWORD = "s3cret-word"
 LISTENERS = """
@@ -81,7 +88,8 @@ def test_every_role_works_and_no_password_is_shown(
 
     replayed = answer_of("replay", write_events(shop_log[:2000]), **home)
     request = {"visitor_id": "v", "item_id": "tent-alder-1"}
-    answer = httpx.post(f"http://127.0.0.1:{port}/v1/recommend", json=request, trust_env=False)
+    with client(port) as web:
+        answer = web.post("/v1/recommend", json=request)
     shown = trodden("status", "--json", **home).stdout
 
     assert replayed["scored"] > 0

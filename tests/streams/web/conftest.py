@@ -5,7 +5,7 @@ import pytest
 
 from streams.local.children import Children
 from streams.local.ports import free_ports
-from tests.streams.running import eventually, start_role, trodden
+from tests.streams.running import KEYS, client, eventually, start_role, trodden
 
 
 @pytest.fixture(scope="module")
@@ -14,24 +14,32 @@ def site(new_site):
 
 
 @pytest.fixture(scope="module")
-def web(site, catalog_file):
-    """A client of the shop's service. Half the searches explore, so that evidence comes quickly."""
+def settings():
+    """Half the searches explore, so that evidence comes quickly."""
+    return {"TRODDEN_REWARDS": "Sign up=4", "TRODDEN_QTP_EXPLORATION": "0.5"}
+
+
+@pytest.fixture(scope="module")
+def web(site, catalog_file, settings):
+    """A client of the shop's service, with the secret key."""
     [port] = free_ports([0])
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=10)
 
     def knows_the_catalogue():
         with suppress(httpx.TransportError):
-            slate = client.post("/v1/recommend", json={"visitor_id": "probe", "item_id": "a"})
-            found = client.post("/v1/search", json={"visitor_id": "probe", "offset": 1})
-            return slate.json()["items"] and found.json().get("count") == 400
+            slate = web.post("/v1/recommend", json={"item_id": "a", "explain": True})
+            found = web.post("/v1/search", json={})
+            return found.json().get("count") == 400 and slate.json()["items"][0]["score"]
 
-    with closing(Children()) as children, client:
-        rewards = {"TRODDEN_REWARDS": "Sign up=4"}
-        start_role(children, site, "worker", **rewards)
-        start_role(
-            children, site, "serve", "--port", port, TRODDEN_QTP_EXPLORATION="0.5", **rewards
-        )
+    with closing(Children()) as children, client(port) as web:
+        start_role(children, site, "worker", **settings)
+        start_role(children, site, "serve", "--port", port, **settings)
         loaded = trodden("catalog", "load", catalog_file, **site.environment())
         assert loaded.stdout == "Loaded 400 items.\n"
         eventually(knows_the_catalogue)
-        yield client
+        yield web
+
+
+@pytest.fixture(scope="module")
+def public(web):
+    with client(web.base_url.port, KEYS.publishable) as public:
+        yield public

@@ -2,19 +2,38 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import schemathesis
+from hypothesis import given
+from hypothesis import settings as limited
 
 from models.recommend.visitor import unpack
 from streams.store.topics import Topic
-from tests.streams.running import event, eventually, settled, values, with_database
+from tests.streams.running import (
+    KEYS,
+    answer_of,
+    event,
+    eventually,
+    settled,
+    trodden,
+    values,
+    with_database,
+)
 
 
 def recommend(web, **request):
     return web.post("/v1/recommend", json=request).raise_for_status().json()
 
 
+def ids(slate):
+    return [it["item_id"] for it in slate["items"]]
+
+
 def slates_for(site, visitor_id):
     settled(site)
     return [it for it in values(site, Topic.RECOMMENDATIONS) if it["visitor_id"] == visitor_id]
+
+
+ANONYMOUS = "anon-" + "5e" * 16
 
 
 def test_health(web):
@@ -27,13 +46,16 @@ def test_the_served_slate_is_published_unchanged_and_once(web, site):
     again = recommend(web, visitor_id="once", item_id="tent-alder-1", id="view-1")
 
     assert (answer["slate_id"], len(answer["items"])) == ("view-1", 3)
-    assert answer["items"] == slate["items"]
+    assert ids(answer) == ids(slate)
+    assert [it["score"] for it in answer["items"]] == [it["score"] for it in slate["items"]]
     assert [it["item_id"] for it in again["items"]] == [it["item_id"] for it in answer["items"]]
     assert slates_for(site, "once") == [slate]
 
 
 def test_events_teach_what_is_recommended(web):
-    paths = [event(f"pupil-{n}", item) for n in range(20) for item in ("kayak-gale-2", "brand-new")]
+    paths = [
+        event(f"pupil-{n}", item) for n in range(20) for item in ("kayak-gale-2", "socks-jetty-2")
+    ]
 
     accepted = web.post("/v1/events", json=paths)
 
@@ -41,7 +63,7 @@ def test_events_teach_what_is_recommended(web):
     eventually(
         lambda: (
             recommend(web, visitor_id="later", item_id="kayak-gale-2")["items"][0]["item_id"]
-            == "brand-new"
+            == "socks-jetty-2"
         )
     )
 
@@ -51,9 +73,9 @@ def test_concurrent_requests_each_get_their_own_answer(web, site, products):
         return recommend(web, visitor_id="crowd", item_id=item_id, id=item_id)
 
     with ThreadPoolExecutor(16) as pool:
-        answers = {it["slate_id"]: it["items"] for it in pool.map(ask, products)}
+        answers = {it["slate_id"]: ids(it) for it in pool.map(ask, products)}
 
-    assert answers == {it["item_id"]: it["items"] for it in slates_for(site, "crowd")}
+    assert answers == {it["item_id"]: ids(it) for it in slates_for(site, "crowd")}
 
 
 def test_a_caller_cannot_claim_that_a_slate_was_served(web, site):
@@ -67,11 +89,11 @@ def test_a_caller_cannot_claim_that_a_slate_was_served(web, site):
 @pytest.mark.parametrize(
     ("path", "body", "status", "hint"),
     [
-        ("/v1/recommend", {"visitor_id": "v"}, 400, "item_id"),
+        ("/v1/recommend", {"visitor": "v"}, 400, "visitor"),
         ("/v1/recommend", {"visitor_id": 7, "item_id": "a"}, 400, "visitor_id"),
         ("/v1/recommend", {"visitor_id": "v" * 1025, "item_id": "a"}, 400, "1024"),
         ("/v1/recommend", b"", 400, "truncated"),
-        ("/v1/recommend", b'{"a":' + b"[" * 100_000, 400, "recursion"),
+        ("/v1/events", b'{"a":' + b"[" * 100_000, 400, "recursion"),
         ("/v1/events", [event("refused", "a"), {"type": "view"}], 400, "$[1]"),
         ("/v1/events", [event("refused", "a")] * 1001, 400, "1000"),
         ("/v1/events", b" " * 1_100_000, 413, "Large"),
@@ -97,3 +119,193 @@ def test_rewarded_types_are_applied_and_others_refused(web, site):
     assert settled(site).applied == before.applied + 3
     [state] = with_database(site, lambda database: database.states(Topic.EVENTS, ["buyer"]))
     assert unpack([state])["earned"] == 3 + 4
+
+
+def test_a_slate_is_filled_from_all_that_qualifies(web, products):
+    tents = {
+        it
+        for it in products
+        if it.startswith("tent") and products[it].attributes["colour"] == "Red"
+    }
+    skipped = sorted(tents)[0]
+
+    few = recommend(
+        web,
+        item_id="pump-gale-1",
+        category="Camping > Tent",
+        filters={"colour": "red"},
+        exclude=[skipped],
+        limit=50,
+    )
+    many = recommend(web, visitor_id="never seen", item_id="never seen", limit=50, explain=True)
+
+    assert sorted(ids(few)) == sorted(tents - {skipped})
+    assert (few["items"][0]["title"], few["items"][0]["price"]) == (
+        products[ids(few)[0]].title,
+        products[ids(few)[0]].attributes["price"],
+    )
+    assert len(set(ids(many)) & set(products)) == 50
+    assert all(it["why"] for it in many["items"])
+
+
+def test_without_consent_or_an_item_it_answers_and_stores_nothing(web, public, site):
+    before = settled(site).applied
+    crawler = {"User-Agent": "Mozilla/5.0 (compatible; Searchbot/2.1)"}
+
+    answers = [
+        recommend(web, visitor_id="shy", item_id="tent-alder-1", consent=False),
+        recommend(web, visitor_id="at home"),
+        public.post(
+            "/v1/recommend", json={"visitor_id": ANONYMOUS, "item_id": "a"}, headers=crawler
+        ).json(),
+    ]
+    web.post("/v1/search", json={"visitor_id": "shy", "consent": False}).raise_for_status()
+    web.post("/v1/events", json=event("shy", "a", consent=False)).raise_for_status()
+
+    assert [(len(it["items"]), it["recorded"]) for it in answers] == [(3, False)] * 3
+    assert settled(site).applied == before
+    assert "shy" not in json.dumps(values(site, Topic.EVENTS))
+
+
+def test_every_path_honours_an_items_changes(web, site):
+    odd, path = "/p//odd 1%", "/v1/items/%2Fp%2F%2Fodd%201%25"
+    item = {"item_id": odd, "title": "Odd", "categories": "Camping > Tent", "variants": ["SKU-1"]}
+    web.post("/v1/items", json=item).raise_for_status()
+    eventually(lambda: odd in ids(recommend(web, category="Camping > Tent", limit=50)))
+    web.post(
+        "/v1/events",
+        json=[event(f"odd-{n}", it) for n in range(9) for it in ("pump-heath-2", "SKU-1")],
+    )
+
+    def offered():
+        """By /v1/recommend and /v1/search at once, and then by a worker."""
+        served = odd in ids(recommend(web, item_id="pump-heath-2", category="Camping", limit=50))
+        found = web.post("/v1/search", json={"items": [odd]}).json()["results"]
+        who = f"watcher-{settled(site).applied}"
+        web.post("/v1/events", json=event(who, "pump-heath-2"))
+        return [served, bool(found), odd in ids(slates_for(site, who)[0])]
+
+    eventually(lambda: all(offered()))
+    for change, undoing in (
+        ({"in_stock": False}, {"in_stock": True}),
+        ({"blocked": True}, {"blocked": False}),
+    ):
+        web.patch(path, json=change).raise_for_status()
+        if "blocked" in change:
+            web.post("/v1/items", json=item)
+        assert not any(offered())
+        web.patch(path, json=undoing).raise_for_status()
+        eventually(lambda: all(offered()))
+    web.delete(path).raise_for_status()
+    assert not any(offered())
+    assert web.get(path).status_code == 404
+
+
+def test_what_was_just_bought_is_not_recommended_back(web, site):
+    request = {"visitor_id": "owner", "category": "Cycling > Pump", "limit": 50}
+    web.post("/v1/events", json=event("owner", "pump-alder-1", type="purchase"))
+    settled(site)
+    assert len(set(ids(recommend(web, **request))) - {"pump-alder-1"}) == 19
+    assert "pump-alder-1" not in ids(recommend(web, **request))
+
+
+def test_replace_refuses_to_delete_most_of_the_catalogue(web, site, write_csv):
+    done = trodden(
+        "catalog", "load", write_csv("item_id", [["a"]]), "--replace", **site.environment()
+    )
+    assert "would delete 400 of the catalogue's 400 items" in done.stderr
+    assert web.get("/v1/items/a").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "headers", "status"),
+    [
+        ("POST", "/v1/recommend", {"visitor_id": ANONYMOUS}, {}, 200),
+        ("POST", "/v1/recommend", {"visitor_id": "ada"}, {}, 403),
+        (
+            "POST",
+            "/v1/recommend",
+            {"visitor_id": "ada"},
+            {"Trodden-Token": KEYS.token_for("ada")},
+            200,
+        ),
+        (
+            "POST",
+            "/v1/recommend",
+            {"visitor_id": "bob"},
+            {"Trodden-Token": KEYS.token_for("ada")},
+            403,
+        ),
+        ("POST", "/v1/recommend", {"explain": True}, {}, 403),
+        ("POST", "/v1/recommend", {}, {"Origin": "https://elsewhere.example"}, 403),
+        ("POST", "/v1/recommend", {}, {"Authorization": "Bearer wrong"}, 401),
+        ("POST", "/v1/search", {"visitor_id": "ada"}, {}, 403),
+        ("POST", "/v1/events", event("ada", "a"), {}, 403),
+        ("POST", "/v1/events", event(ANONYMOUS, "a", type="login", anonymous_id="ada"), {}, 403),
+        ("POST", "/v1/events", event(ANONYMOUS, "a", type="erase"), {}, 400),
+        ("POST", "/v1/events", [event(ANONYMOUS, "a")] * 21, {}, 400),
+        ("POST", "/v1/items", {"item_id": "planted"}, {}, 403),
+        ("GET", f"/v1/visitors/{ANONYMOUS}", None, {}, 403),
+        ("DELETE", f"/v1/visitors/{ANONYMOUS}", None, {}, 403),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_the_publishable_key_may_do(public, method, path, body, headers, status):
+    assert public.request(method, path, json=body, headers=headers).status_code == status
+
+
+def test_the_publishable_key_has_a_rate(public):
+    refused = eventually(
+        lambda: [it for _ in range(120) if (it := public.get("/v1/items/a")).status_code == 429], 20
+    )
+    assert refused[0].headers["Retry-After"] == "1"
+
+
+def test_a_user_is_exported_and_stays_erased_with_their_merged_ids(web, site, write_csv):
+    old = event("ada's tablet", "tent-alder-1", timestamp=1_700_000_000)
+    web.post("/v1/events", json=old)
+    settled(site)
+    web.post("/v1/events", json=event("ada", "", type="login", anonymous_id="ada's tablet"))
+    web.post("/v1/search", json={"visitor_id": "ada", "filters": {"colour": "Red"}})
+    searches = settled(site).searches
+
+    exported = web.get("/v1/visitors/ada").json()
+    erased = web.delete("/v1/visitors/ada").json()
+    web.post("/v1/events", json=old | {"id": "sent again"})
+    log = write_csv("timestamp visitor_id item_id", [(1_700_000_000, "ada", "a")])
+    replayed = answer_of("replay", log, **site.environment())
+
+    user, tablet = exported["states"]
+    assert user["history"] == tablet["history"] == ["tent-alder-1"]
+    assert "camping > tent" in user["interests"]
+    assert user["open_search"]["count"] > 0
+    assert (erased["erased"], replayed["erased"]) == (["ada", "ada's tablet"], 1)
+    assert settled(site).searches == searches
+    assert with_database(site, lambda it: it.redis.keys(f"{site.name}:*ada*")) == []
+    assert web.get("/v1/visitors/ada").status_code == 404
+
+
+def test_the_api_keeps_to_its_openapi_document(web):
+    schema = schemathesis.openapi.from_dict(web.get("/openapi.json").json())
+    checks = schemathesis.checks
+    checks.load_all_checks()
+    wanted = checks.CHECKS.get_by_names(
+        [
+            "not_a_server_error",
+            "status_code_conformance",
+            "content_type_conformance",
+            "response_schema_conformance",
+        ]
+    )
+    tried = set()
+
+    @limited(max_examples=150)
+    @given(schema.as_strategy())
+    def call(case):
+        case.call_and_validate(
+            str(web.base_url).rstrip("/"), headers=dict(web.headers), checks=wanted
+        )
+        tried.add(case.operation.label)
+
+    call()
+    assert len(tried) == 9

@@ -1,0 +1,27 @@
+"""Turns the records of the catalogue topic into a lesson."""
+
+from collections.abc import Iterable
+
+from models.ontology.catalogue import file_items
+from models.ontology.records import Recipe
+from models.recommend.lesson import Lesson
+from streams.agents.intake import Blocking, Content, Deletion
+from streams.events import Item
+
+
+def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:
+    """The last word on each item holds."""
+    items, gone, blocked = dict[str, Item](), dict[str, bool](), dict[str, bool]()
+    for content in contents:
+        if isinstance(content, Item):
+            items[content.item_id], gone[content.item_id] = content, not content.is_in_stock()
+        elif isinstance(content, Deletion):
+            gone[content.item_id] = True
+        elif isinstance(content, Blocking):
+            blocked[content.item_id] = content.blocked
+    made = file_items([item for item in items.values() if item.filing is None], recipe)
+    return Lesson(
+        filings={item_id: item.filing or made[item_id] for item_id, item in items.items()},
+        gone=[item_id for item_id in gone if gone[item_id]],
+        blocked=blocked,
+    )

@@ -1,0 +1,93 @@
+"""Decides what a caller may do, by its key."""
+
+import re
+import time
+from collections import Counter
+from hmac import compare_digest
+from typing import Any, NamedTuple, TypeAlias
+
+from litestar import Request
+from litestar.exceptions import (
+    NotAuthorizedException,
+    PermissionDeniedException,
+    TooManyRequestsException,
+)
+
+from streams.keys import Keys
+from streams.limits import Limits
+
+TOKEN_HEADER = "Trodden-Token"
+
+AnyRequest: TypeAlias = Request[Any, Any, Any]
+
+_UNGUESSABLE = re.compile("anon-[0-9a-f]{32}")
+_CRAWLER = re.compile(r"(?i)(?<!cu)bot\b|crawl|spider|slurp")
+
+
+class Caller(NamedTuple):
+    keys: Keys
+    trusted: bool  # it has the secret key
+    token: str = ""
+    crawler: bool = False
+
+    def require_trust(self, what: str) -> None:
+        if not self.trusted:
+            raise PermissionDeniedException(f"{what} needs the secret key.")
+
+    def known_as(self, visitor_id: str | None, *, consent: bool = True) -> str:
+        """The id under which to read and store, or "" for none.
+
+        A slate reflects a history, so nobody may ask as a visitor whose id they merely know.
+        """
+        if not visitor_id or not consent or self.crawler:
+            return ""
+        if (
+            not self.trusted
+            and not _UNGUESSABLE.fullmatch(visitor_id)
+            and not _same(self.token, self.keys.token_for(visitor_id))
+        ):
+            raise PermissionDeniedException(
+                "With the publishable key, a visitor's id is anon- and 32 random hex digits, "
+                f"or comes with its token in the header {TOKEN_HEADER}."
+            )
+        return visitor_id
+
+
+class Gate:
+    def __init__(self, keys: Keys, limits: Limits) -> None:
+        self._keys, self._publishable = keys, keys.publishable
+        self._rate, self.origins = limits.rate, limits.allowed_origins()
+        self._second, self._requests = 0, Counter[int]()
+
+    def admit(self, request: AnyRequest) -> Caller:
+        headers = request.headers
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        key = key.strip() if scheme.lower() == "bearer" else ""
+        if _same(key, self._keys.secret):
+            return Caller(self._keys, trusted=True)
+        if key != self._publishable:
+            raise NotAuthorizedException(
+                "Send a key as Authorization: Bearer KEY. `trodden keys` shows both.",
+                headers={"WWW-Authenticate": "Bearer"},
+            )
+        origin = headers.get("origin")
+        own = origin is None or origin.partition("://")[2] == headers.get("host")
+        if not (own or origin in self.origins or "*" in self.origins):
+            raise PermissionDeniedException("This origin is not among TRODDEN_ORIGINS.")
+        self._count(hash(request.client and request.client.host))
+        crawler = bool(_CRAWLER.search(headers.get("user-agent", "")))
+        return Caller(self._keys, False, headers.get(TOKEN_HEADER, ""), crawler)
+
+    def _count(self, client: int) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._requests = second, Counter()
+        self._requests[client] += 1
+        if self._requests[client] > self._rate:
+            raise TooManyRequestsException(
+                f"One address may send {self._rate} requests a second with the publishable key.",
+                headers={"Retry-After": "1"},
+            )
+
+
+def _same(given: str, expected: str) -> bool:
+    return compare_digest(given.encode(), expected.encode())

@@ -1,0 +1,37 @@
+"""Takes a site's events into Kafka."""
+
+import time
+
+from litestar.exceptions import ClientException
+from msgspec import Struct
+
+from streams.events import Happening, Login, Purchase, View, moment
+from streams.web.gate import Caller
+from streams.web.service import Service
+from streams.web.stock import Stock
+
+MAX_EVENTS, MAX_PUBLIC_EVENTS = 1000, 20  # in one request
+
+
+class Accepted(Struct):
+    accepted: int
+
+
+async def record_events(
+    service: Service, stock: Stock, caller: Caller, body: Happening | list[Happening]
+) -> Accepted:
+    events = body if isinstance(body, list) else [body]
+    if not caller.trusted and len(events) > MAX_PUBLIC_EVENTS:
+        raise ClientException(f"The publishable key may send {MAX_PUBLIC_EVENTS} events at a time.")
+    events = [
+        it for it in events if caller.known_as(it.visitor_id, consent=it.consent is not False)
+    ]
+    for event in events:
+        if not caller.trusted:  # a browser's clock may be anything
+            event.timestamp = moment(int(time.time() * 1000))
+        if isinstance(event, Login):
+            caller.known_as(event.anonymous_id)
+        elif isinstance(event, View | Purchase) and event.item_id:
+            event.item_id = stock.product_of(event.item_id)
+    await service.record(events)
+    return Accepted(len(events))

@@ -1,0 +1,63 @@
+"""The table of the API's routes, from which both the handlers and the OpenAPI document are made."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from types import GenericAlias
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta
+
+from streams.events import View, events_beside
+from streams.web.advice import SearchAnswer, SearchRequest
+from streams.web.items import ItemDesk, Items, Listed, Standing
+from streams.web.offers import Recommendation, RecommendRequest
+from streams.web.recommending import Recommender
+from streams.web.recording import MAX_EVENTS, Accepted, record_events
+from streams.web.search import SearchDesk
+from streams.web.service import Service
+from streams.web.stock import Stock
+from streams.web.visitors import Erased, Export, erase_visitor, export_visitor
+
+
+class Route(NamedTuple):
+    """`answer` is given the caller if the route is public, any id in the path, and any body."""
+
+    method: str
+    path: str
+    summary: str
+    answer: Callable[..., Awaitable[object]]
+    body: Any
+    response: type
+    status: int = 200
+    public: bool = False  # the publishable key may call it
+
+
+def routes_of(
+    service: Service, stock: Stock, recommender: Recommender, desk: SearchDesk, deeds: Iterable[str]
+) -> list[Route]:
+    event, items = events_beside(View, deeds), ItemDesk(service, stock)
+    events = event | Annotated[GenericAlias(list, event), Meta(max_length=MAX_EVENTS)]
+    record = partial(record_events, service, stock)
+    export, erase = partial(export_visitor, service, stock), partial(erase_visitor, service)
+    item, visitor = "/v1/items/{id}", "/v1/visitors/{id}"
+    public = [
+        Route(
+            "POST",
+            "/v1/recommend",
+            "Get a slate",
+            recommender.recommend,
+            RecommendRequest,
+            Recommendation,
+        ),
+        Route("POST", "/v1/events", "Record events", record, events, Accepted, 202),
+        Route("POST", "/v1/search", "Search", desk.search, SearchRequest, SearchAnswer),
+    ]
+    return [
+        *(route._replace(public=True) for route in public),
+        Route("POST", "/v1/items", "Add or replace items", items.put, Items, Accepted, 202),
+        Route("GET", item, "Look at an item", items.get, None, Listed),
+        Route("PATCH", item, "Change stock or block", items.change, Standing, Accepted, 202),
+        Route("DELETE", item, "Delete an item", items.delete, None, Accepted, 202),
+        Route("GET", visitor, "Export a visitor", export, None, Export),
+        Route("DELETE", visitor, "Erase a visitor", erase, None, Erased),
+    ]

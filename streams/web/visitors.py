@@ -1,0 +1,96 @@
+"""Exports and erases what is stored about a visitor, and about the ids merged into them."""
+
+import asyncio
+import time
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+from litestar.exceptions import NotFoundException
+
+from models.recommend.filing import short_keys
+from models.recommend.model import Model
+from models.recommend.visitor import searches_in, unpack
+from models.tightening.search import Search
+from streams.events import Erase, moment
+from streams.store.erasures import erasure_records
+from streams.store.topics import Topic
+from streams.web.gathering import PATIENCE
+from streams.web.service import Service
+from streams.web.stock import Stock
+
+_SOURCES = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
+
+
+class Stored(msgspec.Struct):
+    visitor_id: str
+    source: str
+    last_event: datetime
+    views: int
+    history: list[str]  # the latest first
+    bought: list[str]
+    interests: dict[str, float]  # x(s), by a concept's name or else its key
+    slate: list[str]  # the pending one
+    open_search: dict[str, Any] | None
+
+
+class Export(msgspec.Struct):
+    visitor_id: str
+    merged_ids: list[str]
+    states: list[Stored]
+
+
+class Erased(msgspec.Struct):
+    erased: list[str]
+
+
+async def export_visitor(service: Service, stock: Stock, visitor_id: str) -> Export:
+    async with asyncio.timeout(PATIENCE):
+        ids = [visitor_id, *await service.database.merged_into(visitor_id)]
+        states = [
+            _opened(service.model, stock, who, source, state)
+            for topic, source in _SOURCES.items()
+            for who, state in zip(ids, await service.database.states(topic, ids), strict=True)
+            if state
+        ]
+    if not states:
+        raise NotFoundException("Nothing is stored about this visitor.")
+    return Export(visitor_id, ids[1:], states)
+
+
+def _opened(model: Model, stock: Stock, visitor_id: str, source: str, state: bytes) -> Stored:
+    visitors = unpack([state])
+    [visitor], search = visitors, searches_in(visitors, [state]).get(0)
+    open_search = search and msgspec.structs.asdict(msgspec.msgpack.decode(search, type=Search))
+    history = list(filter(None, model.ids_of(visitor["history"])))
+    items = filter(None, map(stock.item, history))
+    concepts = [name for item in items if item.filing for name in item.filing.concepts]
+    names = dict(zip(short_keys(concepts).tolist(), concepts, strict=True))
+    x = zip(visitor["concepts"].tolist(), visitor["interest"].tolist(), strict=True)
+    return Stored(
+        visitor_id,
+        source,
+        moment(int(visitor["time"])),
+        int(visitor["views"]),
+        history,
+        list(filter(None, model.ids_of(visitor["bought"]))),
+        {names.get(key, str(key)): it / int(visitor["views"]) for key, it in x if it},
+        list(filter(None, model.ids_of(visitor["slate"]["items"]))),
+        open_search or None,
+    )
+
+
+async def erase_visitor(service: Service, visitor_id: str) -> Erased:
+    """The erasure is on record before anything is deleted, so a failure can only be repeated."""
+    database, now = service.database, int(time.time() * 1000)
+    async with asyncio.timeout(PATIENCE):
+        ids = [visitor_id, *await database.merged_into(visitor_id)]
+        await service.sender.send(erasure_records(ids, now))
+        # A worker may be about to store the visitor again, so their owner erases them too.
+        await service.record(
+            [Erase(id=uuid4().hex, visitor_id=it, timestamp=moment(now)) for it in ids]
+        )
+        keys = [database.visitor_prefix(topic) + who for topic in _SOURCES for who in ids]
+        await database.redis.delete(*keys, *map(database.merged, ids))
+    return Erased(ids)

@@ -1,0 +1,56 @@
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pytest
+
+from streams.local.ports import free_ports, is_open
+from streams.rollout import Rollout
+from streams.store.topics import Topic
+from tests.streams.running import client, eventually, settled, start_role, trodden, values
+
+
+@pytest.fixture(scope="module")
+def settings():
+    return {"TRODDEN_HOLDOUT": "0.5"}
+
+
+def test_the_holdout_is_stable_and_its_lift_is_reported(web, site):
+    def visit(number):
+        """Live visitors are made to follow twice as often as those who are held out."""
+        who, item_id, arms, random = f"v{number}", "tent-alder-1", set(), Random(number)
+        for step in range(4):
+            answer = web.post("/v1/recommend", json={"visitor_id": who, "item_id": item_id}).json()
+            arms.add(answer["holdout"])
+            follows = random.random() < (0.4 if answer["holdout"] else 0.8)
+            item_id = answer["items"][0]["item_id"] if follows else f"elsewhere-{step}"
+        [held_out] = arms
+        return held_out
+
+    with ThreadPoolExecutor(8) as pool:
+        held_out = list(pool.map(visit, range(200)))
+
+    [trial] = settled(site).trials
+    assert trial.slates == (4 * held_out.count(False), 4 * held_out.count(True))
+    assert 0.5 < trial.follows.interval[0] < 1 < trial.follows.interval[1]
+    assert trial.conversions.lift is None
+    assert "a lift of +" in trodden("status", **site.environment()).stdout
+
+
+def test_raising_the_share_only_adds_to_the_holdout():
+    few, more = ({n for n in range(5000) if Rollout(it).holds_out(str(n))} for it in (0.1, 0.2))
+    assert few < more
+    assert len(few) == pytest.approx(500, rel=0.15)
+
+
+def test_in_shadow_it_shows_nothing_and_a_worker_decides(web, site, children):
+    [port] = free_ports([0])
+    start_role(children, site, "serve", "--port", port, TRODDEN_MODE="shadow")
+    request = {"visitor_id": "shadowed", "item_id": "tent-alder-1"}
+
+    with client(port) as shadow:
+        eventually(lambda: is_open(port))
+        answer = shadow.post("/v1/recommend", json=request).json()
+
+    settled(site)
+    [slate] = [it for it in values(site, Topic.RECOMMENDATIONS) if it["visitor_id"] == "shadowed"]
+    assert (answer["items"], len(slate["items"])) == ([], 3)

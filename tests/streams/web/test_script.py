@@ -1,0 +1,150 @@
+"""The guide to integrating, followed as it is written, and then the script in Chromium."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from streams.keys import Keys
+from streams.local.children import Child, Children
+from streams.local.ports import free_ports, is_open
+from streams.store.topics import Topic
+from tests.streams.running import client, environment, eventually, settled, values
+
+GUIDE = (Path(__file__).parents[3] / "docs" / "integrating.md").read_text()
+MARKUP = "<img src=x onerror=alert(1)>Bell"
+PRODUCTS = f"""\
+Handle,Title,Type,Variant SKU,Variant Price
+bike,Bike,Bikes,B-1,400
+bell,{MARKUP},Parts,P-1,9
+pump,Pump,Parts,P-2,20
+lock,Lock,Parts,P-3,30
+tent,Tent,Camping,C-1,90
+"""
+REQUEST = (
+    '192.0.2.{} - - [31/Jan/2024:09:30:0{} +0000] "GET /products/{} HTTP/1.1" 200 1 "-" "Firefox"'
+)
+
+
+class Shop:
+    def __init__(self, folder, children, site):
+        self.api, self.pages = free_ports([0, 0])
+        self.folder, self.site = folder, site
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        settings = site.environment() | {"TRODDEN_HOME": str(folder / "home"), "PATH": path}
+        variables = environment(**settings, TRODDEN_ADMIN_KEY="")
+        ported = GUIDE.replace("8000", str(self.api)).replace("3000", str(self.pages))
+        up, replay, keys, self._page, serve = re.findall(r"(?s)```\w+\n(.*?)\n```", ported)
+
+        def run(command):
+            done = subprocess.run(
+                command, shell=True, cwd=folder, env=variables, capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        (folder / "products.csv").write_text(PRODUCTS)
+        visits = (REQUEST.format(n, *it) for n in range(20) for it in enumerate(["bike", "bell"]))
+        (folder / "access.log").write_text("\n".join(visits))
+        for command in f"{up} --port {self.api}", serve:
+            children.start(Child(command, ["env", *command.split()], variables, folder))
+        run(replay)
+        self.keys = Keys(run(keys).split()[-1])
+        eventually(lambda: is_open(self.pages) and is_open(self.api))
+
+    def page(self, path, handle, more=""):
+        """Write the guide's page, and return its address."""
+        page = self._page.replace("PUBLISHABLE_KEY", self.keys.publishable)
+        file = self.folder / path / "index.html"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page.replace('"HANDLE"', f'"{handle}" {more}'))
+        return f"http://localhost:{self.pages}/{path}/"
+
+    def events(self):
+        settled(self.site)
+        return sorted(values(self.site, Topic.EVENTS), key=lambda it: it["timestamp"])
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory, site):
+    with closing(Children()) as children:
+        yield Shop(tmp_path_factory.mktemp("shop"), children, site)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    with closing(browser.new_context()) as context:
+        context.set_default_timeout(20_000)
+        yield context.new_page()
+
+
+def reported(page, kind):
+    return page.expect_response(lambda it: f'"type":"{kind}"' in (it.request.post_data or ""))
+
+
+def test_the_page_shows_what_the_log_taught_and_reports_what_is_seen_and_clicked(shop, page):
+    shop.page("products/bell", "bell")
+    with reported(page, "impression"):
+        page.goto(shop.page("products/bike", "B-1"))
+
+    expect(page.locator(".trodden-item")).to_have_count(3)
+    expect(page.locator("img")).to_have_count(0)
+    with reported(page, "impression"):
+        page.get_by_text(MARKUP).click()
+
+    first, seen, second, _ = shop.events()
+    assert (first["item_id"], second["item_id"]) == ("bike", "bell")
+    assert first["id"] == seen["slate_id"] == second["slate_id"]
+    assert re.fullmatch("anon-[0-9a-f]{32}", first["visitor_id"])
+    assert first["visitor_id"] == second["visitor_id"]
+
+
+def test_a_login_merges_the_history_and_a_purchase_is_tracked(shop, page):
+    with reported(page, "impression"):
+        page.goto(shop.page("products/pump", "pump"))
+    settled(shop.site)
+    user = f'data-user="ada" data-token="{shop.keys.token_for("ada")}"'
+    with reported(page, "impression"):
+        page.goto(shop.page("account", "lock", user))
+    page.evaluate("trodden.track('purchase', 'P-3')")
+
+    settled(shop.site)
+    with client(shop.api, shop.keys.secret) as web:
+        ada = web.get("/v1/visitors/ada").json()["states"][0]
+    assert (ada["history"], ada["bought"]) == (["lock", "pump"], ["lock"])
+
+
+def test_without_consent_nothing_is_stored_anywhere(shop, page):
+    before = shop.events()
+    page.goto(shop.page("shy", "bike", 'data-consent="false" data-limit="4"'))
+
+    expect(page.locator(".trodden-item")).to_have_count(4, timeout=20_000)
+    assert page.evaluate("localStorage.length + document.cookie.length") == 0
+    assert shop.events() == before
+
+
+def test_another_origin_is_refused(shop, page):
+    with page.expect_console_message(lambda it: "Trodden:" in it.text):
+        page.goto(shop.page("elsewhere", "bike").replace("localhost", "127.0.0.1"))
+    expect(page.locator(".trodden-item")).to_have_count(0)
+
+
+def test_the_openapi_page_needs_no_other_host(shop, page):
+    hosts = set()
+    page.on("request", lambda it: hosts.add(it.url.split("/")[2]))
+    page.goto(f"http://127.0.0.1:{shop.api}/docs")
+
+    expect(page.locator(".opblock")).to_have_count(9, timeout=20_000)
+    assert hosts == {f"127.0.0.1:{shop.api}"}
