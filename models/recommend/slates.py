@@ -138,7 +138,9 @@ def _explore(scratch: Record, visitor: Record, seed: int) -> None:
         drawn, seen, odds = NONE, 0.0, 0.0
         for candidate in range(scratch.chosen):
             if candidate not in picks:
-                own = _CURIOSITY if _is_new(visitor, candidate) else 1.0
+                # An item that has done better than expected when shown deserves another look.
+                own = min(max(scratch.pull[candidate] ** 2, 1), _CURIOSITY)
+                own = _CURIOSITY if _is_new(visitor, candidate) else own
                 seen += own
                 if uniform(seed, 2 + candidate) * seen < own:
                     drawn, odds = candidate, own

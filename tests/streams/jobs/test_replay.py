@@ -8,6 +8,7 @@ from models.recommend.visitor import unpack
 from streams.store.replica import load_replica
 from streams.store.topics import Topic, lanes_of
 from tests.models.learning import view
+from tests.models.learning import learned
 from tests.streams.running import (
     answer_of,
     eventually,
@@ -38,7 +39,8 @@ def assert_applied_once(site, events):
         ]
 
     assert settled(site).applied == len(events)
-    assert with_database(site, stored) == (list(expected.values()), expected.total())
+    [counted] = learned(events)[0].model.tables.ticks  # all views but a visitor's repeated steps
+    assert with_database(site, stored) == (list(expected.values()), counted)
     slates = {record.value for record in records(site, Topic.RECOMMENDATIONS)}
     assert len({json.loads(slate)["slate_id"] for slate in slates}) == len(slates) == len(events)
 
