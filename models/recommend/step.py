@@ -12,6 +12,7 @@ from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.sessions import Fate
 from models.recommend.visitor import pack, searches_in, unpack
+from models.recommend.weights import is_visit_count
 from models.tightening.search import ImpossibleMoveError, Trail
 from models.tightening.tracking import Searches
 
@@ -41,12 +42,17 @@ class Stepped(NamedTuple):
     impossible: dict[int, str]  # by event, why its move was set aside
 
 
-def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -> Stepped:
+def step(
+    model: Model, visitors: Mapping[str, Known], events: Sequence[Event], share: float = 1
+) -> Stepped:
     """Learn from the events in order. The model is left as if it had followed the lesson.
 
     `visitors` holds everyone who has an event, the subject of each login, and anyone whose
     session may be due to time out. How events are cut into batches makes no difference to what is
     learned or recommended.
+
+    `share` is this learner's part of the traffic, and scales its changes to the weights. Several
+    workers each move a busy weight all the way in one batch, so the sum would overshoot.
     """
     states = [known.state for known in visitors.values()]
     records = unpack(states)
@@ -70,7 +76,7 @@ def step(model: Model, visitors: Mapping[str, Known], events: Sequence[Event]) -
     return Stepped(
         results,
         dict(zip(visitor_ids, updated, strict=True)),
-        _lesson(new_items, results["transition"], before, model.tables.weights),
+        _lesson(new_items, results["transition"], before, model.tables.weights, share),
         [(visitor_ids[row], trail) for row, trail in searches.ended],
         impossible,
     )
@@ -105,8 +111,13 @@ def _follow_searches(
     return impossible
 
 
-def _lesson(new_items: list[str], transitions: Array, before: Array, after: Array) -> Lesson:
+def _lesson(
+    new_items: list[str], transitions: Array, before: Array, after: Array, share: float
+) -> Lesson:
     changed = np.flatnonzero(after != before)
+    if share != 1:
+        scaled = changed[~is_visit_count(changed)]
+        after[scaled] = before[scaled] + np.rint(share * (after[scaled] - before[scaled]))
     return Lesson(
         new_items=new_items,
         transitions=transitions[transitions["item"] != 0].tobytes(),

@@ -37,6 +37,10 @@ _SQUARES_CAP = 1000.0  # the rate stops falling here, so the model never stops a
 _WEIGHT_CAP = 64.0  # far beyond any useful weight, and far below an overflow
 
 
+def is_visit_count(places: Array) -> Array:
+    return np.asarray((places >= VALUE_START) & ((places - VALUE_START) % 2 == 1))
+
+
 @kernel
 def weight(weights: Array, parameter: int) -> np.float32:
     return np.float32(weights[np.uint64(parameter)]) * np.float32(1 / ONE)

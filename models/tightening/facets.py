@@ -50,11 +50,20 @@ def facet_of(name: str, column: Sequence[str]) -> Facet | None:
         values, options = _by_amount(amounts, weights)
     else:
         values, options = _by_word(cells, weights)
-        if _are_names(values, int(weights.sum())):
+        if name != "categories" and _are_names(values, int(weights.sum())):
             return None
     holders = _matrix([*options, []], len(values))[held]
     numbers = np.append(amounts.numbers, np.nan)[held] if amounts else None
     return Facet(name, values, holders, numbers)
+
+
+def holders_in(column: Sequence[str]) -> dict[str, list[int]]:
+    """The rows that hold each value, for a column that is no facet but is filtered by anyway."""
+    holders: dict[str, list[int]] = {}
+    for row, cell in enumerate(column):
+        for value in {folded(it) for it in (cell, *cell.split("|"))} - _MISSING:
+            holders.setdefault(value, []).append(row)
+    return holders
 
 
 def _are_serial(amounts: Amounts, cells: Sequence[str], weights: Array) -> bool:

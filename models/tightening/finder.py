@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
+from itertools import chain
 from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
@@ -12,7 +13,7 @@ from scipy.sparse import csr_array, hstack
 from models.arrays import Array
 from models.errors import InputError
 from models.kernel import entry_kernel
-from models.tightening.facets import facet_of, folded
+from models.tightening.facets import facet_of, folded, holders_in
 from models.tightening.tally import Tally
 
 SUGGESTIONS = 3
@@ -62,6 +63,10 @@ class Finder:
         self._everything = np.arange(items, dtype=np.int32)
         self._feature_numbers = {folded(name): at for at, name in enumerate(self.features)}
         self._feature_numbers |= {name: at for at, name in enumerate(self.features)}
+        others = {
+            folded(it): columns[it] for it in columns if folded(it) not in self._feature_numbers
+        }
+        self._others, self._holders = set(others), cache(lambda name: holders_in(others[name]))
         self._numbers = [facet.numbers for facet in facets]
         # All features' values are numbered in one series, each followed by its "no value".
         self._values = [value for facet in facets for value in (*facet.values, "")]
@@ -95,7 +100,7 @@ class Finder:
         rows = self._narrowed(hits, [self._matching(name, filters[name]) for name in filters])
         tallies = self._tally.of(rows)
         sizes = _expected_sizes(tallies, self._starts, len(rows))
-        sizes[[self._feature(name) for name in filters]] = len(rows)
+        sizes[[self._feature(it) for it in filters if folded(it) not in self._others]] = len(rows)
         return Findings(rows, tallies, sizes)
 
     def suggest(self, findings: Findings, acceptance: Array) -> list[Suggestion]:
@@ -133,6 +138,10 @@ class Finder:
         return found
 
     def _matching(self, name: str, constraint: Constraint) -> Array:
+        if folded(name) in self._others and not isinstance(constraint, Between):
+            wanted = constraint if isinstance(constraint, list) else [constraint]
+            rows = (self._holders(folded(name)).get(folded(_as_text(it)), []) for it in wanted)
+            return np.unique(np.fromiter(chain.from_iterable(rows), np.int32))
         feature = self._feature(name)
         if isinstance(constraint, Between):
             if (numbers := self._numbers[feature]) is None:
@@ -146,7 +155,7 @@ class Finder:
         return np.flatnonzero(either)
 
     def _holding(self, feature: int, value: str | float) -> Array:
-        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        text = _as_text(value)
         if (number := self._value_numbers[feature].get(folded(text))) is not None:
             start, end = self._by_value.indptr[number : number + 2]
             return np.asarray(self._by_value.indices[start:end])
@@ -165,6 +174,10 @@ class Finder:
         mask = np.zeros(len(self._everything), bool)
         mask[rows] = True
         return mask
+
+
+def _as_text(value: str | float) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 @entry_kernel

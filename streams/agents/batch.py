@@ -22,7 +22,7 @@ from streams.store.ledger import Change, LaneChange
 from streams.store.parcels import encode
 from streams.store.positions import Position
 from streams.store.searches import LOGS
-from streams.store.topics import Lane, Topic, home_partition
+from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 
 ORIGIN = "trodden-origin"  # the header of a forwarded record: topic id/partition@offset
 
@@ -88,7 +88,7 @@ class Batch:
         known = {
             who: Known(it, horizons.get(self.homes.get(who, -1), 0)) for who, it in states.items()
         }
-        stepped = step(model, known, self._events)
+        stepped = step(model, known, self._events, share=len(self._owned) / PARTITIONS)
         self._change.lesson = stepped.lesson
         for visitor_id, partition in self.homes.items():
             self._owned[partition].visitors[visitor_id] = stepped.visitors[visitor_id]

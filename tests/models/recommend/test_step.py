@@ -6,6 +6,7 @@ from models.errors import FormatError
 from models.ontology.records import Filing
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
+from models.recommend.step import Known, step
 from models.recommend.visitor import EXPLORATION, unpack
 from tests.models.learning import MINUTE, contents, learned, slates_of, view
 
@@ -31,7 +32,7 @@ def test_the_size_of_batches_changes_nothing(slow_log, batch):
 def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_filings, slow_log):
     _, steps = learned([*slow_log, view("v", "new", slow_log[-1].time)], shop_model, batch=500)
     follower = Model()
-    for lesson in shop_filings, *(step.lesson for step in steps):
+    for lesson in shop_filings, *(it.lesson for it in steps):
         follower.follow(msgspec.msgpack.decode(msgspec.msgpack.encode(lesson), type=Lesson))
 
     assert contents(follower) == contents(shop_model)
@@ -98,3 +99,24 @@ def test_an_idle_visitor_is_stored_small_and_keeps_their_history():
 def test_a_visitor_in_a_newer_format_is_refused():
     with pytest.raises(FormatError, match="format 2"):
         unpack([b"\x02"])
+
+
+def test_workers_that_learn_at_the_same_time_lose_little(shop_model, shop_log):
+    def followed(workers):
+        shared, states = shop_model.copy(shop_model.rules), {}
+        for start in range(0, 40_000, 2000):
+            rounds = []
+            for worker in range(workers):
+                own = [
+                    it
+                    for it in shop_log[start : start + 2000]
+                    if int(it.visitor_id[8:]) % workers == worker
+                ]
+                known = {it.visitor_id: Known(states.get(it.visitor_id), 0) for it in own}
+                rounds.append(step(shared.copy(shared.rules), known, own, 1 / workers))
+            for stepped in rounds:
+                shared.follow(stepped.lesson)
+                states |= {who: it.state for who, it in stepped.visitors.items()}
+        return sum(it.results["followed"].sum() for it in rounds)
+
+    assert followed(4) > 0.95 * followed(1)

@@ -113,3 +113,12 @@ def test_any_column_can_be_indexed_and_each_value_offered_can_be_chosen(column, 
     for suggestion in finder.suggest(finder.examine({}), np.ones(1)):
         for offer in suggestion.values:
             assert len(finder.examine({"feature": offer.value}).rows) == offer.count
+
+
+def test_columns_with_many_values_can_be_filtered_by_and_categories_stay_a_feature():
+    many = [f"Kind {row // 2}|Batch {row}" for row in range(200)]
+    finder = Finder(200, {"categories": many, "Tags": many})
+
+    assert finder.features == ["categories"]
+    assert finder.examine({"categories": "kind 7"}).rows.tolist() == [14, 15]
+    assert finder.examine({"tags": ["KIND 7", "batch 3", "none"]}).rows.tolist() == [3, 14, 15]

@@ -7,8 +7,7 @@ import pytest
 from models.recommend.visitor import unpack
 from streams.store.replica import load_replica
 from streams.store.topics import Topic, lanes_of
-from tests.models.learning import view
-from tests.models.learning import learned
+from tests.models.learning import learned, view
 from tests.streams.running import (
     answer_of,
     eventually,
