@@ -19,7 +19,7 @@ import numpy as np
 
 from models.evaluation.searchers import Searchers
 from models.tightening.policy import Policy
-from streams.events import Item
+from streams.items import Item
 from streams.jobs.feeding import feeding
 from streams.local.children import Children
 from streams.local.servers import start_servers

@@ -21,9 +21,10 @@ from msgspec.structs import replace
 
 from models.evaluation.shop import Shop
 from models.ontology.records import Recipe
-from streams.events import Item, as_record
+from streams.events import as_record
 from streams.files.catalog import read_catalog
 from streams.files.log import read_log
+from streams.items import Item
 from streams.jobs.feeding import feeding
 from streams.local.children import Child, Children
 from streams.local.servers import start_servers

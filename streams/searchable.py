@@ -12,7 +12,7 @@ from models.arrays import Array
 from models.ontology.categories import paths_of
 from models.recommend.keys import keys_of
 from models.tightening.finder import Finder
-from streams.events import Item
+from streams.items import Item
 
 
 def price_feature(names: Iterable[str]) -> str:

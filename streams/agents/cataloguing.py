@@ -6,7 +6,7 @@ from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
 from models.recommend.lesson import Lesson
 from streams.agents.intake import Blocking, Content, Deletion
-from streams.events import Item
+from streams.items import Item
 
 
 def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:

@@ -9,17 +9,16 @@ from aiokafka import ConsumerRecord
 
 from models.recommend.event import Event, Served
 from streams.events import (
-    BLOCK_PREFIX,
     Choice,
     DeadLetter,
     Erase,
     Happening,
-    Item,
     LoggedView,
     ReplayEnd,
     complaint,
     events_beside,
 )
+from streams.items import BLOCK_PREFIX, Item
 from streams.store.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024

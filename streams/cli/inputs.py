@@ -8,8 +8,8 @@ import typer
 from models.errors import InputError
 
 if TYPE_CHECKING:
-    from streams.events import Item
     from streams.files.log import Log
+    from streams.items import Item
     from streams.learning import Learning
 
 EventsFile = Annotated[

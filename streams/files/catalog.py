@@ -9,11 +9,11 @@ import msgspec
 import polars as pl
 
 from models.errors import InputError
-from streams.events import MAX_ITEM_BYTES, Item
 from streams.files.account import LINE, Account
 from streams.files.columns import Columns, bare
 from streams.files.shops import as_products
 from streams.files.table import Table, read_table
+from streams.items import MAX_ITEM_BYTES, Item
 from streams.searchable import price_feature
 
 _COLUMNS = Columns(

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
-from streams.events import LAST_TIME, MAX_ID, Item
+from streams.events import LAST_TIME, MAX_ID
 from streams.files.account import LINE, Account
 from streams.files.columns import Columns
 from streams.files.kinds import with_kinds
@@ -18,6 +18,7 @@ from streams.files.spool import Spool
 from streams.files.table import Table, quoting, read_tables
 from streams.files.timeline import Timeline
 from streams.files.times import Calendar
+from streams.items import Item
 from streams.searchable import Searchable
 
 BY_VISITOR = pl.col("visitor_id").hash()

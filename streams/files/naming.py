@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from models.errors import InputError
-from streams.events import Item, products_by_variant
+from streams.items import Item, products_by_variant
 
 _PRODUCT_PAGE = re.compile(r"/(?:products?|items?|p)/([^/]+?)(?:\.html?)?$")
 

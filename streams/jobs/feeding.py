@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
-from streams.events import Item, items_in
+from streams.items import Item, items_in
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.parcels import Parcels, Sender, encode, sending

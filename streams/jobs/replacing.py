@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 
 from models.errors import InputError
-from streams.events import Item, items_in
+from streams.items import Item, items_in
 from streams.settings import Site
 from streams.store.reading import mirror
 from streams.store.topics import Topic

@@ -13,7 +13,7 @@ import msgspec
 from models.evaluation.shop import Shop
 from models.evaluation.visits import buys, next_view
 from models.recommend.visitor import HISTORY
-from streams.events import Item
+from streams.items import Item
 from streams.jobs.feeding import feeding
 from streams.keys import read_keys
 from streams.learning import read_learning

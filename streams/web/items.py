@@ -7,7 +7,7 @@ from litestar.exceptions import ClientException, NotFoundException
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
-from streams.events import MAX_ITEM_BYTES, Block, Item, block_key
+from streams.items import MAX_ITEM_BYTES, Block, Item, block_key
 from streams.store.parcels import encode
 from streams.store.topics import CATALOG
 from streams.web.gathering import PATIENCE

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import aclosing
 from typing import NoReturn
 
-from streams.events import Item, block_key, items_in, products_by_variant
+from streams.items import Item, block_key, items_in, products_by_variant
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.reading import apply_records, mirror

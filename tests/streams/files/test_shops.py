@@ -1,8 +1,8 @@
 import pytest
 
 from models.errors import InputError
-from streams.events import Item
 from streams.files.catalog import read_catalog
+from streams.items import Item
 from streams.searchable import Searchable
 
 SHOPIFY = """\

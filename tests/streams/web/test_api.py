@@ -209,12 +209,17 @@ def test_what_was_just_bought_is_not_recommended_back(web, site):
     assert "pump-alder-1" not in ids(recommend(web, **request))
 
 
-def test_replace_refuses_to_delete_most_of_the_catalogue(web, site, write_csv):
+def test_replace_deletes_what_is_left_out_unless_that_is_most(web, site, write_csv, catalog_file):
     done = trodden(
         "catalog", "load", write_csv("item_id", [["a"]]), "--replace", **site.environment()
     )
     assert "would delete 400 of the catalogue's 400 items" in done.stderr
     assert web.get("/v1/items/a").status_code == 404
+
+    web.post("/v1/items", json={"item_id": "discontinued"}).raise_for_status()
+    done = trodden("catalog", "load", catalog_file, "--replace", **site.environment())
+    assert done.stdout == "Loaded 400 items, and deleted 1.\n"
+    eventually(lambda: web.get("/v1/items/discontinued").status_code == 404)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,96 @@
+"""Fills a request's slate: the learner's own, its other candidates, then all that qualifies."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Array, Record
+from models.recommend.model import Model
+from models.recommend.ranking import rank
+from models.recommend.reasons import reasons_for
+from models.recommend.rules import Policy
+from models.recommend.signal import Signal
+from streams.events import Choice, Recommended
+from streams.items import Item
+from streams.searchable import Searchable
+from streams.web.offers import Offer, RecommendRequest
+from streams.web.stock import Stock
+
+
+class Decision(NamedTuple):
+    choice: Choice
+    visitor: Record  # with the candidates and their signals
+    merits: Array
+
+
+class Filling:
+    def __init__(
+        self, model: Model, stock: Stock, decision: Decision, *, by_baseline: bool
+    ) -> None:
+        self._model, self._stock, self._decision = model, stock, decision
+        self._by_baseline = by_baseline
+
+    async def offers(
+        self, request: RecommendRequest, current: str, state: bytes | None
+    ) -> list[Offer]:
+        stock = self._stock
+        filters = request.filters | ({"categories": request.category} if request.category else {})
+        index = await stock.index() if filters else stock.latest_index()
+        rows = index.finder.examine(filters).rows if filters else None
+
+        ranked = self._by_counts() if self._by_baseline else self._by_merit()
+        if rows is not None:
+            ranked = (it for it in ranked if np.isin(index.rows_of([it.item_id]), rows).any())
+        if self._by_baseline or self._model.rules.policy is Policy.DEFAULT:  # no restriction 2
+            ranked = chain(
+                ranked, self._the_rest(index, rows, None if self._by_baseline else state)
+            )
+        bought = self._model.ids_of(self._decision.visitor["bought"])
+        passed = {"", current, *bought, *map(stock.product_of, request.exclude)}
+        offers = list(islice(self._on_offer(ranked, passed), request.limit))
+        if request.explain:
+            self._explain(offers)
+        return offers
+
+    def _by_merit(self) -> Iterator[Recommended]:
+        yield from self._decision.choice.items
+        yield from self._candidates(np.argsort(-self._decision.merits, kind="stable"))
+
+    def _by_counts(self) -> Iterator[Recommended]:
+        """The baseline: what has most often been viewed next, and then what is popular."""
+        counts = self._decision.visitor["signals"][[Signal.VIEWS_LONG, Signal.NEXT_COUNT]]
+        return self._candidates(np.lexsort(counts)[::-1])
+
+    def _candidates(self, order: Array) -> Iterator[Recommended]:
+        item_ids = self._model.ids_of(self._decision.visitor["candidates"][order])
+        return (Recommended(item_id, 0) for item_id in item_ids)
+
+    def _the_rest(
+        self, index: Searchable, rows: Array | None, state: bytes | None
+    ) -> Iterator[Recommended]:
+        item_ids, keys = index.item_ids, index.keys
+        if self._stock.is_empty():
+            known = self._model.item_ids
+            item_ids, keys = list(known.values()), np.array(list(known))
+        rows, wanted, done = np.arange(len(keys)) if rows is None else rows, 128, 0
+        while done < len(rows):
+            order = rank(self._model, state, keys[rows], wanted)
+            yield from (Recommended(item_ids[row], 0) for row in rows[order[done:]].tolist())
+            done, wanted = len(order), 8 * wanted
+
+    def _on_offer(self, ranked: Iterator[Recommended], passed: set[str]) -> Iterator[Offer]:
+        for it in ranked:
+            if it.item_id not in passed:
+                passed.add(it.item_id)
+                stock = self._stock
+                if item := Item(it.item_id) if stock.is_empty() else stock.on_offer(it.item_id):
+                    yield Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
+
+    def _explain(self, offers: list[Offer]) -> None:
+        visitor = self._decision.visitor
+        candidates = self._model.ids_of(visitor["candidates"])
+        reasons = dict(zip(candidates, map(reasons_for, visitor["signals"].T), strict=True))
+        for offer in offers:
+            offer.why = reasons.get(offer.item_id) or ["fills the slate"]
