@@ -2,9 +2,9 @@
 
     uv run python benchmarks/closed_loop.py [VIEWS]
 
-After each tenth of the run, one shelf gets a good new product and a poor one, which nobody finds
-unless they are shown. Halfway, tastes change. *Of the best* is the chance that a slate is clicked,
-over that of the slate which the visitors' true tastes make the most clickable.
+After each tenth of the run, the next of four shelves gets a good new product and a poor one, which
+nobody finds unless they are shown. Halfway, tastes change. *Of the best* is the chance that a slate
+is clicked, over that of the slate which the visitors' true tastes make the most clickable.
 """
 
 import sys
@@ -56,7 +56,7 @@ def main(views=20_000_000):
         for field in array.dtype.names or ()
         if array[field].dtype == np.float32
     ]
-    print(f"Largest count: {max(it.max() for it in counts):.3g}")  # NaN would show
+    print(f"Every count is finite: {all(np.isfinite(it).all() for it in counts)}")
 
 
 if __name__ == "__main__":
