@@ -65,7 +65,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
 
 @pytest.mark.parametrize("content", [CLEAN, JSON_LINES])
 def test_gzip(read, content):
-    assert events_of(read(gzip.compress(content.encode()), "e.gz")) == events_of(read(CLEAN))
+    assert events_of(read(gzip.compress(content.encode(), mtime=0), "e.gz")) == events_of(
+        read(CLEAN)
+    )
 
 
 def test_rows_alike_get_different_ids_that_a_longer_file_keeps(read):
@@ -126,7 +128,7 @@ def test_a_bad_line_of_json_is_left_out(read, line):
         (CLEAN + '1,"v,a\n2,v,b\n', "e.csv", "quotes from line 4"),
         (CLEAN.encode("utf-16"), "e.csv", "not UTF-8"),
         (CLEAN, "e.csv.gz", "Not a gzipped file"),
-        (gzip.compress(CLEAN.encode())[:-12], "e.csv.gz", "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "e.csv.gz", "Cannot read"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
