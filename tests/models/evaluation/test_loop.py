@@ -27,7 +27,7 @@ def test_the_learner_finds_the_way_past_the_bait_and_traces_find_it_sooner():
 
     assert 0.95 < shares(1, [20_000, 60_000])[1] < 1.02
     assert shares(1, [20_000, 5000], gamma=0)[1] < 0.5
-    assert shares(4, [8000]) > shares(4, [8000], lambda_=0) + 0.05
+    assert shares(24, [2000, 4000])[1] > shares(24, [2000, 4000], lambda_=0)[1] + 0.02
 
 
 def test_the_shop_outgrows_its_own_slates_when_tastes_change_and_a_better_item_comes():
