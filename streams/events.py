@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cache, reduce
 from operator import or_
+from time import time_ns
 from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, structs
@@ -32,6 +33,10 @@ _MILLISECOND = timedelta(milliseconds=1)
 def epoch_milliseconds(number: Any) -> Any:
     """Read a number, or an array of them, as epoch seconds or a finer unit, by its magnitude."""
     return number * 1000.0 / 1000 ** sum(number >= bound for bound in (1e11, 1e14, 1e17))
+
+
+def milliseconds_now() -> int:
+    return time_ns() // 1_000_000
 
 
 def moment(milliseconds: int) -> datetime:

@@ -25,12 +25,10 @@ class Searchable:
 
     def __init__(self, items: Iterable[Item]) -> None:
         self.item_ids: list[str] = []
-        self.titles: list[str] = []
         columns = defaultdict[str, list[str]](list)
         levels = cache(lambda filing: "|".join(chain.from_iterable(paths_of(filing))))
         for row, item in enumerate(item for item in items if not item.page_of):
             self.item_ids.append(item.item_id)
-            self.titles.append(item.title)
             price = {price_feature(item.attributes): item.price} if item.price else {}
             cells = item.attributes | price | {"categories": levels(item.categories)}
             for name, cell in cells.items():

@@ -28,7 +28,7 @@ class OfflineLearner:
         """Apply the next events of a log that is sorted by time."""
         now = events[-1].clock
         due = takewhile(lambda who: self._heard[who] + SESSION_TIMEOUT < now, self._heard)
-        merged = (event.subject for event in events if event.deed == "login")
+        merged = filter(None, (event.anonymous_id for event in events))
         involved = dict.fromkeys([*due, *(event.visitor_id for event in events), *merged])
         known = {who: Known(self.states.get(who), now) for who in involved}
         stepped = step(self.model, known, events)

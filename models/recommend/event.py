@@ -36,6 +36,16 @@ class Event(msgspec.Struct, gc=False):
     subject: str = ""  # the item of a purchase, or the anonymous visitor of a login
     live: bool = False
 
+    @property
+    def kind(self) -> str:
+        """The type of a move or a deed, by which it is rewarded."""
+        return self.search.kind if self.search else self.deed
+
+    @property
+    def anonymous_id(self) -> str:
+        """Who the visitor was before, if this is a login."""
+        return self.subject if self.deed == "login" else ""
+
 
 class Effect(IntEnum):
     """What the deed of this name does, beside earning any reward."""
@@ -85,7 +95,7 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
     encoded["live"] = [event.live for event in events]
 
     others = np.flatnonzero(encoded["item"] == 0).tolist()
-    kinds = [move.kind if (move := events[row].search) else events[row].deed for row in others]
+    kinds = [events[row].kind for row in others]
     encoded["closes"][others] = [not kind for kind in kinds]
     encoded["reward"][others] = [rewards.get(kind, 0) for kind in kinds]
     encoded["effect"][others] = [_EFFECTS.get(kind, Effect.NONE) for kind in kinds]

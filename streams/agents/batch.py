@@ -74,7 +74,7 @@ class Batch:
 
     def involved(self) -> list[str]:
         """The visitors whose states it needs. Those of logins may be another worker's."""
-        merged = (event.subject for event in self._events if event.deed == "login")
+        merged = filter(None, (event.anonymous_id for event in self._events))
         return list(dict.fromkeys([*self.homes, *merged]))
 
     def learn(
@@ -92,8 +92,8 @@ class Batch:
         self._change.lesson = stepped.lesson
         for visitor_id, partition in self.homes.items():
             self._owned[partition].visitors[visitor_id] = stepped.visitors[visitor_id]
-        logins = (event for event in self._events if event.deed == "login")
-        self._change.logins = [(it.visitor_id, it.subject, it.time) for it in logins]
+        logins = (event for event in self._events if event.anonymous_id)
+        self._change.logins = [(it.visitor_id, it.anonymous_id, it.time) for it in logins]
 
         for visitor_id, trail in stepped.trails:
             home = self._owned[self.homes[visitor_id]]
@@ -124,12 +124,12 @@ class Batch:
 
     def _trial_counts(self, model: Model, rollout: Rollout, results: Array) -> Counter[str]:
         events, applied = self._events, results["fate"] == Fate.APPLIED
-        kinds = (event.search.kind if event.search else event.deed for event in events)
+        rewards = np.array([model.rules.rewards.get(event.kind, 0) for event in events])
         cases = {
             "slates": applied & np.array([event.served is not None for event in events], bool),
             "follows": results["rewarded"],
             "sessions": results["parted"],
-            "deeds": applied & (np.array([model.rules.rewards.get(kind, 0) for kind in kinds]) > 0),
+            "deeds": applied & (rewards > 0),
         }
         return rollout.tally([event.visitor_id for event in events], cases)
 

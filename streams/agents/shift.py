@@ -9,7 +9,7 @@ from streams.agents.backlog import Backlog
 from streams.agents.batch import Batch
 from streams.agents.fetches import Part
 from streams.agents.intake import Entry
-from streams.events import deeds_in
+from streams.events import deeds_in, milliseconds_now
 from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
 from streams.learning import Learning
 from streams.store.database import Database
@@ -94,7 +94,7 @@ class Shift:
         if batch.topic is Topic.REPLAY:
             return {lane.partition: clock for lane, clock in batch.clocks.items()}
         # Live time moves on while the site is quiet. Any lane may hold any visitor's next event.
-        now = int(time.time() * 1000)
+        now = milliseconds_now()
         clocks = (now if self.backlog.is_drained(lane) else it for lane, it in batch.clocks.items())
         return dict.fromkeys((lane.partition for lane in batch.clocks), min(clocks))
 

@@ -44,6 +44,6 @@ class Erasures:
         """Whether the event happened before its visitor was erased. The erasing itself has not."""
         if not self._table or event.deed == "erase":
             return False
-        named = [event.visitor_id] + [event.subject] * (event.deed == "login")
+        named = filter(None, (event.visitor_id, event.anonymous_id))
         records = filter(None, (self._table.get(_key(who)) for who in named))
         return any(event.time <= msgspec.json.decode(it, type=_Erasure).time for it in records)

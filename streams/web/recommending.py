@@ -1,13 +1,12 @@
 """Answers with a slate from the replica, whether or not the servers do."""
 
-import time
 from uuid import uuid4
 
 from models.recommend.event import Event
 from models.recommend.preview import preview
 from models.recommend.visitor import SLATE_SIZE
 from streams.choices import choices_of
-from streams.events import Choice, LoggedView, Recommended, moment
+from streams.events import Choice, LoggedView, Recommended, milliseconds_now, moment
 from streams.rollout import Rollout
 from streams.web.filling import Decision, Filling
 from streams.web.gate import Caller
@@ -29,7 +28,7 @@ class Recommender:
         who = caller.known_as(request.visitor_id, consent=request.consent)
         if request.explain:
             caller.require_trust("`explain`")
-        now = int(time.time() * 1000)
+        now = milliseconds_now()
         view = LoggedView(
             id=request.id or uuid4().hex,
             visitor_id=who,
@@ -42,7 +41,7 @@ class Recommender:
         answer = Recommendation(view.id, [], held_out, recorded=False, warnings=[])
 
         if not self._service.model.rules.shadow:
-            state, reached = await self._service.try_for_state(who) if who else (None, True)
+            state, reached = await self._service.try_for_state(who)
             answer.warnings += [_NO_HISTORY] * (not reached)
             recent = list(map(self._stock.product_of, request.recent))
             decision = await self._deciding.ask((state, view.heard(now), recent))

@@ -1,11 +1,9 @@
 """Takes a site's events into Kafka."""
 
-import time
-
 from litestar.exceptions import ClientException
 from msgspec import Struct
 
-from streams.events import Happening, Login, Purchase, View, moment
+from streams.events import Happening, Login, Purchase, View, milliseconds_now, moment
 from streams.web.gate import Caller
 from streams.web.service import Service
 from streams.web.stock import Stock
@@ -28,7 +26,7 @@ async def record_events(
     ]
     for event in events:
         if not caller.trusted:  # a browser's clock may be anything
-            event.timestamp = moment(int(time.time() * 1000))
+            event.timestamp = moment(milliseconds_now())
         if isinstance(event, Login):
             caller.known_as(event.anonymous_id)
         elif isinstance(event, View | Purchase) and event.item_id:

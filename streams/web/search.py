@@ -1,13 +1,12 @@
 """Answers searches, from the catalogue and the policy as their topics have them now."""
 
-import time
 from contextlib import aclosing
 from uuid import uuid4
 
 from models.recommend.event import Event
 from models.recommend.ranking import rank
 from models.recommend.sessions import SESSION_TIMEOUT
-from streams.events import as_record
+from streams.events import as_record, milliseconds_now
 from streams.store.policies import Version, versions_in
 from streams.store.reading import mirror
 from streams.store.topics import Topic
@@ -27,7 +26,7 @@ class SearchDesk:
     async def search(self, caller: Caller, request: SearchRequest) -> SearchAnswer:
         who, stock = caller.known_as(request.visitor_id, consent=request.consent), self._stock
         catalogue = await stock.index() if request.count is None else stock.latest_index()
-        version, now, session_id = self._version, int(time.time() * 1000), request.session_id or ""
+        version, now, session_id = self._version, milliseconds_now(), request.session_id or ""
         session = f"{who} {session_id or now // SESSION_TIMEOUT}"
         policy = version.policy.for_session(session, self._exploration if who else 0)
 
@@ -36,7 +35,7 @@ class SearchDesk:
         if move.kind == "query":
             answer.explored = move.action != version.policy.decide(move.count, move.expected)
         if findings and answer.action == "execute" and answer.count > request.offset:
-            state, _ = await self._service.try_for_state(who) if who else (None, True)
+            state, _ = await self._service.try_for_state(who)
             keys, wanted = catalogue.keys[findings.rows], request.offset + request.limit
             rows = findings.rows[rank(self._service.model, state, keys, wanted)[request.offset :]]
             items = (stock.on_offer(catalogue.item_ids[row]) for row in rows.tolist())

@@ -40,7 +40,9 @@ class Service:
         return (await self._briefly(self._sending, [event], _RECORD_WAIT))[1]
 
     async def try_for_state(self, visitor_id: str) -> tuple[bytes | None, bool]:
-        """The visitor's state, and whether Redis answered in time."""
+        """The visitor's state, and whether Redis answered in time. "" is nobody, who has none."""
+        if not visitor_id:
+            return None, True
         return await self._briefly(self._fetching, visitor_id, _STATE_WAIT)
 
     async def check(self) -> None:

@@ -1,7 +1,6 @@
 """Exports and erases what is stored about a visitor, and about the ids merged into them."""
 
 import asyncio
-import time
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -13,7 +12,7 @@ from models.recommend.filing import short_keys
 from models.recommend.model import Model
 from models.recommend.visitor import searches_in, unpack
 from models.tightening.search import Search
-from streams.events import Erase, moment
+from streams.events import Erase, milliseconds_now, moment
 from streams.store.erasures import erasure_records
 from streams.store.topics import Topic
 from streams.web.gathering import PATIENCE
@@ -83,7 +82,7 @@ def _opened(model: Model, stock: Stock, visitor_id: str, source: str, state: byt
 
 async def erase_visitor(service: Service, visitor_id: str) -> Erased:
     """The erasure is on record before anything is deleted, so a failure can only be repeated."""
-    database, now = service.database, int(time.time() * 1000)
+    database, now = service.database, milliseconds_now()
     async with asyncio.timeout(PATIENCE):
         ids = [visitor_id, *await database.merged_into(visitor_id)]
         await service.sender.send(erasure_records(ids, now))
