@@ -213,6 +213,7 @@ class Choice(Struct, gc=False):
     explored: bool
     probability: float
     shown: bool = True  # or else the site reports an impression when it is
+    held_out: bool = False  # the holdout's baseline chose them
 
 
 class LoggedView(View, tag="view", kw_only=True):

@@ -18,6 +18,7 @@ class Served(msgspec.Struct, gc=False):
     items: Sequence[str]
     explored: bool = False
     shown: bool = True  # or else the site reports an impression when it is
+    held_out: bool = False  # the holdout's baseline chose it
 
 
 class Event(msgspec.Struct, gc=False):
@@ -76,6 +77,7 @@ ENCODED = np.dtype(
         ("answered", "?"),  # it has been served a slate
         ("explored", "?"),
         ("shown", "?"),
+        ("held_out", "?"),
         ("closes", "?"),  # it is the end of a session
     ],
     align=True,
@@ -107,4 +109,5 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
     encoded["answered"][answered], encoded["served"][answered] = True, items.reshape(-1, SLATE_SIZE)
     encoded["explored"][answered] = [it.explored for it in slates.values()]
     encoded["shown"][answered] = [it.shown for it in slates.values()]
+    encoded["held_out"][answered] = [it.held_out for it in slates.values()]
     return encoded

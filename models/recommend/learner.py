@@ -21,6 +21,7 @@ from models.recommend.sessions import (
     forget_session,
     hear,
 )
+from models.recommend.sighting import MOST_SURPRISE, SIGHTING, sight
 from models.recommend.signal import Signal
 from models.recommend.signals import candidate_of
 from models.recommend.state import advance, insert, position_in_session, session_span, views_after
@@ -36,6 +37,7 @@ RESULT = np.dtype(
         ("candidates", "i8", CANDIDATES),
         ("merits", "f4", CANDIDATES),
         ("transition", TRANSITION),  # its item is 0 if there was nothing to count
+        ("sighting", SIGHTING),
         ("fate", "u1"),
         ("parted", "?"),  # whatever session the visitor had is over
         ("continued", "?"),  # the view had a slate before it in its session
@@ -111,8 +113,10 @@ def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result
     visitor.teaches = not rules.frozen and is_news(visitor, view.item)
     if visitor.teaches:
         _note_transition(tables, visitor, view, chosen, 0, result.transition)
+        sight(tables, view, result.transition.before[0], result.sighting)
         if result.continued:
             error = settle(tables, work, visitor, chosen, result.rewarded)
+            _sight_outcome(scratch, visitor, view, chosen, result)
         observe(tables, result.transition)
     else:
         visitor.earned, visitor.traces[:] = 0, 0
@@ -123,6 +127,17 @@ def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result
     for candidate in range(CANDIDATES):
         result.candidates[candidate] = visitor.candidates[candidate]
         result.merits[candidate] = scratch.merit[candidate]
+
+
+@kernel
+def _sight_outcome(
+    scratch: Record, visitor: Record, view: Record, chosen: int, result: Record
+) -> None:
+    sighting = result.sighting
+    sighting.continued, sighting.followed = True, result.followed
+    sighting.shown = visitor.earns and view.live and not scratch.rules.shadow
+    bits = MOST_SURPRISE if chosen == NONE else -np.log2(scratch.chance[chosen])
+    sighting.surprise = min(bits, MOST_SURPRISE)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from models.monitoring.sightings import Sightings
 from models.ontology.records import Filing
 
 
@@ -15,3 +16,4 @@ class Lesson(msgspec.Struct, frozen=True):
     transitions: bytes = b""  # an array of traffic.TRANSITION
     changed: bytes = b""  # which weights, as little-endian int32
     changes: bytes = b""  # and what to add to each
+    sightings: Sightings = msgspec.field(default_factory=Sightings)  # no model needs them

@@ -7,7 +7,7 @@ import numpy as np
 from models.arrays import Array
 from models.ontology.records import Filing
 from models.recommend.choice import start_weights
-from models.recommend.filing import encode_filings, file_all
+from models.recommend.filing import encode_filings, file_all, short_keys
 from models.recommend.index import build_index, insert
 from models.recommend.keys import keys_of
 from models.recommend.lesson import Lesson
@@ -37,7 +37,7 @@ class Model:
     def __init__(self, rules: Rules = Rules()) -> None:
         self.rules = rules
         self.item_ids = {0: ""}  # by key, in slot order
-        self.concept_slots = {0: 0}  # by key
+        self.concept_names = {0: ""}  # likewise
         self.tables = Tables(
             ticks=np.zeros(1, np.int64),
             listed=np.zeros(1, np.int64),
@@ -98,8 +98,8 @@ class Model:
         return [self.item_ids.get(key, "") for key in keys.ravel().tolist()]
 
     def arrays(self) -> dict[str, Array]:
-        """The parts of the tables that are in use. With the item ids they are the whole model."""
-        used = dict.fromkeys(_PER_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_slots)}
+        """The parts of the tables that are in use. With the names they are the whole model."""
+        used = dict.fromkeys(_PER_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_names)}
         return {
             name: array[: used.get(name)]
             for name, array in self.tables._asdict().items()
@@ -111,23 +111,28 @@ class Model:
 
     @classmethod
     def restored(
-        cls, item_ids: Sequence[str], arrays: Mapping[str, memoryview], rules: Rules
+        cls,
+        item_ids: Sequence[str],
+        concepts: Sequence[str],
+        arrays: Mapping[str, memoryview],
+        rules: Rules,
     ) -> "Model":
-        """Rebuild a model from its item ids and its `buffers()`."""
+        """Rebuild a model from its item ids, its concepts' names and its `buffers()`."""
         model = cls(rules)
         model.add_items(item_ids)
-        model._add_concepts(np.frombuffer(arrays["concepts"], CONCEPT)["key"].tolist())
+        model._add_concepts(concepts)
         for name, array in model.arrays().items():
             array.view(np.uint8)[:] = np.frombuffer(arrays[name], np.uint8)
         return model
 
     def copy(self, rules: Rules) -> "Model":
-        return Model.restored(list(self.item_ids.values()), self.buffers(), rules)
+        names = list(self.item_ids.values()), list(self.concept_names.values())
+        return Model.restored(*names, self.buffers(), rules)
 
     def _file(self, filings: Mapping[str, Filing]) -> None:
         self.add_items(list(filings))
         filed = encode_filings(filings)
-        self._add_concepts(filed["concepts"].ravel().tolist())
+        self._add_concepts(name for filing in filings.values() for name in filing.concepts)
         file_all(self.tables, filed)
         if self.rules.policy is not Policy.DEFAULT:  # its lists of members are out of date
             self._workspace = None
@@ -137,18 +142,20 @@ class Model:
             self.add_items(list(barred))
             set_bars(self.tables, keys_of(barred), bar.value, np.array(list(barred.values())))
 
-    def _add_concepts(self, keys: Iterable[int]) -> None:
-        new = [key for key in dict.fromkeys(keys) if key not in self.concept_slots]
-        first = len(self.concept_slots)
-        self.concept_slots.update({key: slot for slot, key in enumerate(new, first)})
+    def _add_concepts(self, names: Iterable[str]) -> None:
+        distinct = list(dict.fromkeys(filter(None, names)))
+        named = zip(short_keys(distinct).tolist(), distinct, strict=True)
+        new = {key: name for key, name in named if key not in self.concept_names}
+        first, keys = len(self.concept_names), np.array(list(new), np.int64)
+        self.concept_names.update(new)
         self._make_room()
-        self.tables.concepts["key"][first : len(self.concept_slots)] = new
-        insert(self.tables.concept_index, np.array(new, np.int64), first)
+        self.tables.concepts["key"][first : len(self.concept_names)] = keys
+        insert(self.tables.concept_index, keys, first)
 
     def _make_room(self) -> None:
         grown = {
             **self._grown(_PER_ITEM, "item_index", len(self.item_ids)),
-            **self._grown(("concepts",), "concept_index", len(self.concept_slots)),
+            **self._grown(("concepts",), "concept_index", len(self.concept_names)),
         }
         if grown:
             self.tables = self.tables._replace(**grown)

@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from models.arrays import Array
+from models.monitoring.sightings import Sightings, pack_searches
 from models.recommend.event import Effect, Event, encode
+from models.recommend.keys import keys_of
 from models.recommend.learner import RESULT, learn_batch
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.sessions import Fate
+from models.recommend.sighting import COHORTS
 from models.recommend.visitor import pack, searches_in, unpack
 from models.recommend.weights import is_visit_count
 from models.tightening.search import ImpossibleMoveError, Trail
@@ -73,10 +77,13 @@ def step(
 
     heard = np.ma.array(records["clock"], mask=~records["active"]).tolist()
     visitor_ids, updated = list(visitors), map(Updated, pack(records, searches.stored()), heard)
+    cohorts = (keys_of(visitor_ids) % COHORTS)[encoded["visitor"]]
+    sightings = _sightings(model, results, cohorts, [trail for _, trail in searches.ended])
+    lesson = _lesson(new_items, results["transition"], before, model.tables.weights, share)
     return Stepped(
         results,
         dict(zip(visitor_ids, updated, strict=True)),
-        _lesson(new_items, results["transition"], before, model.tables.weights, share),
+        replace(lesson, sightings=sightings),
         [(visitor_ids[row], trail) for row, trail in searches.ended],
         impossible,
     )
@@ -109,6 +116,15 @@ def _follow_searches(
             except ImpossibleMoveError as error:
                 results["fate"][at], impossible[at] = Fate.IMPOSSIBLE, str(error)
     return impossible
+
+
+def _sightings(model: Model, results: Array, cohorts: Array, trails: list[Trail]) -> Sightings:
+    sighted = results["sighting"]
+    sighted["cohort"], sighted["slate"] = cohorts, results["slate"]["items"]
+    views = sighted[sighted["seen"]]
+    themes = set(views["themes"].ravel().tolist()) - {0}
+    names = {key: model.concept_names.get(key) or model.item_ids[key] for key in themes}
+    return Sightings(views.tobytes(), pack_searches(trails), names)
 
 
 def _lesson(

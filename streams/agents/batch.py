@@ -90,6 +90,7 @@ class Batch:
         }
         stepped = step(model, known, self._events, share=len(self._owned) / PARTITIONS)
         self._change.lesson = stepped.lesson
+        stepped.lesson.sightings.live = self.topic is Topic.EVENTS
         for visitor_id, partition in self.homes.items():
             self._owned[partition].visitors[visitor_id] = stepped.visitors[visitor_id]
         logins = (event for event in self._events if event.anonymous_id)

@@ -83,8 +83,9 @@ def understand(
         if isinstance(content, Happening) and content.consent is not False:
             event = content.heard(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):
-                items = [item.item_id for item in content.served.items]
-                event.served = Served(items, content.served.explored, content.served.shown)
+                served = content.served
+                items = [item.item_id for item in served.items]
+                event.served = Served(items, served.explored, served.shown, served.held_out)
             entries.append(Entry(record, content, event, event.time))
         else:
             entries.append(Entry(record, content))

@@ -26,7 +26,9 @@ class Replica:
     def __init__(self, database: Database, rules: Rules, snapshot: Snapshot | None) -> None:
         self._database = database
         self.model = (
-            Model.restored(snapshot.item_ids, snapshot.arrays, rules) if snapshot else Model(rules)
+            Model.restored(snapshot.item_ids, snapshot.concepts, snapshot.arrays, rules)
+            if snapshot
+            else Model(rules)
         )
         self.lesson_id = snapshot.lesson_id if snapshot else "0-0"
         self.positions = snapshot.positions if snapshot else {}
@@ -59,9 +61,8 @@ class Replica:
 
     def snapshot(self) -> Snapshot:
         """Only for a replica that has done nothing but follow."""
-        return Snapshot(
-            self.lesson_id, self.positions, list(self.model.item_ids.values()), self.model.buffers()
-        )
+        names = list(self.model.item_ids.values()), list(self.model.concept_names.values())
+        return Snapshot(self.lesson_id, self.positions, *names, self.model.buffers())
 
 
 async def load_replica(database: Database, rules: Rules = Rules()) -> Replica:

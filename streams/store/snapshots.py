@@ -28,6 +28,7 @@ class Snapshot(msgspec.Struct):
     lesson_id: str  # the last lesson in it
     positions: dict[str, str]  # of each lane at that lesson, as Redis stores them
     item_ids: list[str]
+    concepts: list[str]
     arrays: dict[str, memoryview]
 
 

@@ -28,6 +28,7 @@ class Topic(StrEnum):
     SEARCHES = "searches"
     POLICIES = "policies"
     ERASURES = "erasures"
+    ALARMS = "alarms"
 
     def of(self, site: Site) -> str:
         return f"{site.name}.{self}"
@@ -49,6 +50,7 @@ _LAYOUT = {
     Topic.SEARCHES: (2, _BY_SIZE),
     Topic.POLICIES: (1, {"cleanup.policy": "compact"}),
     Topic.ERASURES: (1, {"cleanup.policy": "compact"}),
+    Topic.ALARMS: (1, {"cleanup.policy": "compact"}),
     Topic.SNAPSHOTS: (1, {"retention.ms": "-1", "retention.bytes": "-1", "segment.ms": "3600000"}),
 }
 

@@ -49,6 +49,7 @@ class Recommender:
             filling = Filling(self._service.model, self._stock, decision, by_baseline=by_baseline)
             answer.items = await filling.offers(request, view.item_id, state)
             view.served = _as_served(answer.items, decision.choice, request)
+            view.served.held_out = by_baseline
         if who and view.item_id:
             answer.recorded = await self._service.try_to_record(view)
             answer.warnings += [_NOT_RECORDED] * (not answer.recorded)

@@ -40,4 +40,4 @@ def slates_of(model, steps):
 
 def contents(model):
     arrays = {name: array.tobytes() for name, array in model.arrays().items()}
-    return list(model.item_ids.values()), arrays
+    return list(model.item_ids.values()), list(model.concept_names.values()), arrays

@@ -1,0 +1,42 @@
+"""What one batch gives monitoring to look at. Nothing in it names a visitor."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import numpy as np
+
+from models.arrays import Array
+from models.recommend.sighting import SIGHTING
+from models.tightening.search import Step, Trail
+
+# A search that has ended: how often it was offered a tightening, and how often it took one.
+SEARCH = np.dtype([("time", "<i8"), ("offered", "u1"), ("accepted", "u1")])
+
+
+class Sightings(msgspec.Struct, omit_defaults=True):
+    packed_views: bytes = b""
+    packed_searches: bytes = b""
+    names: dict[int, str] = {}  # of the views' themes
+    live: bool = False  # or else replayed
+
+    @property
+    def views(self) -> Array:
+        return np.frombuffer(self.packed_views, SIGHTING)
+
+    @property
+    def searches(self) -> Array:
+        return np.frombuffer(self.packed_searches, SEARCH)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sightings"]) -> "Sightings":
+        return cls(
+            b"".join(it.packed_views for it in parts),
+            b"".join(it.packed_searches for it in parts),
+            {key: name for it in parts for key, name in it.names.items()},
+            any(it.live for it in parts),
+        )
+
+
+def pack_searches(trails: Iterable[Trail]) -> bytes:
+    rows = [(it.ended, *map(it.path.count, (Step.QUERY_SUGGEST, Step.ACCEPT))) for it in trails]
+    return np.array(rows, SEARCH).tobytes()
