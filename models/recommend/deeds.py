@@ -6,7 +6,7 @@ from models.recommend.event import Effect
 from models.recommend.mixing import mix
 from models.recommend.rules import MAX_REWARD
 from models.recommend.slates import mark_shown
-from models.recommend.state import add_interest
+from models.recommend.state import add_interest, remembered
 from models.recommend.visitor import BOUGHT, HISTORY, INTERESTS
 
 
@@ -31,7 +31,7 @@ def _merge(user: Record, anonymous: Record) -> None:
     stamp = mix(anonymous.history[0], anonymous.time) >> 32
     if anonymous.views == 0 or user.merged == stamp:
         return
-    moved = min(anonymous.views, HISTORY)
+    moved = remembered(anonymous)
     for position in range(HISTORY - 1, -1, -1):
         earlier = position - moved
         user.history[position] = (

@@ -13,9 +13,9 @@ from models.recommend.keys import keys_of
 from models.recommend.model import Model
 from models.recommend.policies import decide
 from models.recommend.sessions import ends_session, forget_session
-from models.recommend.state import advance
+from models.recommend.state import advance, remembered
 from models.recommend.tables import Tables
-from models.recommend.visitor import CANDIDATES, HISTORY, unpack
+from models.recommend.visitor import CANDIDATES, unpack
 from models.recommend.workspace import Workspace
 
 
@@ -83,7 +83,7 @@ def _overlap(visitor: Record, path: Array) -> int:
     """The length of the longest start of the path that the visitor's history ends with."""
     for length in range(min(len(path), visitor.views), 0, -1):
         matches = True
-        for position in range(min(length, HISTORY)):
+        for position in range(min(length, remembered(visitor))):
             matches &= visitor.history[position] == path[length - 1 - position]
         if matches:
             return length

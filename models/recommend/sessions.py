@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from models.arrays import Record
 from models.kernel import kernel
-from models.recommend.visitor import EVENT_IDS
+from models.recommend.visitor import EVENT_IDS, IDLE_HISTORY
 
 SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds
 
@@ -67,6 +67,7 @@ def forget_session(visitor: Record) -> None:
 def fall_idle(visitor: Record) -> None:
     visitor.active, visitor.ids_held, visitor.late_until = False, 0, visitor.time
     visitor.steps[:] = 0
+    visitor.history[IDLE_HISTORY:] = 0
 
 
 @kernel

@@ -64,6 +64,15 @@ def add_interest(visitor: Record, concept_key: int, amount: float) -> None:
 
 
 @kernel
+def remembered(visitor: Record) -> int:
+    """How many entries the history has."""
+    count = 0
+    for item_key in visitor.history:
+        count += item_key != 0
+    return count
+
+
+@kernel
 def session_span(visitor: Record) -> int:
     """How many entries of the history belong to the open session."""
     return int(min(visitor.depth, HISTORY))

@@ -11,6 +11,7 @@ from models.recommend.signal import SIGNALS
 FORMAT = 1
 
 HISTORY = 20
+IDLE_HISTORY = 8  # Redis allocates in steps, and a ninth item would take an idle visitor up one
 INTERESTS = 12  # entries kept of x(s)
 CANDIDATES = 24
 SLATE_SIZE = 3
@@ -37,11 +38,11 @@ _LASTING = [
     ("views", "<u4"),  # n of equation 5
     ("time", "<i8"),  # of the latest event
     ("late_until", "<i8"),  # events up to this time can no longer be told from repeats
-    ("history", "<i8", HISTORY),  # item keys, the latest first
     ("concepts", "<i4", INTERESTS),
     ("interest", "<f4", INTERESTS),  # the sum of equation 5
     ("bought", "<i8", BOUGHT),  # item keys, the latest first
     ("merged", "<i4"),  # a stamp of the anonymous history that was merged last
+    ("history", "<i8", HISTORY),  # item keys, the latest first; 0 beyond those remembered
 ]
 _WHILE_ACTIVE = [
     ("clock", "<i8"),  # when the latest event was heard
@@ -66,7 +67,7 @@ _WHILE_ACTIVE = [
 VISITOR = np.dtype([*_LASTING, *_WHILE_ACTIVE], align=True)
 
 # The fields are ordered so that what must be stored is always a prefix of the record.
-_IDLE_BYTES = np.dtype(_LASTING).itemsize
+_IDLE_BYTES = np.dtype(_LASTING, align=True).itemsize - 8 * (HISTORY - IDLE_HISTORY)
 _ACTIVE_BYTES = VISITOR.itemsize - 8 * EVENT_IDS
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from models.recommend.preview import preview
-from tests.models.learning import contents, learned, view
+from tests.models.learning import MINUTE, contents, learned, view
 
 PATH = ["tent-alder-1", "stove-alder-1", "boots-alder-1", "tent-alder-1", "pump-alder-1"]
 
@@ -47,3 +47,13 @@ def test_a_view_that_has_been_applied_gets_its_slate_again(shop_model):
     ).slates
 
     assert shop_model.ids_of(slate["items"]) == [*PATH[1:3], ""]
+
+
+def test_recent_items_of_an_earlier_visit_are_not_taken_for_new_ones(shop_model, products):
+    path, later = list(products)[:15], 40 * MINUTE
+    events = [*(view("v", item) for item in path), view("other", "a", later)]
+    learner, _ = learned(events, shop_model)
+
+    found = preview(shop_model, [learner.states["v"]], [view("v", PATH[1], later)], [path])
+
+    assert found.visitors[["depth", "views"]].tolist() == [(1, 16)]

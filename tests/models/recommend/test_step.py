@@ -92,7 +92,7 @@ def test_a_refiled_item_leaves_its_old_concept():
 def test_an_idle_visitor_is_stored_small_and_keeps_their_history():
     learner, _ = learned([view("v", "a"), view("v", "b"), view("other", "a", 31 * MINUTE)])
 
-    assert len(learner.states["v"]) == 308
+    assert len(learner.states["v"]) == 216
     assert learner.model.ids_of(unpack([learner.states["v"]])["history"])[:2] == ["b", "a"]
 
 

@@ -83,6 +83,19 @@ def test_a_login_puts_the_anonymous_history_in_front_once(shop_model):
     assert user["interest"].sum() == pytest.approx(anonymous["interest"].sum())
 
 
+@pytest.mark.parametrize("batch", [1, 100])
+def test_a_login_after_an_idle_spell_leaves_no_hole_in_the_history(shop_model, products, batch):
+    path = list(products)[:15]
+    events = [view("user", "old"), *(view("anonymous", item) for item in path)]
+    events += [view("user", "", 40 * MINUTE, deed="login", subject="anonymous")]
+    learner, _ = learned(
+        [*events[:-1], view("other", "a", 35 * MINUTE), events[-1]], shop_model, batch
+    )
+
+    history = shop_model.ids_of(record_of(learner, "user")["history"][:10])
+    assert history == [*path[::-1][:8], "old", ""]
+
+
 def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
     events = [
         view("v", TENT),

@@ -1,0 +1,57 @@
+"""What a visitor costs Redis, by its own account. With `-n 0 -s` it prints the figures."""
+
+import asyncio
+from random import Random
+
+import pytest
+
+from models.recommend.sessions import SESSION_TIMEOUT
+from models.recommend.step import Updated
+from streams.store.database import connected
+from streams.store.ledger import Change, Claim, LaneChange
+from streams.store.positions import Position
+from streams.store.topics import Lane, Topic
+from tests.models.learning import learned, view
+
+LANE = Lane(Topic.EVENTS, 0)
+VISITORS = 17_000  # just past a doubling of Redis's tables, where each key costs the most
+
+
+async def used_memory(site):
+    async with connected(site) as database:  # a new connection, so no buffer of a commit counts
+        return (await database.redis.info("memory"))["used_memory"]
+
+
+async def store(site, visitor, hundreds):
+    random = Random(0)
+    async with connected(site) as database:
+        claim = Claim(database, {Topic.EVENTS: "id"})
+        await claim.take([LANE], "0-0", {})
+        for _ in range(hundreds):
+            visitors = {f"anon-{random.randbytes(16).hex()}": visitor for _ in range(100)}
+            await claim.commit(Change({LANE: LaneChange(Position("id"), visitors)}))
+        await database.redis.delete(database.key("lessons"))
+
+
+async def bytes_each(site, visitor):
+    await store(site, visitor, 1)  # Redis allocates statistics for each command at its first use
+    before = await used_memory(site)
+    await store(site, visitor, 1 + VISITORS // 100)
+    after = await used_memory(site)
+    async with connected(site) as database:
+        await database.redis.delete(*await database.redis.keys(database.key("*")))
+    return (after - before) / VISITORS
+
+
+@pytest.mark.parametrize(
+    ("views", "idle", "most"), [(300, True, 400), (5, False, 3000), (80, False, 3000)]
+)
+def test_a_visitor_costs_redis_little(site, shop_model, products, views, idle, most):
+    events = [view("v", item_id) for item_id in list(products)[:views]]
+    events += [view("other", "a", 2 * SESSION_TIMEOUT)] * idle
+    state = learned(events, shop_model)[0].states["v"]
+
+    cost = asyncio.run(bytes_each(site, Updated(state, None if idle else 1706693400123)))
+
+    print(f"{views} views, idle {idle}: {len(state)} bytes cost {cost:.0f}")
+    assert len(state) < cost <= most
