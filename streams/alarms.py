@@ -1,0 +1,31 @@
+"""The one definition of an alarm, for its topic, for `status` and for the dashboard."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from streams.events import Source
+
+Kind = Literal["shift", "silence", "dead_letters", "lag", "kafka", "refit", "jobs"]
+
+
+class Alarm(Struct):
+    """It is published again, under the same id, whenever its outcome changes."""
+
+    id: str
+    kind: Kind
+    source: Source  # whose clock its times are by
+    timestamp: datetime  # when it was raised
+    began: datetime
+    description: str
+    outcome: str = "open"  # then "ended", or for a shift what became of usefulness
+    aftermath: str = ""
+    format: Literal[1] = 1
+
+    @property
+    def is_open(self) -> bool:
+        return self.outcome == "open"
+
+    def __str__(self) -> str:
+        return " ".join(it.rstrip(".") + "." for it in (self.description, self.aftermath) if it)
