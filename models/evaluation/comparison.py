@@ -1,7 +1,8 @@
 """Runs Trodden and its peers over one log under the same protocol."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 import numpy as np
@@ -15,9 +16,12 @@ from models.evaluation.peers.counting import item_to_item, top_from_category
 from models.evaluation.peers.tuning import tuned
 from models.evaluation.scores import Marks, Score, score, slices_of
 from models.evaluation.trial import Trial, rankings_in
+from models.monitoring.shifts import Shift, ShiftDetector
+from models.recommend.event import Event
 from models.recommend.keys import keys_of
 from models.recommend.model import Model
 from models.recommend.rules import Policy, Rules
+from models.recommend.step import Stepped
 from models.recommend.visitor import SLATE_SIZE
 
 PEERS: dict[str, Callable[[Past, Array], Array]] = {
@@ -29,8 +33,29 @@ PEERS: dict[str, Callable[[Past, Array], Array]] = {
     "top_n_category": top_from_category,
 }
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _POINTS = 40  # of a curve
 _CURVE_VIEWS = 60_000  # at most so many before the exam are marked for it
+
+
+class Alarm(Struct):
+    """A shift as it is reported."""
+
+    timestamp: datetime  # when it was raised
+    began: datetime
+    description: str
+    aftermath: str
+    outcome: str
+    before: float | None
+    lowest: float | None
+    level: float | None
+    views: int | None
+
+    @classmethod
+    def of(cls, shift: Shift) -> "Alarm":
+        raised, began = (_EPOCH + timedelta(milliseconds=it) for it in (shift.raised, shift.began))
+        figures = shift.before, shift.lowest, shift.level, shift.views
+        return cls(raised, began, shift.description, shift.aftermath(), shift.outcome, *figures)
 
 
 class Outcome(Struct):
@@ -40,6 +65,21 @@ class Outcome(Struct):
     views: int
     start: int  # the number of views before the exam
     curves: dict[str, list[tuple[int, float]]]  # views so far, and usefulness about then
+    shifts: list[Alarm]
+
+
+class WatchedLearner(OfflineLearner):
+    """Looks out for shifts, as the running service does."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._detector = ShiftDetector()
+        self.shifts: dict[int, Shift] = {}
+
+    def learn(self, events: Sequence[Event]) -> Stepped:
+        stepped = super().learn(events)
+        self.shifts |= {it.number: it for it in self._detector.observe(stepped.lesson.sightings)}
+        return stepped
 
 
 def _unheard(_: int) -> None:
@@ -74,6 +114,7 @@ class Comparison:
         rows = len(trial.encoded)
         self.work = rows * (1 + len(self._rivals)) + thorough * (rows - trial.exam.start)  # events
         self.model = Model(rules)
+        self._learner = WatchedLearner(self.model)
         self.slates = np.zeros((rows, SLATE_SIZE), np.int64)  # Trodden's, by event
 
     def run(self, on_progress: Callable[[int], None] = _unheard) -> Outcome:
@@ -93,7 +134,7 @@ class Comparison:
         return Marks(places_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
 
     def _mark_trodden(self) -> dict[str, Marks]:
-        trial, learner = self._trial, OfflineLearner(self.model)
+        trial, learner = self._trial, self._learner
         before = self._mark(self._noted(trial.warm_up(learner), 0), 0)
         exams = {"trodden": self._noted(trial.sit_exam(learner), trial.exam.start)}
         if self._thorough:
@@ -137,6 +178,7 @@ class Comparison:
             len(past.items),
             self._start,
             {name: self._curve(it) for name, it in marks.items() if self._thorough},
+            list(map(Alarm.of, self._learner.shifts.values())),
         )
 
     def _curve(self, marks: Marks) -> list[tuple[int, float]]:

@@ -86,6 +86,7 @@ def evaluate(
         print_json(counts | asdict(outcome) | {"experiments": others})
     else:
         _print(outcome, len(log.rows))
+        _print_shifts(outcome)
         if report:
             print(f"\nThe experiments are in {report}.")
 
@@ -110,3 +111,12 @@ def _print(outcome: "Outcome", events: int) -> None:
         [("", *SLICES.values()), ("Views", *outcome.slices.values())]
         + [(name, *map(share, it.slices.values())) for name, it in scores]
     )
+
+
+def _print_shifts(outcome: "Outcome") -> None:
+    from streams.files.report import minute
+
+    print("\nShifts in behaviour" if outcome.shifts else "\nNo shift in behaviour was detected.")
+    for shift in outcome.shifts:
+        print(f"\n  From {minute(shift.began)}, raised at {minute(shift.timestamp)}")
+        print(f"  {shift.description}.\n  {shift.aftermath}")

@@ -1,6 +1,7 @@
 """Writes the experiments of an evaluation as one HTML page that needs nothing else."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from math import floor, log10
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,10 @@ def span(interval: tuple[float, float] | None) -> str:
     return share(None) if interval is None else " to ".join(map(share, interval))
 
 
+def minute(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
 def write_report(
     out: Path, source: str, outcomes: Mapping[str, Outcome], examples: Mapping[str, list[str]]
 ) -> None:
@@ -60,7 +65,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"share": share, "span": span, "grouped": "{:,.0f}".format}
+    pages.filters |= {"share": share, "span": span, "minute": minute, "grouped": "{:,.0f}".format}
     page = pages.get_template("report.html").render(
         source=source,
         outcomes=outcomes,
