@@ -17,6 +17,7 @@ from models.tightening.search import Decision, Kind, Move
 MAX_ID = 1024  # characters
 MAX_SERVED = 50  # items of one slate
 MAX_COUNT = 10**12  # results of a query
+SKEW = 60_000  # milliseconds by which a site's clock may be fast and still be believed
 LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
@@ -61,11 +62,11 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
             raise ValueError("`timestamp` must lie in the years 1970 to 9999")
 
     def heard(self, arrival: int | None = None) -> Event:
-        """The event for the learner. A live one is no later than its arrival, its clock."""
+        """The event for the learner. A live one is not much later than its arrival, its clock."""
         assert isinstance(self.timestamp, datetime)
         time = clock = (self.timestamp - _EPOCH) // _MILLISECOND
         if arrival is not None:
-            time, clock = min(time, arrival), arrival
+            time, clock = time if time <= arrival + SKEW else arrival, arrival
         event = Event(self.id, self.visitor_id, "", time, clock, self.session_id or "")
         event.live = arrival is not None
         if isinstance(self, View):

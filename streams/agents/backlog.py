@@ -12,6 +12,7 @@ from itertools import islice, repeat
 
 from streams.agents.fetches import TICK, Part
 from streams.agents.intake import Entry, understand
+from streams.events import ReplayEnd
 from streams.store.topics import Lane, Topic
 
 BATCH = 4000
@@ -43,7 +44,10 @@ class Backlog:
                 queue.patient_until = time.monotonic() + TICK
 
     def take(self, topic: Topic) -> list[tuple[Lane, Entry]]:
-        """The next batch. It stops where a lane runs dry whose next entry may be the earliest."""
+        """The next batch. It stops where a lane runs dry whose next entry may be the earliest.
+
+        It also stops at the end of a replay, whose sessions close before the next one begins.
+        """
         queues = self._of(topic)
         awaited = [queue for queue in queues.values() if queue.expects_more()]
         if not all(queue.entries for queue in awaited):
@@ -54,7 +58,7 @@ class Backlog:
         for pair in islice(heapq.merge(*lanes, key=_order), BATCH):
             batch.append(pair)
             taken[pair[0]] += 1
-            if id(pair[1]) in last:
+            if id(pair[1]) in last or isinstance(pair[1].content, ReplayEnd):
                 break
         for lane, number in taken.items():
             del queues[lane].entries[:number]

@@ -13,6 +13,8 @@ from models.recommend.model import Model
 from models.recommend.sessions import Fate
 from models.recommend.step import END_OF_TIME, Known, step
 from streams.agents.cataloguing import lesson_of
+from streams.agents.foretold import Foretold
+from streams.agents.forwarding import lane_name, origin_header, origin_of
 from streams.agents.intake import Content, Entry, dead_letter
 from streams.choices import choices_of
 from streams.events import DeadLetter, LoggedView, ReplayEnd, Slate, Source
@@ -23,8 +25,6 @@ from streams.store.parcels import encode
 from streams.store.positions import Position
 from streams.store.searches import LOGS
 from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
-
-ORIGIN = "trodden-origin"  # the header of a forwarded record: topic id/partition@offset
 
 _DEAD_LETTERS = Lane(Topic.DEAD_LETTERS, 0)
 
@@ -42,7 +42,10 @@ class Batch:
         self._events: list[Event] = []
         self._others: list[Content] = []
 
-    def sort(self, entries: Iterable[tuple[Lane, Entry]], erasures: Erasures) -> None:
+    def sort(
+        self, entries: Iterable[tuple[Lane, Entry]], erasures: Erasures, foretold: Foretold
+    ) -> None:
+        self._change.foretold = foretold.new
         for lane, entry in entries:
             content, event = entry.content, entry.event
             if event is not None:
@@ -53,12 +56,14 @@ class Batch:
                     self._change.counts["erased"] += 1
                     continue
                 home = home_partition(event.visitor_id)
-                if home in self._owned:
+                if home not in self._owned:
+                    self._forward(lane, entry, event.visitor_id)
+                elif foretold.repeats(entry):
+                    self._change.counts[f"{self.topic}:repeat"] += 1
+                else:
                     self.homes[event.visitor_id] = home
                     self._entries.append(entry)
                     self._events.append(event)
-                else:
-                    self._forward(lane, entry, event.visitor_id)
             elif isinstance(content, ReplayEnd):
                 self.clocks[lane] = END_OF_TIME
             elif isinstance(content, DeadLetter):
@@ -88,11 +93,15 @@ class Batch:
         known = {
             who: Known(it, horizons.get(self.homes.get(who, -1), 0)) for who, it in states.items()
         }
-        stepped = step(model, known, self._events, share=len(self._owned) / PARTITIONS)
+        share = max(1, sum(partition < PARTITIONS for partition in self._owned)) / PARTITIONS
+        stepped = step(model, known, self._events, share)
         self._change.lesson = stepped.lesson
         stepped.lesson.sightings.live = self.topic is Topic.EVENTS
         for visitor_id, partition in self.homes.items():
             self._owned[partition].visitors[visitor_id] = stepped.visitors[visitor_id]
+        for partition, owned in self._owned.items():
+            owned.position = replace(owned.position, horizon=horizons[partition])
+        self._change.erased = [event.visitor_id for event in self._events if event.deed == "erase"]
         logins = (event for event in self._events if event.anonymous_id)
         self._change.logins = [(it.visitor_id, it.anonymous_id, it.time) for it in logins]
 
@@ -150,18 +159,19 @@ class Batch:
 
     def _forward(self, lane: Lane, entry: Entry, visitor_id: str) -> None:
         sender, home = self._change.lanes[lane], Lane(self.topic, home_partition(visitor_id))
-        origin = f"{sender.position.topic_id}/{lane.partition}@{entry.record.offset}"
-        headers = ((ORIGIN, origin.encode()),)
-        sender.parcels[home].append((visitor_id.encode(), entry.record.value, headers))
+        offset = entry.record.offset
+        header = origin_header(lane_name(lane, sender.position), offset)
+        sender.parcels[home].append((visitor_id.encode(), entry.record.value, (header,)))
+        sent = sender.position.sent | {home.partition: offset}
+        sender.position = replace(sender.position, sent=sent)
 
     def _was_forwarded_before(self, lane: Lane, entry: Entry) -> bool:
         """A lane forwards in order, so an offset that is not the highest from it is a repeat."""
-        origin, _, offset = (dict(entry.record.headers).get(ORIGIN) or b"").partition(b"@")
-        if not (offset.isdigit() and len(offset) < 19):
+        if not (origin := origin_of(entry.record)):
             return False
-        receiver, name = self._change.lanes[lane], origin.decode(errors="replace")
-        if int(offset) <= receiver.position.forwarded.get(name, -1):
+        receiver, (name, offset) = self._change.lanes[lane], origin
+        if offset <= receiver.position.forwarded.get(name, -1):
             return True
-        forwarded = receiver.position.forwarded | {name: int(offset)}
+        forwarded = receiver.position.forwarded | {name: offset}
         receiver.position = replace(receiver.position, forwarded=forwarded)
         return False

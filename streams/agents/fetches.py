@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -120,7 +120,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not self._behind:
             await asyncio.sleep(_LINGER)
         wanted = {partition for partition, lane in lanes.items() if lane not in route.held}
-        fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
+        try:
+            fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
+        except (OffsetOutOfRangeError, NoOffsetForPartitionError):
+            self._number += 1  # at a gap the agent looks again where the lanes start and end
+            return {}
         assignment: Any = route.assignment
         parts = {}
         for partition, lane in lanes.items():
@@ -189,6 +193,8 @@ def _new_app(tap: Tap, scratch: str) -> _App:
         broker_heartbeat_interval=1,
         broker_session_timeout=6,  # how long a dead worker's partitions wait; the least allowed
         broker_max_poll_records=100_000,
+        consumer_auto_offset_reset="none",  # records must not be skipped in silence
+        consumer_metadata_max_age_ms=3000,  # how long added partitions wait
         consumer_max_fetch_size=256 * 1024,
         stream_buffer_maxsize=2,
         stream_wait_empty=False,

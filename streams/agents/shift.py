@@ -1,28 +1,39 @@
 """A worker's turn at some lanes: from claiming them until anything about that changes."""
 
 import asyncio
+import logging
 import time
+from collections import Counter
 from collections.abc import Collection, Mapping
+from typing import Self
 
+from msgspec.structs import replace
+
+from models.errors import ServiceError
 from models.recommend.sessions import SESSION_TIMEOUT
 from streams.agents.backlog import Backlog
 from streams.agents.batch import Batch
 from streams.agents.fetches import Part
+from streams.agents.foretold import Foretold
+from streams.agents.forwarding import Frontier
 from streams.agents.intake import Entry
 from streams.events import deeds_in, milliseconds_now
 from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
 from streams.learning import Learning
 from streams.store.database import Database
 from streams.store.erasures import Erasures
-from streams.store.ledger import Change, Claim
+from streams.store.ledger import Change, Claim, LaneChange
 from streams.store.outbox import unsent
+from streams.store.positions import read_positions
 from streams.store.replica import Replica, load_replica
-from streams.store.topics import INPUTS, Lane, Topic, ensure_topics
+from streams.store.topics import INPUTS, Lane, Survey, Topic, ensure_topics, survey
 
 _TIMEOUTS = 1000  # sessions of one lane that one batch may close
 _UNSENT_CAP = 256  # commits in an outbox, after which learning waits for Kafka
 _REBASE_INTERVAL = 300  # seconds
 _SWEEP_INTERVAL = 0.5  # seconds between looks at a topic that brings nothing
+
+_log = logging.getLogger(__name__)
 
 
 class Shift:
@@ -31,28 +42,69 @@ class Shift:
         database: Database,
         replica: Replica,
         claim: Claim,
+        seen: Survey,
         learning: Learning,
         erasures: Erasures,
     ) -> None:
-        self._database, self._replica, self._claim = database, replica, claim
+        self._database, self._replica, self._claim, self.survey = database, replica, claim, seen
         self._learning, self._erasures = learning, erasures
         self._began = self._sweep_at = time.monotonic()
+        self._frontier, self._outdated = Frontier(claim.positions), False
         self.backlog = Backlog(self.offsets(), deeds_in(learning.rules.rewards))
 
     @classmethod
     async def begin(
-        cls, database: Database, lanes: Collection[Lane], learning: Learning, erasures: Erasures
-    ) -> "Shift":
-        claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site))
+        cls,
+        database: Database,
+        warrant: str,
+        lanes: Collection[Lane],
+        learning: Learning,
+        erasures: Erasures,
+    ) -> Self:
+        claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site), warrant)
+        await claim.take(lanes)
+        # Only now can no other worker move the positions past what the survey finds.
+        seen = await asyncio.to_thread(survey, database.site)
+        if seen.topic_ids != claim.topic_ids or not seen.ends.keys() >= set(lanes):
+            raise ServiceError("The topics have just changed.")
+        await cls._move_into_range(claim, seen)
         replica = await load_replica(database, learning.rules)
-        await claim.take(lanes, replica.lesson_id, replica.positions)
-        return cls(database, replica, claim, learning, erasures)
+        return cls(database, replica, claim, seen, learning, erasures)
+
+    @classmethod
+    async def _move_into_range(cls, claim: Claim, seen: Survey) -> None:
+        """Say what Kafka no longer has, and go on from what it does have."""
+        change, remade, expired = Change({}), claim.remade(), Counter[Topic]()
+        for topic in remade:
+            _log.warning("The %s topic is a new one. What was left in the old one is lost.", topic)
+        for lane, position in claim.positions.items():
+            offset = min(max(position.offset, seen.starts[lane]), seen.ends[lane])
+            if offset < position.offset:
+                _log.warning("Kafka has lost the end of %s, from offset %d on.", lane, offset)
+            elif lane.topic is not Topic.CATALOG:  # compaction loses nothing
+                expired[lane.topic] += offset - position.offset
+            if offset != position.offset or lane.topic in remade:
+                change.lanes[lane] = LaneChange(replace(position, offset=offset))
+        for topic, records in (+expired).items():
+            _log.warning(
+                "Retention deleted %d records of %s before they were learned.", records, topic
+            )
+        if change.lanes:
+            change.counts["expired"] = expired.total()
+            await claim.commit(change)
 
     def offsets(self) -> dict[Lane, int]:
         return {lane: position.offset for lane, position in self._claim.positions.items()}
 
-    def should_rebase(self) -> bool:
-        return self._replica.drifted and time.monotonic() > self._began + _REBASE_INTERVAL
+    async def inspect(self) -> None:
+        """Notice what no fetch or commit would show: a topic remade, or Redis lost while idle."""
+        self.survey = await asyncio.to_thread(survey, self._database.site)
+        self._outdated |= self.survey.topic_ids != self._claim.topic_ids
+        self._outdated |= await self._database.warrant() != self._claim.warrant
+
+    def is_over(self) -> bool:
+        stale = self._replica.drifted and time.monotonic() > self._began + _REBASE_INTERVAL
+        return stale or self._outdated
 
     async def work(self, parts: Mapping[Lane, Part]) -> None:
         """Apply all that can be. After an exception the replica is ahead of Redis: begin anew."""
@@ -60,17 +112,27 @@ class Shift:
         sweep = time.monotonic() > self._sweep_at
         if sweep:
             self._sweep_at = time.monotonic() + _SWEEP_INTERVAL
+            await self._advance_frontier()
         for topic in INPUTS:
-            more = sweep
-            while (entries := self.backlog.take(topic)) or more:
-                more = await self._apply(topic, entries)
+            idle = sweep
+            while (entries := self.backlog.take(topic)) or idle:
+                while await self._apply(topic, entries):
+                    entries = []
+                idle = False
+
+    async def _advance_frontier(self) -> None:
+        seen = self.survey
+        if seen.topic_ids == self._claim.topic_ids:
+            stored = await self._database.table("positions")
+            self._frontier.advance(read_positions(stored, seen.topic_ids, seen.ends), seen)
 
     async def _apply(self, topic: Topic, entries: list[tuple[Lane, Entry]]) -> bool:
         """Commit one batch, and return whether more sessions may be due to time out."""
         await self._replica.catch_up(self._claim.owner)
         positions = {lane: it for lane, it in self._claim.positions.items() if lane.topic is topic}
         batch, timed_out = Batch(topic, positions), {}
-        batch.sort(entries, self._erasures)
+        foretold = await Foretold.among(self._database, (entry for _, entry in entries))
+        batch.sort(entries, self._erasures, foretold)
         if topic is Topic.CATALOG:
             batch.file(self._replica.model, self._learning.recipe)
         elif positions:
@@ -95,8 +157,11 @@ class Shift:
             return {lane.partition: clock for lane, clock in batch.clocks.items()}
         # Live time moves on while the site is quiet. Any lane may hold any visitor's next event.
         now = milliseconds_now()
-        clocks = (now if self.backlog.is_drained(lane) else it for lane, it in batch.clocks.items())
-        return dict.fromkeys((lane.partition for lane in batch.clocks), min(clocks))
+        own = min(now if self.backlog.is_drained(lane) else it for lane, it in batch.clocks.items())
+        return {lane.partition: min(own, self._time_limit(lane)) for lane in batch.clocks}
+
+    def _time_limit(self, lane: Lane) -> int:
+        return self._frontier.time
 
     async def _timed_out(self, topic: Topic, horizons: Mapping[int, int]) -> dict[str, int]:
         pipeline = self._database.redis.pipeline(transaction=False)

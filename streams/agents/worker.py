@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 
 from streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
 from streams.agents.shift import Shift
+from streams.agents.vetting import vet
 from streams.learning import Learning
 from streams.settings import Site
 from streams.store.database import Database, connected
@@ -13,7 +14,9 @@ from streams.store.outages import OUTAGES, forever, pause_after
 from streams.store.outbox import publish
 from streams.store.parcels import sending
 from streams.store.presence import stay_present
-from streams.store.topics import ensure_topics
+from streams.store.topics import Lane, ensure_topics
+
+_INSPECTION_INTERVAL = 3  # seconds
 
 
 class Worker:
@@ -21,6 +24,7 @@ class Worker:
         self._database, self._learning = database, learning
         self.tap, self.erasures = Tap(database.site), Erasures()
         self._shift: Shift | None = None
+        self._warrant, self._lanes = "", list[Lane]()
         self._fetches = 0  # taken on the current route
 
     async def learn(self, fetches: AsyncIterator[Fetch]) -> None:
@@ -34,10 +38,15 @@ class Worker:
     async def publish(self) -> None:
         async with sending(self._database.site) as sender:
             while True:
-                if self.tap.route:
-                    await publish(self._database, sender, self.tap.route.starts)
+                if self._lanes:
+                    await publish(self._database, sender, self._lanes, self._warrant)
                 else:
                     await asyncio.sleep(TICK / 5)
+
+    async def inspect(self) -> None:
+        await asyncio.sleep(_INSPECTION_INTERVAL)
+        if self._shift:
+            await self._shift.inspect()
 
     async def _take(self, fetch: Fetch) -> None:
         if fetch.is_stale():  # its lanes may be another worker's by now
@@ -47,12 +56,17 @@ class Worker:
             if fetch.route is not route:  # it was under way when the route was given
                 return
             self._fetches += 1
-            if fetch.number == self._fetches and not shift.should_rebase():
+            if fetch.number == self._fetches and not shift.is_over():
                 await shift.work(fetch.parts)
                 route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
                 return
         self._shift = shift = None  # the old replica goes before the new one is loaded
-        self._shift = await Shift.begin(self._database, fetch.lanes, self._learning, self.erasures)
+        database, terms = self._database, (self._learning, self.erasures)
+        self._warrant = await vet(database, *terms)
+        if fetch.is_stale():
+            return
+        self._lanes = fetch.lanes
+        self._shift = await Shift.begin(database, self._warrant, fetch.lanes, *terms)
         self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
 
 
@@ -62,6 +76,7 @@ async def run_worker(site: Site, learning: Learning) -> None:
         worker = Worker(database, learning)
         tasks.create_task(forever(lambda: stay_present(database)))
         tasks.create_task(forever(worker.publish))
+        tasks.create_task(forever(worker.inspect))
         tasks.create_task(forever(lambda: worker.erasures.follow(site)))
         await worker.erasures.loaded.wait()
         await run_agent(worker.tap, worker.learn)

@@ -5,38 +5,57 @@ import time
 
 from streams.store.database import Database
 from streams.store.locks import exclusively
-from streams.store.replica import load_replica
-from streams.store.snapshots import SNAPSHOTS, kept_snapshots, write_snapshot
+from streams.store.outbox import oldest_unsent
+from streams.store.replica import load_replica, order_of
+from streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
 from streams.store.topics import delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does
 
 _INTERVAL = 600  # seconds, if there is any new lesson
+_PATIENCE = 10  # seconds
 
 
 async def take_snapshot(database: Database) -> None:
-    """Write a snapshot, unless another process is at it; keep it and the one before."""
-    site, redis = database.site, database.redis
+    """Write a snapshot, unless another process is at it; keep it and the one that it grew from."""
+    site, key = database.site, database.key
     async with exclusively(database, "snapshot", wait=False) as alone:
         if not alone:
             return
-        backlog = (await database.counts()).get("backlog", 0)
         replica = await load_replica(database)
+        snapshot = await replica.snapshot()
+        if not (snapshot and await _is_answered(database, snapshot)):
+            return
+        backlog = int(snapshot.counts.pop("backlog", 0))
         await database.reach_disk()  # a snapshot must never be ahead of Redis
-        await write_snapshot(site, replica.snapshot())
-        await redis.hincrby(database.key("counts"), "backlog", -backlog)
-        kept = await kept_snapshots(site)
-        if len(kept) > 1:
-            await redis.xtrim(database.key("lessons"), minid=kept[1].lesson_id, approximate=False)
-            await asyncio.to_thread(delete_before, site, SNAPSHOTS, kept[1].offset)
+        await write_snapshot(site, snapshot)
+        await database.even_if_full(("HINCRBY", key("counts"), "backlog", -backlog))
+        if replica.base:
+            offset, lesson_id = replica.base
+            await database.redis.xtrim(key("lessons"), minid=lesson_id, approximate=False)
+            await asyncio.to_thread(delete_before, site, SNAPSHOTS, offset)
+
+
+async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
+    """Wait a while for Kafka to have all its output, since a rebuild would send none of that."""
+    deadline, last = time.monotonic() + _PATIENCE, order_of(snapshot.lesson_id)
+    while any(order_of(it) <= last for it in await oldest_unsent(database, snapshot.positions)):
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(0.05)
+    return True
 
 
 async def keep_snapshots(database: Database) -> None:
     due = time.monotonic() + _INTERVAL
     while True:
         backlog = (await database.counts()).get("backlog", 0)
-        if backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
+        cramped = (
+            await database.is_full() and await database.redis.xlen(database.key("lessons")) > 1
+        )
+        if cramped or backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
             await take_snapshot(database)
             due = time.monotonic() + _INTERVAL
+            await asyncio.sleep(cramped * _PATIENCE)
         await asyncio.sleep(1)

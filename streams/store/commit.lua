@@ -2,12 +2,15 @@
 -- Stores everything that one batch did, or nothing. Redis cannot roll a script back, so all
 -- checks come before the first write; the line above makes it refuse up front when out of memory.
 --
--- KEYS: owners, positions, head, lessons, counts
+-- KEYS: owners, positions, head, lessons, counts, foretold, vetted
 -- ARGV: the plan as JSON, the lesson, the visitors' states end to end, then each lane's outbox entry
 -- Returns the lesson's id, its predecessor's, the lessons' backlog in bytes and the longest outbox.
-local owners, positions, head, lessons, counts = unpack(KEYS)
+local owners, positions, head, lessons, counts, foretold, vetted = unpack(KEYS)
 local plan, lesson, states = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
+if not holds(vetted, plan.warrant) then
+  return false
+end
 for _, lane in ipairs(plan.lanes) do
   if redis.call("HGET", owners, lane.name) ~= plan.owner
     or (redis.call("HGET", positions, lane.name) or "") ~= lane.expected then
@@ -16,8 +19,7 @@ for _, lane in ipairs(plan.lanes) do
 end
 
 local after = redis.call("GET", head) or "0-0"
-local id = redis.call(
-  "XADD", lessons, "*", "after", after, "author", plan.owner, "lesson", lesson, "moves", plan.moves)
+local id = redis.call("XADD", lessons, "*", "after", after, "author", plan.owner, "lesson", lesson)
 redis.call("SET", head, id)
 
 local start, longest = 1, 0
@@ -44,6 +46,15 @@ for number, lane in ipairs(plan.lanes) do
   end
 end
 
+for _, key in ipairs(plan.deleted) do
+  redis.call("DEL", key)
+end
+
+for name, stamp in pairs(plan.foretold) do
+  redis.call("ZADD", foretold, stamp, name)
+end
+redis.call("ZREMRANGEBYRANK", foretold, 0, -100001)
+
 for _, login in ipairs(plan.logins) do
   local merged, anonymous_id, time = unpack(login)
   redis.call("ZADD", merged, time, anonymous_id)
@@ -54,4 +65,5 @@ end
 for name, amount in pairs(plan.counts) do
   redis.call("HINCRBY", counts, name, amount)
 end
-return {id, after, redis.call("HINCRBY", counts, "backlog", #lesson + #plan.moves), longest}
+local size = #lesson + #after + #plan.owner
+return {id, after, redis.call("HINCRBY", counts, "backlog", size), longest}

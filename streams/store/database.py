@@ -1,11 +1,14 @@
 """The connection to Redis, and the names of a site's keys in it."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
+import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -18,7 +21,16 @@ from streams.store.topics import Lane, Topic
 
 FORMAT = 1
 
+Command: TypeAlias = tuple[object, ...]
+
 _log = logging.getLogger(__name__)
+
+
+@cache
+def script(name: str) -> str:
+    """A Lua script, with the check of a warrant put in after its first line."""
+    text, check = (files(__package__).joinpath(f"{it}.lua").read_text() for it in (name, "warrant"))
+    return text.replace("\n", "\n" + check, 1)
 
 
 class Database:
@@ -44,7 +56,7 @@ class Database:
         """A sorted set of the lane's visitors who have not timed out, by when they were heard."""
         return self.key("active", lane)
 
-    def outbox(self, lane: Lane) -> str:
+    def outbox(self, lane: Lane | str) -> str:
         """A stream of what the lane's commits produced and Kafka has not confirmed."""
         return self.key("outbox", lane)
 
@@ -52,18 +64,52 @@ class Database:
         prefix = self.visitor_prefix(topic)
         return list(await self.redis.mget([prefix + visitor_id for visitor_id in visitor_ids]))
 
-    async def counts(self) -> dict[str, int]:
-        counts = await self.redis.hgetall(self.key("counts"))
-        return {name.decode(): int(number) for name, number in counts.items()}
+    async def table(self, name: str) -> dict[str, str]:
+        return as_text(await self.redis.hgetall(self.key(name)))
 
-    async def reach_disk(self) -> None:
-        """Return once every write so far is in Redis's append-only file."""
+    async def counts(self) -> dict[str, int]:
+        return {name: int(number) for name, number in (await self.table("counts")).items()}
+
+    async def run_id(self) -> str:
+        """It changes when Redis restarts or fails over, which is when it may lose writes."""
+        about = await self.redis.info()
+        if about["maxmemory"] and about["maxmemory_policy"] != "noeviction":
+            raise ServiceError("Redis would evict visitors. Set maxmemory-policy to noeviction.")
+        return str(about["run_id"])
+
+    async def is_full(self) -> bool:
+        about = await self.redis.info("memory")
+        return bool(0 < 0.9 * about["maxmemory"] < about["used_memory"])
+
+    async def warrant(self) -> str | None:
+        """What workers may write under, unless this run of Redis has yet to be vetted."""
+        run_id = await self.run_id()
+        return run_id if await self.redis.get(self.key("vetted")) == run_id.encode() else None
+
+    async def even_if_full(self, *commands: Command, warrant: str = "") -> bool:
+        """Make some small writes together, unless the warrant has lapsed."""
+        return bool(await self.redis.eval(*self._even_if_full(commands, warrant)))
+
+    async def reach_disk(self, warrant: str = "") -> bool:
+        """Wait until every write so far is in the append-only file. Say if the warrant holds."""
         # WAITAOF covers what its own connection wrote, and so all that came before that.
-        pipeline = self.redis.pipeline(transaction=False).set(self.key("format"), FORMAT)
-        _, waited = await pipeline.waitaof(1, 0, 0).execute(raise_on_error=False)
+        pipeline = self.redis.pipeline(transaction=False)
+        pipeline.eval(*self._even_if_full([("SET", self.key("format"), FORMAT)], warrant))
+        wrote, waited = await pipeline.waitaof(1, 0, 0).execute(raise_on_error=False)
+        if isinstance(wrote, RedisError):
+            raise wrote
         if isinstance(waited, ResponseError) and not self._warned:
             self._warned = True
             _log.warning("Redis may lose commits. Run 7.2 or later with appendonly yes: %s", waited)
+        return bool(wrote)
+
+    def _even_if_full(self, commands: Iterable[Command], warrant: str) -> Command:
+        words = msgspec.json.encode([list(map(str, command)) for command in commands])
+        return script("even_if_full"), 1, self.key("vetted"), warrant, words
+
+
+def as_text(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in fields.items()}
 
 
 def without_password(url: str) -> str:

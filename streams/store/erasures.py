@@ -46,4 +46,5 @@ class Erasures:
             return False
         named = filter(None, (event.visitor_id, event.anonymous_id))
         records = filter(None, (self._table.get(_key(who)) for who in named))
-        return any(event.time <= msgspec.json.decode(it, type=_Erasure).time for it in records)
+        time = min(event.time, event.clock)
+        return any(time <= msgspec.json.decode(it, type=_Erasure).time for it in records)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -12,15 +11,15 @@ import msgspec
 from models.errors import ServiceError
 from models.recommend.lesson import Lesson
 from models.recommend.step import Updated
-from streams.store.database import FORMAT, Database
+from streams.store.database import FORMAT, Database, script
 from streams.store.outbox import packed
 from streams.store.parcels import Outgoing, encode
-from streams.store.positions import Position, read_position
+from streams.store.positions import Position, read_positions
 from streams.store.topics import Lane, Topic
 
 VISITOR_MEMORY = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 
-_SCRIPT = files(__package__).joinpath("commit.lua").read_text()
+_KEYS = "owners", "positions", "head", "lessons", "counts", "foretold", "vetted"
 
 
 @dataclass
@@ -38,6 +37,8 @@ class Change:
     lesson: Lesson = field(default_factory=Lesson)
     counts: Counter[str] = field(default_factory=Counter)
     logins: list[tuple[str, str, int]] = field(default_factory=list)  # user, anonymous id, time
+    erased: list[str] = field(default_factory=list)  # whose logins and replayed state must go
+    foretold: dict[str, int] = field(default_factory=dict)  # see agents/foretold.py
 
 
 class Receipt(NamedTuple):
@@ -50,25 +51,31 @@ class Receipt(NamedTuple):
 class Claim:
     """One worker's right to commit to some lanes, until another claims any of them."""
 
-    def __init__(self, database: Database, topic_ids: Mapping[Topic, str]) -> None:
-        self.owner = uuid4().hex
+    def __init__(self, database: Database, topic_ids: Mapping[Topic, str], warrant: str) -> None:
+        self.owner, self.topic_ids, self.warrant = uuid4().hex, topic_ids, warrant
         self.positions: dict[Lane, Position] = {}
-        self._database, self._topic_ids = database, topic_ids
+        self._database = database
         self._stored: dict[Lane, str] = {}
-        self._script = database.redis.register_script(_SCRIPT)
+        self._script = database.redis.register_script(script("commit"))
 
-    async def take(self, lanes: Collection[Lane], head: str, known: Mapping[str, str]) -> None:
-        """If Redis has been wiped, it starts again from this lesson id and these positions."""
-        key, names = self._database.key, list(map(str, lanes))
-        transaction = self._database.redis.pipeline().setnx(key("head"), head)
-        transaction.setnx(key("format"), FORMAT)
-        for name, position in known.items():
-            transaction.hsetnx(key("positions"), name, position)
-        transaction.hset(key("owners"), mapping=dict.fromkeys(names, self.owner))
-        *_, found = await transaction.hmget(key("positions"), names).execute()
-        for lane, stored in zip(lanes, found, strict=True):
-            self._stored[lane] = (stored or b"").decode()
-            self.positions[lane] = read_position(stored, self._topic_ids[lane.topic])
+    async def take(self, lanes: Collection[Lane]) -> None:
+        key, owners = self._database.key, self._database.key("owners")
+        # This fails at once if Redis is full, which spares loading a replica in vain.
+        await self._database.redis.setnx(key("format"), FORMAT)
+        claims = (("HSET", owners, lane, self.owner) for lane in lanes)
+        if not await self._database.even_if_full(*claims, warrant=self.warrant):
+            raise ServiceError("Redis has been wiped or restarted.")
+        stored = await self._database.table("positions")
+        self._stored = {lane: stored.get(str(lane), "") for lane in lanes}
+        self.positions = read_positions(stored, self.topic_ids, lanes)
+
+    def remade(self) -> set[Topic]:
+        """The topics of which the stored positions are about an earlier one of the same name."""
+        return {
+            lane.topic
+            for lane, stored in self._stored.items()
+            if stored and self.topic_ids[lane.topic] not in stored
+        }
 
     async def commit(self, change: Change) -> Receipt:
         database, lanes = self._database, change.lanes
@@ -77,22 +84,27 @@ class Claim:
             for lane, it in lanes.items()
         }
         stored = {lane: encode(position).decode() for lane, position in positions.items()}
+        replayed = database.visitor_prefix(Topic.REPLAY)
         plan = {
+            "warrant": self.warrant,
             "owner": self.owner,
             "memory": VISITOR_MEMORY,
             "counts": change.counts,
             "logins": [(database.merged(user), *rest) for user, *rest in change.logins],
-            "moves": encode({str(lane): text for lane, text in stored.items()}).decode(),
+            "deleted": [
+                key for who in change.erased for key in (replayed + who, database.merged(who))
+            ],
+            "foretold": change.foretold,
             "lanes": [self._lane_plan(lane, lanes[lane], stored[lane]) for lane in lanes],
         }
         states = b"".join([it.state for lane in lanes.values() for it in lane.visitors.values()])
         outboxes = [packed(lane.parcels) for lane in lanes.values()]
         reply = await self._script(
-            keys=list(map(database.key, ("owners", "positions", "head", "lessons", "counts"))),
+            keys=list(map(database.key, _KEYS)),
             args=[encode(plan), msgspec.msgpack.encode(change.lesson), states, *outboxes],
         )
         if reply is None:
-            raise ServiceError("Redis refused a commit, since its partitions have changed hands.")
+            raise ServiceError("Redis refused a commit after a rebalance or a restart.")
         self.positions |= positions
         self._stored |= stored
         return Receipt(reply[0].decode(), reply[1].decode(), *reply[2:])

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
 from streams.store.database import Database
 
@@ -22,7 +22,11 @@ async def exclusively(database: Database, name: str, *, wait: bool) -> AsyncIter
             with suppress(RedisError):
                 await lock.reacquire()
 
-    if not await lock.acquire(blocking=wait):
+    try:
+        had = await lock.acquire(blocking=wait)
+    except OutOfMemoryError:  # the work may be what frees some
+        had = True
+    if not had:
         yield False
         return
     renewal = asyncio.create_task(renew())

@@ -1,13 +1,15 @@
 """Carries what was committed in Redis on to Kafka: at least once, in order and unchanged."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 import msgspec
 
 from streams.store.database import Database
 from streams.store.parcels import Outgoing, Parcels, Sender
-from streams.store.topics import Lane
+from streams.store.topics import Lane, Topic
 
 _ENTRIES = 32  # taken from each outbox at a time
 
@@ -20,22 +22,48 @@ def packed(parcels: Parcels) -> bytes:
     return msgspec.msgpack.encode(filled) if filled else b""
 
 
-async def publish(database: Database, sender: Sender, lanes: Collection[Lane]) -> None:
-    """Send the oldest entries of these lanes' outboxes, waiting a moment if there are none."""
+async def publish(
+    database: Database, sender: Sender, lanes: Collection[Lane], warrant: str, *, note: bool = True
+) -> None:
+    """Send the oldest entries of these lanes' outboxes, waiting a moment if there are none.
+
+    It notes the offsets before which Redis has the commit of every slate, unless told not to.
+    """
     starts = dict.fromkeys(map(database.outbox, lanes), "0")
     outboxes = await database.redis.xread(starts, count=_ENTRIES, block=1000)
     if not outboxes:
         return
+    if not await database.reach_disk(warrant):  # no slate gets out whose commit could be lost
+        await asyncio.sleep(0.1)
+        return
+    ends = await sender.send(_opened(outboxes))
+    slates = [lane for lane in ends if note and lane.topic is Topic.RECOMMENDATIONS]
+    await database.even_if_full(
+        *(("XDEL", it.decode(), *(at.decode() for at, _ in entries)) for it, entries in outboxes),
+        *(("HSET", database.key("published"), lane, ends[lane]) for lane in slates),
+        warrant=warrant,
+    )
+
+
+async def waiting(database: Database, lanes: Collection[Lane]) -> Parcels:
+    """All that these lanes' outboxes hold."""
+    return _opened(await database.redis.xread(dict.fromkeys(map(database.outbox, lanes), "0")))
+
+
+def _opened(outboxes: list[Any]) -> Parcels:
     parcels = defaultdict[Lane, list[Outgoing]](list)
-    confirmation = database.redis.pipeline(transaction=False)
-    for outbox, entries in outboxes:
-        confirmation.xdel(outbox, *(entry_id for entry_id, _ in entries))
+    for _, entries in outboxes:
         for _, fields in entries:
             for lane, records in _unpack(fields[b"parcels"]):
                 parcels[lane] += records
-    await database.reach_disk()  # so that no slate gets out whose commit could still be lost
-    await sender.send(parcels)
-    await confirmation.execute()
+    return parcels
+
+
+async def oldest_unsent(database: Database, lanes: Collection[str]) -> list[str]:
+    """The lesson id of the oldest commit in each outbox that has any."""
+    starts = dict.fromkeys(map(database.outbox, lanes), "0")
+    found = await database.redis.xread(starts, count=1) if starts else []
+    return [entry_id.decode() for _, [(entry_id, _)] in found]
 
 
 async def unsent(database: Database, lanes: Collection[Lane]) -> int:

@@ -11,10 +11,11 @@ from streams.store.topics import Lane, Topic
 
 
 @asynccontextmanager
-async def _reading(site: Site, starts: Mapping[Lane, int]) -> AsyncIterator[AIOKafkaConsumer]:
+async def reading(site: Site, starts: Mapping[Lane, int]) -> AsyncIterator[AIOKafkaConsumer]:
     """A consumer at these offsets, or at the oldest record kept."""
     named = {TopicPartition(lane.topic.of(site), lane.partition): starts[lane] for lane in starts}
     options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 200}
+    options["isolation_level"] = "read_committed"
     async with AIOKafkaConsumer(**client_options(site), **options) as consumer:
         consumer.assign(list(named))
         for partition, first in (await consumer.beginning_offsets(list(named))).items():
@@ -33,7 +34,7 @@ async def read_to_end(
     site: Site, starts: Mapping[Lane, int]
 ) -> AsyncIterator[list[ConsumerRecord]]:
     """Yield what the lanes hold now, from these offsets on."""
-    async with _reading(site, starts) as consumer:
+    async with reading(site, starts) as consumer:
         async for records in _up_to_now(consumer):
             yield records
 
@@ -49,7 +50,7 @@ def apply_records(table: dict[bytes, bytes], records: Iterable[tuple[bytes, byte
 async def mirror(site: Site, topic: Topic) -> AsyncGenerator[dict[bytes, bytes], None]:
     """Yield the latest value of each key in a compacted topic: now, and after every change."""
     table: dict[bytes, bytes] = {}
-    async with _reading(site, {Lane(topic, 0): 0}) as consumer:
+    async with reading(site, {Lane(topic, 0): 0}) as consumer:
         while True:
             async for records in _up_to_now(consumer):
                 apply_records(table, ((it.key, it.value) for it in records))

@@ -1,6 +1,8 @@
 """A process's own copy of the model: a snapshot, plus the lessons after it in stream order."""
 
 import asyncio
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -8,18 +10,23 @@ from models.errors import FormatError, ServiceError
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.rules import Rules
-from streams.store.database import Database
+from streams.store.database import Database, as_text
 from streams.store.ledger import Receipt
 from streams.store.snapshots import Snapshot, kept_snapshots
+
+NO_LESSON = "0-0"
 
 _PAGE = 64  # lessons read at a time
 
 _decode_lesson = msgspec.msgpack.Decoder(Lesson).decode
-_decode_moves = msgspec.json.Decoder(dict[str, str]).decode
 
 
 class BrokenChainError(ServiceError):
     """The next lesson does not continue from the replica's last, so it must be loaded anew."""
+
+
+def order_of(lesson_id: str) -> tuple[int, ...]:
+    return tuple(map(int, lesson_id.split("-")))
 
 
 class Replica:
@@ -30,25 +37,18 @@ class Replica:
             if snapshot
             else Model(rules)
         )
-        self.lesson_id = snapshot.lesson_id if snapshot else "0-0"
-        self.positions = snapshot.positions if snapshot else {}
+        self.lesson_id = snapshot.lesson_id if snapshot else NO_LESSON
+        self.base: tuple[int, str] | None = None  # its snapshot's offset and lesson id
         # A worker learns its own lesson before those that overtake it on the way to the stream.
         # Bounded rows do not commute, so from then on its model differs a little from the others.
         self.drifted = False
 
     async def catch_up(self, own: str = "", wait_ms: int | None = None) -> None:
         """Follow the new lessons, but for those of the author `own`, which it has learned."""
-        redis, stream = self._database.redis, self._database.key("lessons")
-        while found := await redis.xread({stream: self.lesson_id}, count=_PAGE, block=wait_ms):
-            [(_, entries)] = found
-            for lesson_id, fields in entries:
-                if fields[b"after"].decode() != self.lesson_id:
-                    raise BrokenChainError(f"No lesson in Redis follows {self.lesson_id}.")
-                if fields[b"author"].decode() != own:
-                    self.model.follow(_decode_lesson(fields[b"lesson"]))
-                self.positions |= _decode_moves(fields[b"moves"])
-                self.lesson_id = lesson_id.decode()
-            if len(entries) < _PAGE:
+        while True:
+            pipeline = self._database.redis.pipeline(transaction=False)
+            head, found = await self._ask(pipeline, count=_PAGE, block=wait_ms).execute()
+            if self._follow(head, found, own) < _PAGE:
                 return
             wait_ms = None
 
@@ -59,21 +59,50 @@ class Replica:
         else:
             self.drifted = True
 
-    def snapshot(self) -> Snapshot:
-        """Only for a replica that has done nothing but follow."""
+    async def snapshot(self) -> Snapshot | None:
+        """Catch up, and add what Redis held at that lesson. None if it is empty or lacks visitors.
+
+        Only for a replica that has done nothing but follow.
+        """
+        key = self._database.key
+        transaction = self._ask(self._database.redis.pipeline()).exists(key("recalling"))
+        for name in "positions", "counts", "published":
+            transaction.hgetall(key(name))
+        head, found, recalling, *tables = await transaction.execute()
+        if recalling or head in (None, NO_LESSON.encode()):
+            return None
+        self._follow(head, found, "")
+        positions, counts, published = map(as_text, tables)
         names = list(self.model.item_ids.values()), list(self.model.concept_names.values())
-        return Snapshot(self.lesson_id, self.positions, *names, self.model.buffers())
+        return Snapshot(self.lesson_id, positions, *names, self.model.buffers(), counts, published)
+
+    def _ask(self, pipeline: Any, **limits: int | None) -> Any:
+        key = self._database.key
+        return pipeline.get(key("head")).xread({key("lessons"): self.lesson_id}, **limits)
+
+    def _follow(self, head: bytes | None, found: list[Any], own: str) -> int:
+        if head and not found and head.decode() != self.lesson_id:
+            raise BrokenChainError(f"Redis has lost the lesson {self.lesson_id}.")
+        entries = found[0][1] if found else []
+        for lesson_id, fields in entries:
+            if fields[b"after"].decode() != self.lesson_id:
+                raise BrokenChainError(f"No lesson in Redis follows {self.lesson_id}.")
+            if fields[b"author"].decode() != own:
+                self.model.follow(_decode_lesson(fields[b"lesson"]))
+            self.lesson_id = lesson_id.decode()
+        return len(entries)
 
 
 async def load_replica(database: Database, rules: Rules = Rules()) -> Replica:
     """Start from the newest snapshot that the lessons in Redis continue, or else from nothing."""
-    for kept in [*await kept_snapshots(database.site), None]:
-        replica = Replica(database, rules, await asyncio.to_thread(kept.opened) if kept else None)
-        try:
-            await replica.catch_up()
-        except BrokenChainError:
-            continue
-        return replica
+    for _ in range(2):  # Redis may be trimmed or wiped meanwhile
+        for kept in [*await kept_snapshots(database.site), None]:
+            snapshot = await asyncio.to_thread(kept.opened) if kept else None
+            replica = Replica(database, rules, snapshot)
+            replica.base = (kept.offset, kept.lesson_id) if kept else None
+            with suppress(BrokenChainError):
+                await replica.catch_up()
+                return replica
     raise FormatError(
         "The lessons in Redis continue a snapshot that Kafka no longer has. Restore Kafka's data, "
         f"or delete the keys {database.key('*')} to learn again from what the topics hold."

@@ -30,6 +30,8 @@ class Snapshot(msgspec.Struct):
     item_ids: list[str]
     concepts: list[str]
     arrays: dict[str, memoryview]
+    counts: dict[str, str] = {}  # likewise
+    published: dict[str, str] = {}  # by lane of slates, an offset before all of later lessons
 
 
 class _Chunk(Versioned):

@@ -6,12 +6,13 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
 from models.errors import ServiceError
+from streams.events import milliseconds_now
 from streams.settings import Site
 from streams.store.access import administering
 
@@ -78,18 +79,45 @@ def home_partition(visitor_id: str) -> int:
     return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
 
 
+class Survey(NamedTuple):
+    """The input topics as they were at one time, with any partitions that have been added."""
+
+    time: int  # epoch milliseconds
+    topic_ids: dict[Topic, str]
+    starts: dict[Lane, int]  # what came before has gone to retention
+    ends: dict[Lane, int]  # short of any open transaction
+
+
 def ensure_topics(site: Site) -> dict[Topic, str]:
     """Create the topics that are missing. Return each one's id, which changes if it is remade."""
     with administering(site) as admin:
-        present = admin.list_topics()
-        for topic in Topic:
-            if topic.of(site) not in present:
-                _create(admin, topic.of(site), *_LAYOUT[topic])
-        found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
+        return _ensure(admin, site)[0]
+
+
+def survey(site: Site) -> Survey:
+    """This too creates the topics that are missing."""
+    now = milliseconds_now()
+    with administering(site) as admin:
+        topic_ids, sizes = _ensure(admin, site)
+        lanes = [Lane(topic, number) for topic in INPUTS for number in range(sizes[topic])]
+        starts, ends = (
+            _offsets(admin, site, lanes, which, IsolationLevel.READ_COMMITTED)
+            for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+        )
+    return Survey(now, topic_ids, starts, ends)
+
+
+def _ensure(admin: KafkaAdminClient, site: Site) -> tuple[dict[Topic, str], dict[Topic, int]]:
+    present = admin.list_topics()
+    for topic in Topic:
+        if topic.of(site) not in present:
+            _create(admin, topic.of(site), *_LAYOUT[topic])
+    found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
+    sizes = {topic: len(found[topic.of(site)]["partitions"]) for topic in Topic}
     for topic, (needed, _) in _LAYOUT.items():
-        if len(found[topic.of(site)]["partitions"]) < needed:
+        if sizes[topic] < needed:
             raise ServiceError(f"The topic {topic.of(site)} needs {needed} partitions. Add some.")
-    return {topic: str(found[topic.of(site)]["topic_id"]) for topic in Topic}
+    return {topic: str(found[topic.of(site)]["topic_id"]) for topic in Topic}, sizes
 
 
 def _create(admin: KafkaAdminClient, name: str, partitions: int, configs: dict[str, str]) -> None:
@@ -104,10 +132,16 @@ def _create(admin: KafkaAdminClient, name: str, partitions: int, configs: dict[s
 
 
 def end_offsets(site: Site, lanes: Iterable[Lane]) -> dict[Lane, int]:
-    named = {lane: TopicPartition(lane.topic.of(site), lane.partition) for lane in lanes}
     with administering(site) as admin:
-        ends = admin.list_partition_offsets(dict.fromkeys(named.values(), OffsetSpec.LATEST))
-    return {lane: ends[partition].offset for lane, partition in named.items()}
+        return _offsets(admin, site, lanes, OffsetSpec.LATEST, IsolationLevel.READ_UNCOMMITTED)
+
+
+def _offsets(
+    admin: KafkaAdminClient, site: Site, lanes: Iterable[Lane], which: int, isolation: int
+) -> dict[Lane, int]:
+    named = {lane: TopicPartition(lane.topic.of(site), lane.partition) for lane in lanes}
+    found = admin.list_partition_offsets(dict.fromkeys(named.values(), which), isolation)
+    return {lane: found[partition].offset for lane, partition in named.items()}
 
 
 def delete_before(site: Site, lane: Lane, offset: int) -> None:

@@ -12,10 +12,15 @@ from contextlib import closing
 import httpx
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from streams.agents.vetting import vet
 from streams.jobs.status import read_status
 from streams.keys import Keys
+from streams.learning import Learning
 from streams.local.children import Child
 from streams.store.database import connected
+from streams.store.erasures import Erasures
+from streams.store.ledger import Claim
+from streams.store.topics import Topic
 
 KEYS = Keys("the secret key of the tests")
 TRODDEN = [sys.executable, "-m", "streams.cli"]
@@ -81,6 +86,17 @@ def with_database(site, work):
             return await work(database)
 
     return asyncio.run(run())
+
+
+async def claimed(database, lanes, topic_id="id"):
+    """A claim of the test's own, in place of a worker's."""
+    claim = Claim(database, dict.fromkeys(Topic, topic_id), await vetted(database))
+    await claim.take(lanes)
+    return claim
+
+
+async def vetted(database):
+    return await vet(database, Learning(), Erasures())
 
 
 def event(visitor_id, item_id, event_id=None, **fields):

@@ -1,4 +1,5 @@
 from streams.agents.batch import Batch
+from streams.agents.foretold import Foretold
 from streams.agents.intake import understand
 from streams.store.erasures import Erasures
 from streams.store.positions import Position
@@ -12,7 +13,8 @@ ELSEWHERE = Lane(Topic.EVENTS, (HOME.partition + 1) % PARTITIONS)
 
 def sorted_at(lane, position, *records):
     batch = Batch(Topic.EVENTS, {lane: position})
-    batch.sort(((lane, entry) for entry in understand(Topic.EVENTS, list(records))), Erasures())
+    entries = understand(Topic.EVENTS, list(records))
+    batch.sort(((lane, entry) for entry in entries), Erasures(), Foretold())
     return batch.homes, batch.finish(lambda _: position.offset + len(records)).lanes[lane]
 
 

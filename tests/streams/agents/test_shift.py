@@ -1,33 +1,87 @@
 import time
 
+import pytest
+
 from streams.agents.fetches import Part
 from streams.agents.shift import Shift
 from streams.learning import Learning
 from streams.store.erasures import Erasures
+from streams.store.outbox import waiting
 from streams.store.replica import load_replica
 from streams.store.snapshots import kept_snapshots
-from streams.store.topics import Lane, Topic, home_partition
+from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 from tests.streams.agents.fetched import record
-from tests.streams.running import event, with_database
+from tests.streams.running import event, produce, vetted, with_database
 
 LANE = Lane(Topic.EVENTS, home_partition("v"))
+ELSEWHERE = Lane(Topic.EVENTS, (LANE.partition + 1) % PARTITIONS)
+HOUR = 3600
 
 
-def an_hour_old(behind):
-    arrival = int(time.time() - 3600) * 1000
-    return {LANE: Part([record(0, event("v", "a"), arrival=arrival)], 1, behind)}
-
-
-def test_live_time_moves_on_only_once_the_backlog_is_drained(site, monkeypatch):
+@pytest.fixture(autouse=True)
+def _always_sweeping(monkeypatch):
     monkeypatch.setattr("streams.agents.shift._SWEEP_INTERVAL", 0)
 
+
+async def begin(database, lane=LANE):
+    return await Shift.begin(database, await vetted(database), [lane], Learning(), Erasures())
+
+
+def arrived(seconds_ago, view, offset=0, behind=False, headers=()):
+    arrival = int(time.time() - seconds_ago) * 1000
+    return Part([record(offset, view, headers, arrival)], offset + 1, behind)
+
+
+async def is_active(database):
+    return await database.redis.zrange(database.active(LANE), 0, -1) == [b"v"]
+
+
+def test_live_time_moves_on_only_once_the_backlog_is_drained(site):
     async def work(database):
-        shift = await Shift.begin(database, [LANE], Learning(), Erasures())
-        await shift.work(an_hour_old(behind=True))
-        assert await database.redis.zrange(database.active(LANE), 0, -1) == [b"v"]
+        shift = await begin(database)
+        await shift.work({LANE: arrived(HOUR, event("v", "a"), behind=True)})
+        assert await is_active(database)
 
         await shift.work({LANE: Part([], 1, behind=False)})
-        assert await database.redis.zrange(database.active(LANE), 0, -1) == []
+        assert not await is_active(database)
+
+    with_database(site, work)
+
+
+def test_a_visitor_stays_active_until_what_another_worker_forwards_has_come(site):
+    earlier, later = (event("v", it, timestamp=time.time() - HOUR - ord(it)) for it in "ba")
+    produce(site, Topic.EVENTS, [earlier], partition=ELSEWHERE.partition)
+
+    async def work(database):
+        home, other = await begin(database), await begin(database, ELSEWHERE)
+        await home.work({LANE: arrived(HOUR, later)})
+        assert await is_active(database)  # the other is behind
+        await other.work({ELSEWHERE: arrived(HOUR, earlier)})
+        await home.work({})
+        assert await is_active(database)  # its record is on the way
+
+        [(_, _, headers)] = (await waiting(database, [ELSEWHERE]))[LANE]
+        await home.work({LANE: arrived(HOUR - 1, earlier, offset=1, headers=headers)})
+        await home.work({})
+        assert not await is_active(database)
+        counts = await database.counts()
+        assert (counts["events:applied"], counts["events:late"]) == (2, 0)
+
+    with_database(site, work)
+
+
+@pytest.mark.parametrize("ahead", [1, 600, 10 * HOUR])
+def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, ahead):
+    view = event("v", "a", timestamp=time.time() - HOUR + ahead)
+
+    async def work(database):
+        shift = await begin(database)
+        await shift.work({LANE: arrived(HOUR, view)})
+        assert not await is_active(database)
+        await shift.work({LANE: arrived(0, view, offset=1)})
+        assert (await database.counts())["events:applied"] == 1
+        await shift.work({LANE: arrived(0, event("v", "b"), offset=2)})
+        assert (await database.counts())["events:applied"] == 2
 
     with_database(site, work)
 
@@ -36,9 +90,8 @@ def test_a_worker_takes_the_snapshot_when_the_lessons_pass_their_cap(site, monke
     monkeypatch.setattr("streams.agents.shift.BACKLOG_CAP", 0)
 
     async def work(database):
-        await (await Shift.begin(database, [LANE], Learning(), Erasures())).work(
-            an_hour_old(behind=True)
-        )
+        end = event("v", "", type="session_end")  # no slate, so that nothing waits to be sent
+        await (await begin(database)).work({LANE: arrived(0, end)})
         [kept] = await kept_snapshots(site)
         assert kept.lesson_id == (await load_replica(database)).lesson_id
 

@@ -5,24 +5,18 @@ import pytest
 
 from models.errors import FormatError, ServiceError
 from models.recommend.step import Updated
-from streams.store.ledger import VISITOR_MEMORY, Change, Claim, LaneChange
+from streams.store.ledger import VISITOR_MEMORY, Change, LaneChange
 from streams.store.outbox import publish, unsent
 from streams.store.parcels import sending
 from streams.store.positions import Position
 from streams.store.topics import Lane, Topic
-from tests.streams.running import records, with_database
+from tests.streams.running import claimed, records, with_database
 
 LANE, OUTPUT = Lane(Topic.EVENTS, 3), Lane(Topic.RECOMMENDATIONS, 3)
 
 
-async def claimed(database, topic_id="first"):
-    claim = Claim(database, {Topic.EVENTS: topic_id})
-    await claim.take([LANE], "0-0", {})
-    return claim
-
-
 def change(offset, **visitors):
-    lane = LaneChange(Position("first", offset), visitors)
+    lane = LaneChange(Position("id", offset), visitors)
     lane.parcels[OUTPUT].append((b"v", b"slate %d" % offset, ()))
     return Change({LANE: lane}, counts=Counter(applied=1))
 
@@ -34,7 +28,7 @@ async def everything(database):
 
 def test_a_commit_stores_visitors_offsets_and_counts(site):
     async def work(database):
-        claim, odd = await claimed(database), 'é "\0\\ 😀'
+        claim, odd = await claimed(database, [LANE]), 'é "\0\\ 😀'
         first = await claim.commit(change(5, v=Updated(b"\0\xff", 17), w=Updated(b"w", 18)))
         visitors = {"w": Updated(b"idle", None), odd: Updated(b"odd", 1706693400123)}
         second = await claim.commit(change(9, **visitors))
@@ -46,18 +40,23 @@ def test_a_commit_stores_visitors_offsets_and_counts(site):
         expiry = await database.redis.ttl(database.visitor_prefix(Topic.EVENTS) + "w")
         assert expiry == pytest.approx(VISITOR_MEMORY, abs=60)
         assert (await database.counts())["applied"] == 2
-        assert (await claimed(database)).positions[LANE].offset == 9
-        assert (await claimed(database, "remade")).positions[LANE].offset == 0
+        assert (await claimed(database, [LANE])).positions[LANE].offset == 9
+        assert (await claimed(database, [LANE], "remade")).positions[LANE].offset == 0
 
     with_database(site, work)
 
 
-@pytest.mark.parametrize("cause", ["another owner", "sent twice"])
+@pytest.mark.parametrize("cause", ["another owner", "sent twice", "a restart", "a rebuild"])
 def test_a_refused_commit_writes_nothing(site, cause):
     async def work(database):
-        claim = await claimed(database)
+        claim = await claimed(database, [LANE])
         if cause == "another owner":
-            await claimed(database)
+            await claimed(database, [LANE])
+        elif cause == "a restart":
+            claim.warrant = "0123" * 10
+            await database.redis.set(database.key("vetted"), claim.warrant)
+        elif cause == "a rebuild":
+            await database.redis.append(database.key("vetted"), " token")
         else:
             twin = copy.copy(claim)
             twin._stored = dict(claim._stored)
@@ -77,14 +76,14 @@ def test_output_waits_in_the_outbox_until_kafka_has_it(site):
             raise ConnectionError
 
     async def work(database):
-        claim = await claimed(database)
+        claim = await claimed(database, [LANE])
         await claim.commit(change(1))
         await claim.commit(change(2))
         with pytest.raises(ConnectionError):
-            await publish(database, BrokenSender(), [LANE])
+            await publish(database, BrokenSender(), [LANE], claim.warrant)
         assert await unsent(database, [LANE]) == 2
         async with sending(site) as sender:
-            await publish(database, sender, [LANE])
+            await publish(database, sender, [LANE], claim.warrant)
         assert await unsent(database, [LANE]) == 0
 
     with_database(site, work)

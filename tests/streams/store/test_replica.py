@@ -4,13 +4,13 @@ import pytest
 from models.errors import FormatError
 from models.recommend.model import Model
 from streams.jobs.snapshot import take_snapshot
-from streams.store.ledger import Change, Claim, LaneChange
+from streams.store.ledger import Change, LaneChange
 from streams.store.positions import Position
 from streams.store.replica import BrokenChainError, load_replica
 from streams.store.snapshots import SNAPSHOTS, kept_snapshots
 from streams.store.topics import Lane, Topic, delete_before, end_offsets
 from tests.models.learning import contents, learned
-from tests.streams.running import produce, records, with_database
+from tests.streams.running import claimed, produce, records, with_database
 
 LANE = Lane(Topic.EVENTS, 0)
 
@@ -28,8 +28,7 @@ def after(lessons):
 
 
 async def commit(database, lesson, offset=0):
-    claim = Claim(database, {Topic.EVENTS: "id"})
-    await claim.take([LANE], "0-0", {})
+    claim = await claimed(database, [LANE])
     return await claim.commit(Change({LANE: LaneChange(Position("id", offset))}, lesson))
 
 
@@ -71,22 +70,30 @@ def test_damaged_and_unfinished_snapshots_are_passed_over(snapshotted, lessons):
         with_database(snapshotted, load_replica)
 
 
-def test_a_wiped_redis_starts_again_from_the_snapshot(snapshotted, lessons):
+def test_a_follower_that_is_ahead_of_redis_notices(snapshotted, lessons):
     async def work(database):
-        follower = await load_replica(database)
-        await database.redis.delete(*await database.redis.keys(database.key("*")))
+        follower, stream = await load_replica(database), database.key("lessons")
+        [(last, fields)] = await database.redis.xrevrange(stream, count=1)
+        await database.redis.xdel(stream, last)
+        await database.redis.set(database.key("head"), fields[b"after"])
 
-        replica, claim = await load_replica(database), Claim(database, {Topic.EVENTS: "id"})
-        await claim.take([LANE], replica.lesson_id, replica.positions)
-        assert contents(replica.model) == after(lessons[:3])
-        assert claim.positions[LANE].offset == 3
-
-        await commit(database, lessons[3])
-        with pytest.raises(BrokenChainError):
+        with pytest.raises(BrokenChainError, match="lost the lesson"):
             await follower.catch_up()
-        assert contents((await load_replica(database)).model) == after(lessons)
+        assert contents((await load_replica(database)).model) == after(lessons[:3])
 
     with_database(snapshotted, work)
+
+
+def test_no_snapshot_is_taken_of_commits_whose_output_is_unsent(site, monkeypatch):
+    monkeypatch.setattr("streams.jobs.snapshot._PATIENCE", 0)
+
+    async def work(database):
+        change = LaneChange(Position("id", 1), parcels={SNAPSHOTS: [(None, b"unsent", ())]})
+        await (await claimed(database, [LANE])).commit(Change({LANE: change}))
+        await take_snapshot(database)
+        assert await kept_snapshots(site) == []
+
+    with_database(site, work)
 
 
 def test_lost_snapshots_are_reported(snapshotted):

@@ -1,0 +1,48 @@
+"""Knows live events again that were dated in the future.
+
+An idle visitor tells a repeat only by its time. These events take the time of their arrival, which
+is later each time that they are sent, so Redis keeps a hash of each, by the timestamp that it bore.
+"""
+
+from collections.abc import Iterable
+
+from xxhash import xxh3_64_hexdigest
+
+from streams.agents.intake import Entry
+from streams.events import Happening
+from streams.store.database import Database
+
+
+class Foretold:
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._known = set(known)
+        self.new: dict[str, int] = {}
+
+    @classmethod
+    async def among(cls, database: Database, entries: Iterable[Entry]) -> "Foretold":
+        stamps = [_stamp(entry) for entry in entries if entry.event and entry.event.live]
+        if not stamps:
+            return cls()
+        known = await database.redis.zrangebyscore(
+            database.key("foretold"), min(stamps), max(stamps)
+        )
+        return cls(map(bytes.decode, known))
+
+    def repeats(self, entry: Entry) -> bool:
+        """Whether an earlier batch had the event. Within a batch, its visitor knows its id."""
+        event = entry.event
+        if not (event and event.live):
+            return False
+        ahead = _stamp(entry) > event.time
+        if not (ahead or self._known):
+            return False
+        name = xxh3_64_hexdigest(f"{event.visitor_id}\0{event.id}".encode())
+        if ahead:
+            self.new[name] = _stamp(entry)
+        return name in self._known
+
+
+def _stamp(entry: Entry) -> int:
+    if entry.event and entry.time == entry.event.clock and isinstance(entry.content, Happening):
+        return entry.content.heard().time
+    return entry.time

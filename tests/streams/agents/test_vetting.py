@@ -1,0 +1,104 @@
+import asyncio
+import json
+from collections import Counter
+
+import msgspec
+import pytest
+
+from models.errors import ServiceError
+from models.recommend.lesson import Lesson
+from models.recommend.visitor import unpack
+from streams.events import milliseconds_now
+from streams.jobs.snapshot import take_snapshot
+from streams.store.erasures import erasure_records
+from streams.store.parcels import sending
+from streams.store.replica import load_replica
+from streams.store.topics import CATALOG, Lane, Topic, delete_before, home_partition
+from tests.streams.running import event, produce, settled, start_role, values, with_database
+
+VISITORS = [f"v{number}" for number in range(20)]
+LASTING = ["views", "time", "history", "interest", "depth", "ids_held", "steps"]
+
+
+def views(start, stop):
+    return [event(who, f"item-{number}") for number in range(start, stop) for who in VISITORS]
+
+
+def send(site, parcels):
+    async def run():
+        async with sending(site) as sender:
+            await sender.send(parcels)
+
+    asyncio.run(run())
+
+
+async def holdings(database):
+    states = await database.states(Topic.EVENTS, [*VISITORS, "user"])
+    model, counts = (await load_replica(database)).model, await database.counts()
+    return {
+        **{field: unpack(states)[field].tolist() for field in LASTING},
+        "logins": await database.merged_into("user"),
+        "model": (model.tables.ticks[0], model.tables.listed[0], len(model.item_ids)),
+        "counts": [counts[f"events:{it}"] for it in ("applied", "repeat", "late", "continued")],
+    }
+
+
+async def wipe(database):
+    await database.redis.eval(
+        "redis.call('DEL', unpack(redis.call('KEYS', ARGV[1])))", 0, database.key("*")
+    )
+
+
+async def sighted(database):
+    entries = await database.redis.xrange(database.key("lessons"))
+    lessons = (msgspec.msgpack.decode(it[b"lesson"], type=Lesson) for _, it in entries)
+    return any(len(lesson.sightings.views) for lesson in lessons)
+
+
+def test_a_wiped_redis_is_rebuilt_from_the_topics(site, children, capfd):
+    start_role(children, site, "worker")
+    item = json.dumps({"item_id": "item-0", "categories": "Tents"}).encode()
+    send(site, {CATALOG: [(b"item-0", item, ())]})
+    settled(site)
+    first = views(0, 5)
+    produce(site, Topic.EVENTS, [*first, first[0], event("gone", "item-0")])
+    produce(site, Topic.EVENTS, [event("user", "", type="login", anonymous_id="anonymous")])
+    produce(site, Topic.EVENTS, views(5, 8), partition=0)
+    settled(site)
+    with_database(site, take_snapshot)
+    send(site, erasure_records(["gone"], milliseconds_now()))  # and Redis is lost before it hears
+    produce(site, Topic.EVENTS, views(8, 12))
+    settled(site)
+    before, slates = with_database(site, holdings), values(site, Topic.RECOMMENDATIONS)
+
+    with_database(site, wipe)
+    settled(site)
+
+    assert with_database(site, holdings) == before
+    assert len(values(site, Topic.RECOMMENDATIONS)) == len(slates) == 12 * len(VISITORS) + 1
+    assert with_database(site, lambda it: it.states(Topic.EVENTS, ["gone"])) == [None]
+    assert not with_database(site, sighted)
+    assert with_database(site, lambda it: it.counts())["forgotten"] == 0
+
+    lane = Lane(Topic.EVENTS, next(filter(None, map(home_partition, VISITORS))))
+    delete_before(site, lane, 3)
+    with_database(site, wipe)
+    produce(site, Topic.EVENTS, [event("newcomer", "item-1")])
+    assert settled(site).applied == before["counts"][0] + 1
+
+    assert with_database(site, lambda it: it.counts())["forgotten"] == 3
+    assert "no longer hold their first 3 records" in capfd.readouterr().err
+    answered = Counter(it["slate_id"] for it in values(site, Topic.RECOMMENDATIONS))
+    assert (len(answered), max(answered.values())) == (len(slates) + 1, 1)
+
+
+def test_a_redis_that_would_evict_is_refused(site):
+    async def work(database):
+        await database.redis.config_set("maxmemory", "1000gb", "maxmemory-policy", "volatile-lru")
+        try:
+            with pytest.raises(ServiceError, match="noeviction"):
+                await database.warrant()
+        finally:
+            await database.redis.config_set("maxmemory", "0", "maxmemory-policy", "noeviction")
+
+    with_database(site, work)
