@@ -1,5 +1,6 @@
 """Names and creates a site's Kafka topics, and says which partition is a visitor's home."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import StrEnum
@@ -112,8 +113,12 @@ def _ensure(admin: KafkaAdminClient, site: Site) -> tuple[dict[Topic, str], dict
     for topic in Topic:
         if topic.of(site) not in present:
             _create(admin, topic.of(site), *_LAYOUT[topic])
-    found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
-    sizes = {topic: len(found[topic.of(site)]["partitions"]) for topic in Topic}
+    for _ in range(100):  # a broker may not know yet of a topic that another role has just made
+        found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
+        sizes = {topic: len(found[topic.of(site)]["partitions"]) for topic in Topic}
+        if all(sizes.values()):
+            break
+        time.sleep(0.1)
     for topic, (needed, _) in _LAYOUT.items():
         if sizes[topic] < needed:
             raise ServiceError(f"The topic {topic.of(site)} needs {needed} partitions. Add some.")
