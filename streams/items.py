@@ -1,9 +1,8 @@
 """The one definition of the catalogue's records, for its topic and for HTTP."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, json
@@ -16,11 +15,11 @@ MAX_DEPTH = 20  # levels of one category path
 MAX_ITEM_BYTES = 256 * 1024
 BLOCK_PREFIX = b"!blocked:"  # of the key of a Block, before the item's id
 
-_STOCK = re.compile(r"(?i)in[ _-]?stock|availability")
+_is_about_stock = lru_cache(4096)(re.compile(r"(?i)in[ _-]?stock|availability").fullmatch)
 _SOLD_OUT = re.compile(r"(?i)\s*(out[ _-]?of[ _-]?stock|sold[ _-]?out|false|no|0)\s*")
 
 
-class Item(Listing):
+class Item(Listing, gc=False):
     item_id: Id
     categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
     page_of: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
@@ -34,14 +33,17 @@ class Item(Listing):
 
     def __post_init__(self) -> None:
         for name, paths in ("categories", self.categories), ("page_of", self.page_of):
-            if any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
+            deep = paths.count(">") >= MAX_DEPTH
+            if deep and any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
                 raise ValueError(f"a path in `{name}` has more than {MAX_DEPTH} levels")
 
     def is_in_stock(self) -> bool:
         if self.in_stock is not None:
             return self.in_stock
-        cells = (text for name, text in self.attributes.items() if _STOCK.fullmatch(name))
-        return not any(all(map(_SOLD_OUT.fullmatch, cell.split("|"))) for cell in cells)
+        for name in filter(_is_about_stock, self.attributes):
+            if all(map(_SOLD_OUT.fullmatch, self.attributes[name].split("|"))):
+                return False
+        return True
 
 
 class Block(Struct):
@@ -54,14 +56,43 @@ def block_key(item_id: str) -> bytes:
     return BLOCK_PREFIX + item_id.encode()
 
 
-def products_by_variant(items: Sequence[Item]) -> dict[str, str]:
-    """Leaves out a variant that several items claim, or that is an item's own id."""
-    claims = Counter(name for item in items for name in {item.item_id, *item.variants})
-    return {it: item.item_id for item in items for it in item.variants if claims[it] == 1}
+class Variants:
+    """`products` says which item each variant belongs to, unless several claim it."""
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self.products: dict[str, str] = {}
+        self._disputed: dict[str, set[str]] = {}
+        self._of: dict[str, tuple[str, ...]] = {}
+        for item in items:
+            self.put(item)
+
+    def put(self, item: Item) -> None:
+        item_id = item.item_id
+        if item_id in self._of:
+            self._release(item_id)
+        if item.variants:
+            self._of[item_id] = item.variants
+            for variant in set(item.variants):
+                if variant in self.products:
+                    self._disputed[variant] = {self.products.pop(variant)}
+                if variant in self._disputed:
+                    self._disputed[variant].add(item_id)
+                else:
+                    self.products[variant] = item_id
+
+    def _release(self, item_id: str) -> None:
+        for variant in set(self._of.pop(item_id)):
+            if not self.products.pop(variant, None):
+                self._disputed[variant].remove(item_id)
+                if len(self._disputed[variant]) == 1:
+                    [self.products[variant]] = self._disputed.pop(variant)
 
 
-def items_in(records: Iterable[bytes]) -> Iterator[Item]:
-    decode = json.Decoder(Item).decode
-    for record in records:
-        with suppress(ValueError, RecursionError):  # a Block, or a worker's dead letter
-            yield decode(record)
+_decode = json.Decoder(Item).decode
+
+
+def item_in(record: bytes | None) -> Item | None:
+    try:
+        return _decode(record or b"")
+    except (ValueError, RecursionError):  # a deletion, a Block, or a worker's dead letter
+        return None

@@ -1,48 +1,33 @@
 """The catalogue, made ready for searches."""
 
-import sys
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
-from itertools import chain
 
 import numpy as np
 
 from models.arrays import Array
-from models.ontology.categories import paths_of
 from models.recommend.keys import keys_of
 from models.tightening.finder import Finder
+from streams.features import Features, Selection
 from streams.items import Item
 
 
-def price_feature(names: Iterable[str]) -> str:
-    """What searches call the price: the catalogue's own spelling, if it is among these."""
-    return next((name for name in names if name.lower() == "price"), "price")
-
-
 class Searchable:
-    """Its features are the items' attributes, their price and their categories, at every level."""
+    """An index of the items that could be found when it was made. Its rows are its own."""
 
-    def __init__(self, items: Iterable[Item]) -> None:
-        self.item_ids: list[str] = []
-        columns = defaultdict[str, list[str]](list)
-        levels = cache(lambda filing: "|".join(chain.from_iterable(paths_of(filing))))
-        for row, item in enumerate(item for item in items if not item.page_of):
-            self.item_ids.append(item.item_id)
-            price = {price_feature(item.attributes): item.price} if item.price else {}
-            cells = item.attributes | price | {"categories": levels(item.categories)}
-            for name, cell in cells.items():
-                column = columns[name]
-                if len(column) < row:
-                    column += [""] * (row - len(column))
-                column.append(sys.intern(cell))
-        for column in columns.values():
-            column += [""] * (len(self.item_ids) - len(column))
-        self.finder = Finder(len(self.item_ids), columns)
-        self.keys = keys_of(self.item_ids)
-        self._rows = {item_id: row for row, item_id in enumerate(self.item_ids)}
+    def __init__(self, catalogue: Features | Iterable[Item]) -> None:
+        features = catalogue if isinstance(catalogue, Features) else Features(catalogue)
+        sought, columns = bytes(features.sought), features.columns.copy()
+        self.item_ids = list(Selection(features.item_ids, sought))
+        self.keys = keys_of(Selection(features.item_ids, sought))
+        self.finder = Finder(
+            len(self.item_ids), {name: Selection(it, sought) for name, it in columns.items()}
+        )
+        self._places, found = features.rows, np.frombuffer(sought, bool)
+        # The last entry answers for every item that came later, or never.
+        self._rows = np.append(np.where(found, found.cumsum() - 1, -1), -1).astype(np.int32)
 
     def rows_of(self, item_ids: Iterable[str]) -> Array:
-        """Items that are not in the catalogue are left out."""
-        known = filter(self._rows.__contains__, dict.fromkeys(item_ids))
-        return np.fromiter(map(self._rows.__getitem__, known), np.int32)
+        """Items that are not in the index are left out."""
+        last = len(self._rows) - 1
+        rows = self._rows[[min(self._places.get(it, last), last) for it in dict.fromkeys(item_ids)]]
+        return np.asarray(rows[rows >= 0])

@@ -1,9 +1,9 @@
 """Makes a feature that searchers can narrow by out of one column of the catalogue."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, count
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -15,6 +15,7 @@ from models.tightening.quantities import Amounts, range_edges, range_names, read
 
 _MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "#n/a"}
 _FEW_AMOUNTS = 12  # up to this many are offered one by one and not as ranges
+_SAMPLE = 10_000  # cells
 _LONGEST_MEAN = 60  # characters; anything longer is prose
 _ID_NAME = re.compile(r"(?i)\b(id|uuid|sku|ean|upc|gtin|isbn|mpn|barcode|url|link|image|slug)$")
 _CODE_NAME = re.compile(r"(?i)\b(code|zip|postcode|phone|ref|no|number)$")
@@ -32,18 +33,22 @@ def folded(text: str) -> str:
     return " ".join(normalize("NFKC", text).casefold().split())
 
 
-def facet_of(name: str, column: Sequence[str]) -> Facet | None:
+def facet_of(name: str, column: Iterable[str]) -> Facet | None:
     """None for a column that tells items apart instead of grouping them, or does neither."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip()
     if _ID_NAME.search(words):
         return None
-    tally = Counter(column)
-    cells = [cell for cell in tally if folded(cell) not in _MISSING]
-    if not cells:
+    places = defaultdict[str, int](count().__next__)
+    held, cells = np.fromiter(map(places.__getitem__, column), np.int32), list(places)
+    if len(cells) > max(5 * _SAMPLE, len(held) / 4):  # most likely prose, which is slow to read
+        sample = [cells[it] for it in held[:: len(held) // _SAMPLE].tolist()]
+        if facet_of(name, sample) is None:
+            return None
+    filled = np.array([folded(cell) not in _MISSING for cell in cells], bool)
+    if not filled.any():
         return None
-    weights = np.array([tally[cell] for cell in cells])
-    places = dict.fromkeys(tally, len(cells)) | {cell: place for place, cell in enumerate(cells)}
-    held = np.fromiter(map(places.__getitem__, column), np.int64)
+    cells, weights = list(compress(cells, filled)), np.bincount(held)[filled]
+    held = np.where(filled, filled.cumsum() - 1, len(cells))[held]
 
     amounts = None if _CODE_NAME.search(words) else read_amounts(cells, weights)
     if amounts and not _are_serial(amounts, cells, weights):
@@ -57,13 +62,24 @@ def facet_of(name: str, column: Sequence[str]) -> Facet | None:
     return Facet(name, values, holders, numbers)
 
 
-def holders_in(column: Sequence[str]) -> dict[str, list[int]]:
+class Holders:
     """The rows that hold each value, for a column that is no facet but is filtered by anyway."""
-    holders: dict[str, list[int]] = {}
-    for row, cell in enumerate(column):
-        for value in {folded(it) for it in (cell, *cell.split("|"))} - _MISSING:
-            holders.setdefault(value, []).append(row)
-    return holders
+
+    def __init__(self, column: Iterable[str]) -> None:
+        entries = (
+            (hash(value), row)
+            for row, cell in enumerate(column)
+            for value in set(map(folded, {cell, *cell.split("|")})) - _MISSING
+        )
+        found = np.fromiter(entries, [("hash", "i8"), ("row", "i4")])
+        order = np.argsort(found["hash"])
+        self._hashes, self._rows = found["hash"][order], found["row"][order]
+
+    def of(self, values: Iterable[str]) -> Array:
+        hashes = np.array([hash(folded(value)) for value in values], np.int64)
+        starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
+        spans = (self._rows[start:end] for start, end in zip(starts, ends, strict=True))
+        return np.unique(np.concatenate([self._rows[:0], *spans]))
 
 
 def _are_serial(amounts: Amounts, cells: Sequence[str], weights: Array) -> bool:
@@ -124,6 +140,6 @@ def _split(cells: Sequence[str]) -> list[list[str]]:
 
 def _matrix(options: Sequence[list[int]], values: int) -> csr_array:
     rows = [places or [values] for places in options]
-    bounds = np.cumsum([0, *map(len, rows)])
+    bounds = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     entries = np.ones(bounds[-1], bool), np.fromiter(chain.from_iterable(rows), np.int32), bounds
     return csr_array(entries, shape=(len(rows), values + 1))

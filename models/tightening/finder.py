@@ -1,9 +1,8 @@
 """Finds the items that match a query, and how far each feature would narrow them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import cache, reduce
-from itertools import chain
+from functools import reduce
 from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
@@ -13,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 from models.arrays import Array
 from models.errors import InputError
 from models.kernel import entry_kernel
-from models.tightening.facets import facet_of, folded, holders_in
+from models.tightening.facets import Holders, facet_of, folded
 from models.tightening.tally import Tally
 
 SUGGESTIONS = 3
@@ -56,17 +55,17 @@ class Findings(NamedTuple):
 
 
 class Finder:
-    def __init__(self, items: int, columns: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, items: int, columns: Mapping[str, Iterable[str]]) -> None:
         """Each column has a cell for every item, in the same order."""
         facets = [facet for name in columns if (facet := facet_of(name, columns[name]))]
         self.features = [facet.name for facet in facets]
         self._everything = np.arange(items, dtype=np.int32)
         self._feature_numbers = {folded(name): at for at, name in enumerate(self.features)}
         self._feature_numbers |= {name: at for at, name in enumerate(self.features)}
-        others = {
+        self._others = {
             folded(it): columns[it] for it in columns if folded(it) not in self._feature_numbers
         }
-        self._others, self._holders = set(others), cache(lambda name: holders_in(others[name]))
+        self._holders: dict[str, Holders] = {}
         self._numbers = [facet.numbers for facet in facets]
         # All features' values are numbered in one series, each followed by its "no value".
         self._values = [value for facet in facets for value in (*facet.values, "")]
@@ -80,6 +79,13 @@ class Finder:
         )
         self._by_value = self._by_item.tocsc()
         self._tally = Tally(self._by_value)
+
+    def unready(self, names: Iterable[str]) -> set[str]:
+        """Those that are columns but no features, which a first filter has to read through."""
+        return {it for it in map(folded, names) if it in self._others and it not in self._holders}
+
+    def make_ready(self, names: Iterable[str]) -> None:
+        self._holders |= {name: Holders(self._others[name]) for name in self.unready(names)}
 
     def spelling_of(self, feature: str) -> str:
         return self.features[self._feature(feature)]
@@ -95,9 +101,12 @@ class Finder:
                 found.setdefault(self.features[feature], []).append(self._values[value])
         return found
 
+    def find(self, filters: Filters, hits: Array | None = None) -> Array:
+        """The rows that match, rising. `hits` are distinct rows to start from, in their order."""
+        return self._narrowed(hits, [self._matching(name, filters[name]) for name in filters])
+
     def examine(self, filters: Filters, hits: Array | None = None) -> Findings:
-        """`hits` are distinct rows to start from in place of the whole catalogue."""
-        rows = self._narrowed(hits, [self._matching(name, filters[name]) for name in filters])
+        rows = self.find(filters, hits)
         tallies = self._tally.of(rows)
         sizes = _expected_sizes(tallies, self._starts, len(rows))
         sizes[[self._feature(it) for it in filters if folded(it) not in self._others]] = len(rows)
@@ -140,8 +149,8 @@ class Finder:
     def _matching(self, name: str, constraint: Constraint) -> Array:
         if folded(name) in self._others and not isinstance(constraint, Between):
             wanted = constraint if isinstance(constraint, list) else [constraint]
-            rows = (self._holders(folded(name)).get(folded(_as_text(it)), []) for it in wanted)
-            return np.unique(np.fromiter(chain.from_iterable(rows), np.int32))
+            self.make_ready([name])
+            return self._holders[folded(name)].of(map(_as_text, wanted))
         feature = self._feature(name)
         if isinstance(constraint, Between):
             if (numbers := self._numbers[feature]) is None:

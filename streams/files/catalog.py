@@ -1,24 +1,26 @@
 """Reads a file of items."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
 
 from models.errors import InputError
+from streams.events import MAX_ID
+from streams.features import price_feature
 from streams.files.account import LINE, Account
 from streams.files.columns import Columns, bare
 from streams.files.shops import as_products
 from streams.files.table import Table, read_table
 from streams.items import MAX_ITEM_BYTES, Item
-from streams.searchable import price_feature
 
+_FIELDS = "item_id", "title", "categories", "page_of", "url", "image", "price", "variants"
 _COLUMNS = Columns(
     (),
-    ("item_id", "title", "categories", "page_of", "url", "image", "price", "variants"),
+    _FIELDS,
     {
         "title": ["product_title", "product_name", "item_name", "name"],
         "categories": ["category", "product_type", "product_category"],
@@ -30,6 +32,7 @@ _COLUMNS = Columns(
     keep_others=True,
 )
 _BEST_IDS = "productid", "id", "sku"
+_AT_ONCE = 20_000  # rows
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
 
 
@@ -51,14 +54,7 @@ def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool
     footer = empty & item_id.str.contains(_FOOTER)
     rows, account = table.without(footer, pl.lit("it is a footer, not an item"))
     items: dict[str, Item] = {}
-    price_name = price_feature(source for _, source in account.columns)
-    for row in rows.iter_rows(named=True):
-        line = row.pop(LINE)
-        try:
-            item = _item(row, price_name)
-        except ValueError as error:
-            account.reject_line(line, str(error))
-            continue
+    for item in _items(rows, account):
         if earlier := items.get(item.item_id):
             item.variants = tuple(dict.fromkeys(earlier.variants + item.variants))
             account.passed_over["rows whose id comes again"] += 1
@@ -67,21 +63,47 @@ def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool
     return Catalog(list(items.values()), account)
 
 
-def _item(row: dict[str, str], price_name: str) -> Item:
-    cells = {name: text for name, text in row.items() if text}
-    skus = [cells.pop(name) for name in list(cells) if bare(name) == "sku"]
-    variants = map(str.strip, [*cells.pop("variants", "").split("|"), *skus])
-    fields: dict[str, object] = {name: cells[name] for name in _COLUMNS.names if name in cells}
-    fields["variants"] = [it for it in dict.fromkeys(variants) if it not in ("", row["item_id"])]
+def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
+    skus = [name for name in rows.columns if bare(name) == "sku"]
     # The price stays among the features too: their order decides which are suggested first.
-    fields["attributes"] = {
-        price_name if name == "price" else name: text
-        for name, text in cells.items()
-        if name == "price" or name not in fields
-    }
-    if len(msgspec.json.encode(fields)) > MAX_ITEM_BYTES:
+    features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
+    price_name = price_feature(source for _, source in account.columns)
+    names = [price_name if it == "price" else it for it in features]
+    size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
+
+    for part in rows.iter_slices(_AT_ONCE):
+        columns = {column.name: _shared(column.to_list()) for column in part}
+        groups = [columns[it] for it in (*_FIELDS, *skus)], [columns[it] for it in features]
+        each = (zip(*group, strict=True) for group in groups)
+        sizes = part.select(size).to_series().to_list()
+        for line, length, fields, cells in zip(columns[LINE], sizes, *each, strict=True):
+            try:
+                item = _item(fields, {names[at]: cell for at, cell in enumerate(cells) if cell})
+                yield item if length <= MAX_ID else _checked(item)  # which is the lowest limit
+            except ValueError as error:
+                account.reject_line(line, str(error))
+
+
+def _shared(cells: list[Any]) -> list[Any]:
+    """Equal cells become one object."""
+    return list(map(dict[Any, Any]().setdefault, cells, cells))
+
+
+def _item(fields: tuple[str, ...], attributes: dict[str, str]) -> Item:
+    item_id, title, categories, page_of, url, image, price, variants, *skus = fields
+    item = Item(item_id, title, categories, attributes, page_of)
+    item.url, item.image, item.price = url or None, image or None, price or None
+    if variants or skus:
+        codes = dict.fromkeys([*map(str.strip, variants.split("|")), *skus])
+        item.variants = tuple(it for it in codes if it not in ("", item_id))
+    return item
+
+
+def _checked(item: Item) -> Item:
+    if len(record := msgspec.json.encode(item)) > MAX_ITEM_BYTES:
         raise ValueError(f"it is larger than {MAX_ITEM_BYTES // 1024} KiB")
-    return msgspec.convert(fields, Item)
+    msgspec.json.decode(record, type=Item)
+    return item
 
 
 def _with_other_ids(table: Table, ids_matter: bool) -> Table:

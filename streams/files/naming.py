@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from models.errors import InputError
-from streams.items import Item, products_by_variant
+from streams.items import Item, Variants
 
 _PRODUCT_PAGE = re.compile(r"/(?:products?|items?|p)/([^/]+?)(?:\.html?)?$")
 
@@ -24,7 +24,7 @@ class Naming:
                 f"--pattern is no regular expression ({error}). Write it like '/products/([^/?]+)'."
             ) from None
         self.by_path = not items and not pattern  # a page then has no other name
-        self._ids = products_by_variant(items) | {it.item_id: it.item_id for it in items}
+        self._ids = Variants(items).products | {it.item_id: it.item_id for it in items}
         targets = [(_target(it.url), it.item_id) for it in items if it.url]
         self._pages = _unshared((_path(target), item_id) for target, item_id in targets)
         self._pages |= _unshared(pair for pair in targets if "?" in pair[0])

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
-from streams.items import Item, items_in
+from streams.items import Item, item_in
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.parcels import Parcels, Sender, encode, sending
@@ -51,7 +51,8 @@ class Feed:
         if most > 0 and self._ends[CATALOG]:
             starts = {CATALOG: self._ends[CATALOG] - most}
             async for records in read_to_end(self.database.site, starts):
-                latest |= {it.item_id: it for it in items_in(it.value or b"" for it in records)}
+                found = filter(None, (item_in(it.value) for it in records))
+                latest |= {it.item_id: it for it in found}
         return list(latest.values())
 
     async def lead(self, topic: Topic) -> int:

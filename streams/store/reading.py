@@ -1,7 +1,7 @@
 """Reads topics outside any consumer group."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
@@ -39,21 +39,25 @@ async def read_to_end(
             yield records
 
 
-def apply_records(table: dict[bytes, bytes], records: Iterable[tuple[bytes, bytes | None]]) -> None:
-    for key, value in records:
-        if value is None:
-            table.pop(key, None)
-        else:
-            table[key] = value
+async def changes(site: Site, lane: Lane, start: int) -> AsyncGenerator[list[ConsumerRecord], None]:
+    """Yield a lane's records for ever, and an empty list whenever it has caught up."""
+    async with reading(site, {lane: start}) as consumer:
+        while True:
+            async for records in _up_to_now(consumer):
+                yield records
+            yield []
+            yield [await consumer.getone()]
 
 
 async def mirror(site: Site, topic: Topic) -> AsyncGenerator[dict[bytes, bytes], None]:
     """Yield the latest value of each key in a compacted topic: now, and after every change."""
     table: dict[bytes, bytes] = {}
-    async with reading(site, {Lane(topic, 0): 0}) as consumer:
-        while True:
-            async for records in _up_to_now(consumer):
-                apply_records(table, ((it.key, it.value) for it in records))
-            yield table
-            record = await consumer.getone()
-            apply_records(table, [(record.key, record.value)])
+    async with aclosing(changes(site, Lane(topic, 0), 0)) as batches:
+        async for records in batches:
+            for record in records:
+                if record.value is None:
+                    table.pop(record.key, None)
+                else:
+                    table[record.key] = record.value
+            if not records:
+                yield table

@@ -23,6 +23,7 @@ class Decision(NamedTuple):
     choice: Choice
     visitor: Record  # with the candidates and their signals
     merits: Array
+    state: bytes | None  # as it was stored
 
 
 class Filling:
@@ -32,17 +33,15 @@ class Filling:
         self._model, self._stock, self._decision = model, stock, decision
         self._by_baseline = by_baseline
 
-    async def offers(
-        self, request: RecommendRequest, current: str, state: bytes | None
-    ) -> list[Offer]:
-        stock = self._stock
+    async def offers(self, request: RecommendRequest, current: str) -> list[Offer]:
+        stock, state = self._stock, self._decision.state
         filters = request.filters | ({"categories": request.category} if request.category else {})
-        index = await stock.index() if filters else stock.latest_index()
-        rows = index.finder.examine(filters).rows if filters else None
+        index = await stock.index(filters) if filters else stock.latest_index()
+        rows = index.finder.find(filters) if filters else None
 
         ranked = self._by_counts() if self._by_baseline else self._by_merit()
         if rows is not None:
-            ranked = (it for it in ranked if np.isin(index.rows_of([it.item_id]), rows).any())
+            ranked = (it for it in ranked if _is_among(index.rows_of([it.item_id]), rows))
         if self._by_baseline or self._model.rules.policy is Policy.DEFAULT:  # no restriction 2
             ranked = chain(
                 ranked, self._the_rest(index, rows, None if self._by_baseline else state)
@@ -94,3 +93,8 @@ class Filling:
         reasons = dict(zip(candidates, map(reasons_for, visitor["signals"].T), strict=True))
         for offer in offers:
             offer.why = reasons.get(offer.item_id) or ["fills the slate"]
+
+
+def _is_among(found: Array, rising: Array) -> bool:
+    found = found.astype(rising.dtype)  # or all of the others would be converted
+    return bool((rising.searchsorted(found) < rising.searchsorted(found, "right")).any())

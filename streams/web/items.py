@@ -64,5 +64,5 @@ class ItemDesk:
         if records:
             async with asyncio.timeout(PATIENCE):
                 await self._service.sender.send({CATALOG: [(*it, ()) for it in records.items()]})
-            self._stock.note(records)
+            self._stock.note(records.items())
         return Accepted(len(records))

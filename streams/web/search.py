@@ -25,7 +25,8 @@ class SearchDesk:
 
     async def search(self, caller: Caller, request: SearchRequest) -> SearchAnswer:
         who, stock = caller.known_as(request.visitor_id, consent=request.consent), self._stock
-        catalogue = await stock.index() if request.count is None else stock.latest_index()
+        finds = request.count is None  # or else the site has
+        catalogue = await stock.index(request.filters) if finds else stock.latest_index()
         version, now, session_id = self._version, milliseconds_now(), request.session_id or ""
         session = f"{who} {session_id or now // SESSION_TIMEOUT}"
         policy = version.policy.for_session(session, self._exploration if who else 0)
@@ -35,7 +36,7 @@ class SearchDesk:
         if move.kind == "query":
             answer.explored = move.action != version.policy.decide(move.count, move.expected)
         if findings and answer.action == "execute" and answer.count > request.offset:
-            state, _ = await self._service.try_for_state(who)
+            state = (await self._service.try_for_states([who])).get(who)
             keys, wanted = catalogue.keys[findings.rows], request.offset + request.limit
             rows = findings.rows[rank(self._service.model, state, keys, wanted)[request.offset :]]
             items = (stock.on_offer(catalogue.item_ids[row]) for row in rows.tolist())

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from functools import partial
 from itertools import chain
 
 from models.errors import ServiceError
@@ -23,7 +22,7 @@ _DOUBTFUL_WAIT = 0.02  # and for one that has failed within the last second
 class Service:
     def __init__(self, database: Database, sender: Sender, replica: Replica) -> None:
         self.database, self.sender, self._replica = database, sender, replica
-        self._fetching = Gathering(partial(database.states, Topic.EVENTS))
+        self._fetching = Gathering(self._fetch)
         self._sending = Gathering(self._send)
         self._failed: dict[object, float] = {}
 
@@ -35,15 +34,16 @@ class Service:
         """Return once Kafka has the events."""
         await self._sending.ask(events)
 
-    async def try_to_record(self, event: Happening) -> bool:
-        """Whether Kafka confirmed it in time. If not, it may still arrive."""
-        return (await self._briefly(self._sending, [event], _RECORD_WAIT))[1]
+    async def try_to_record(self, events: Sequence[Happening]) -> bool:
+        """Whether Kafka confirmed them in time. If not, they may still arrive."""
+        return (await self._briefly(self._sending, events, _RECORD_WAIT))[1]
 
-    async def try_for_state(self, visitor_id: str) -> tuple[bytes | None, bool]:
-        """The visitor's state, and whether Redis answered in time. "" is nobody, who has none."""
-        if not visitor_id:
-            return None, True
-        return await self._briefly(self._fetching, visitor_id, _STATE_WAIT)
+    async def try_for_states(self, visitor_ids: Sequence[str]) -> dict[str, bytes | None]:
+        """Those that Redis gave in time. "" is nobody, who has none."""
+        states = None
+        if known := list(filter(None, visitor_ids)):
+            states, _ = await self._briefly(self._fetching, known, _STATE_WAIT)
+        return {"": None} | (states or {})
 
     async def check(self) -> None:
         """Raise unless both servers answer."""
@@ -69,6 +69,11 @@ class Service:
             if not doubtful:
                 self._failed[server] = time.monotonic()
             return None, False
+
+    async def _fetch(self, groups: list[list[str]]) -> list[dict[str, bytes | None]]:
+        visitor_ids = list(chain.from_iterable(groups))
+        states = await self.database.states(Topic.EVENTS, visitor_ids)
+        return [dict(zip(visitor_ids, states, strict=True))] * len(groups)
 
     async def _send(self, groups: list[Sequence[Happening]]) -> list[None]:
         await self.sender.send(addressed_home(Topic.EVENTS, chain.from_iterable(groups)))

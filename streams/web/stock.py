@@ -2,72 +2,134 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import aclosing
 from typing import NoReturn
 
-from streams.items import Item, block_key, items_in, products_by_variant
+from msgspec.structs import replace
+
+from streams.features import Features
+from streams.items import BLOCK_PREFIX, Item, Variants, item_in
 from streams.searchable import Searchable
 from streams.settings import Site
-from streams.store.reading import apply_records, mirror
-from streams.store.topics import Topic
+from streams.store.reading import changes
+from streams.store.topics import CATALOG
 from streams.web.gathering import PATIENCE
+from streams.web.shelf import Shelf
+
+_AT_ONCE = 128  # records taken in between two turns of the event loop
+_AT_HAND = 30_000  # items kept decoded
 
 
 class Stock:
     def __init__(self, site: Site) -> None:
-        self._site, self._records = site, dict[bytes, bytes]()
-        self._index, self._products = Searchable([]), dict[str, str]()
+        self._site, self._offset = site, 0
+        self._features, self._shelf, self._variants = Features(), Shelf(), Variants()
+        self._listed, self._blocked = bytearray(), set[str]()  # by row, and by id
+        self._at_hand: dict[str, Item | None] = {}
+        self._index, self._filtered_by = Searchable([]), set[str]()
         self.loaded, self._changed, self._indexed = (asyncio.Event() for _ in range(3))
 
     def is_empty(self) -> bool:
-        return not self._records
+        return True not in self._listed and not self._blocked
 
     def item(self, item_id: str) -> Item | None:
-        return next(items_in([self._records.get(item_id.encode(), b"")]), None)
+        listed = self._is_listed(item_id)
+        return item_in(self._shelf.record(self._features.rows[item_id])) if listed else None
 
     def is_blocked(self, item_id: str) -> bool:
-        return block_key(item_id) in self._records
+        return item_id in self._blocked
 
     def on_offer(self, item_id: str) -> Item | None:
-        item = self.item(item_id)
-        return item if item and item.is_in_stock() and not self.is_blocked(item_id) else None
+        """Without its attributes and its filing."""
+        if item_id not in self._at_hand:
+            if len(self._at_hand) >= _AT_HAND:
+                self._at_hand.clear()
+            item = self.item(item_id)
+            offered = item and self._may_offer(item) and replace(item, attributes={}, filing=None)
+            self._at_hand[item_id] = offered or None
+        return self._at_hand[item_id]
 
     def product_of(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""
-        return self._products.get(item_id, item_id)
+        product = self._variants.products.get(item_id)
+        return product if product and not self._is_listed(item_id) else item_id
 
-    async def index(self) -> Searchable:
-        if not self._indexed.is_set():
-            await asyncio.wait_for(self._indexed.wait(), PATIENCE)
+    async def index(self, filtered_by: Iterable[str] = ()) -> Searchable:
+        """One that has the catalogue, and is ready for filters on these columns."""
+        async with asyncio.timeout(PATIENCE):
+            await self._indexed.wait()
+            while unready := self._index.finder.unready(filtered_by):
+                if not unready <= self._filtered_by:
+                    self._filtered_by |= unready
+                    self._changed.set()
+                await asyncio.sleep(0.01)
         return self._index
 
     def latest_index(self) -> Searchable:
         return self._index
 
-    def note(self, records: Mapping[bytes, bytes | None]) -> None:
-        """Take in what this process has sent, without waiting to read it back."""
-        apply_records(self._records, records.items())
+    def note(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+        """Take in records of the topic, or those that this process has just sent to it."""
+        shelved, blocks, changed = dict[int, bytes](), list[str](), False
+        for key, record in records:
+            item_id = key.removeprefix(BLOCK_PREFIX).decode(errors="replace")
+            self._at_hand.pop(item_id, None)
+            if key.startswith(BLOCK_PREFIX):
+                (self._blocked.discard if record is None else self._blocked.add)(item_id)
+                blocks.append(item_id)
+            elif record and (item := item_in(record)) and item.item_id == item_id:
+                changed |= self._list(item)
+                shelved[self._features.rows[item_id]] = record
+            elif self._is_listed(item_id):
+                self._list(Item(item_id, in_stock=False))
+                row, changed = self._features.rows[item_id], True
+                self._listed[row], shelved[row] = False, b""
+        self._shelf.put(shelved)
+        for item in filter(None, map(self.item, blocks)):
+            changed |= self._list(item)
+        if changed:
+            self._changed.set()
+            if not self._index.item_ids:  # an empty one would give wrong answers
+                self._indexed.clear()
 
     async def follow(self) -> None:
-        async with aclosing(mirror(self._site, Topic.CATALOG)) as tables:
-            async for self._records in tables:
-                if not self._index.item_ids:  # an empty one would give wrong answers
-                    self._indexed.clear()
-                self.loaded.set()
-                self._changed.set()
+        async with aclosing(changes(self._site, CATALOG, self._offset)) as batches:
+            async for records in batches:
+                for start in range(0, len(records), _AT_ONCE):
+                    self.note((it.key, it.value) for it in records[start : start + _AT_ONCE])
+                    await asyncio.sleep(0)
+                if records:
+                    self._offset = records[-1].offset + 1
+                else:
+                    self.loaded.set()
 
     async def keep_indexed(self) -> NoReturn:
+        await self.loaded.wait()
         while True:
-            await self._changed.wait()
             self._changed.clear()
             began = time.monotonic()
-            self._index, self._products = await asyncio.to_thread(_indexed, self._records.copy())
-            self._indexed.set()
+            self._index = await asyncio.to_thread(self._new_index, [*self._filtered_by])
+            if self._index.item_ids or not self._changed.is_set():
+                self._indexed.set()
             await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
+            await self._changed.wait()
 
+    def _new_index(self, filtered_by: list[str]) -> Searchable:
+        index = Searchable(self._features)
+        index.finder.make_ready(filtered_by)
+        return index
 
-def _indexed(records: dict[bytes, bytes]) -> tuple[Searchable, dict[str, str]]:
-    items = list(items_in(records.values()))
-    offered = (it for it in items if it.is_in_stock() and block_key(it.item_id) not in records)
-    return Searchable(offered), products_by_variant(items)
+    def _list(self, item: Item) -> bool:
+        changed = self._features.put(item, offered=self._may_offer(item))
+        row = self._features.rows[item.item_id]
+        self._listed[row : row + 1] = b"\1"
+        self._variants.put(item)
+        return changed
+
+    def _is_listed(self, item_id: str) -> bool:
+        row = self._features.rows.get(item_id)
+        return row is not None and bool(self._listed[row])
+
+    def _may_offer(self, item: Item) -> bool:
+        return item.is_in_stock() and item.item_id not in self._blocked

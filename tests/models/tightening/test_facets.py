@@ -89,3 +89,10 @@ def test_what_does_not_group_items_is_no_feature(name, column):
 
 def test_prices_are_a_feature_even_if_no_two_are_equal():
     assert len(facet_of("price", [str(199 + 37 * it) for it in range(200)]).values) == 6
+
+
+def test_a_long_column_of_distinct_cells_is_a_feature_if_they_list_few_values():
+    numbers = range(51_000)
+    tags = [f"a{it % 37}|b{it % 41}|c{it % 43}" for it in numbers]
+    assert len(facet_of("tags", tags).values) == 37 + 41 + 43
+    assert facet_of("notes", [f"note {it} of many" for it in numbers]) is None

@@ -1,0 +1,77 @@
+import asyncio
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streams.items import Item, block_key, item_in
+from streams.store.parcels import encode
+from streams.web.stock import Stock
+
+IDS = ["a", "b", "c", "sku"]
+COLOURS = ["red", "blue"]
+
+
+def record_of(item):
+    return item.item_id.encode(), encode(item)
+
+
+items = st.builds(
+    Item,
+    st.sampled_from(IDS),
+    attributes=st.dictionaries(st.sampled_from(["colour", "trim"]), st.sampled_from(COLOURS)),
+    variants=st.lists(st.sampled_from(["sku", "code"])).map(tuple),
+    in_stock=st.booleans(),
+)
+keys = st.sampled_from([*map(str.encode, IDS), *map(block_key, IDS)])
+records = items.map(record_of) | st.tuples(keys, st.sampled_from([None, b"{}"]))
+
+
+def indexed(stock, *filtered_by):
+    async def index():
+        stock.loaded.set()
+        async with asyncio.TaskGroup() as tasks:
+            indexing = tasks.create_task(stock.keep_indexed())
+            found = await stock.index(filtered_by)
+            indexing.cancel()
+        return found
+
+    return asyncio.run(index())
+
+
+def found_in(index, **filters):
+    return sorted(index.item_ids[row] for row in index.finder.find(filters))
+
+
+@given(st.lists(st.lists(records, max_size=8), max_size=5))
+def test_after_any_changes_only_each_keys_last_record_counts(batches):
+    stock, last, offered = Stock(None), {}, []
+    for batch in batches:
+        stock.note(batch)
+        last |= batch
+        listed = {it: item_in(last.get(it.encode())) for it in IDS}
+        offered = [
+            name
+            for name, it in listed.items()
+            if it and it.in_stock and not last.get(block_key(name))
+        ]
+        assert [it for it in IDS if stock.on_offer(it)] == offered
+        assert {it: stock.item(it) for it in IDS} == listed
+        for variant in "sku", "code":
+            claims = [it.item_id for it in listed.values() if it and variant in it.variants]
+            is_alias = len(claims) == 1 and not listed.get(variant)
+            assert stock.product_of(variant) == (claims[0] if is_alias else variant)
+
+    index = indexed(stock)
+    assert [index.item_ids[row] for row in index.rows_of(["unknown", *IDS])] == offered
+    if reds := [it for it in offered if listed[it].attributes.get("colour") == "red"]:
+        assert found_in(index, colour="red") == reds
+
+
+def test_a_column_that_is_no_feature_is_made_ready_away_from_the_requests():
+    stock = Stock(None)
+    stock.note(record_of(Item(f"{it}", attributes={"ean": f"E{it // 2}"})) for it in range(3000))
+
+    index = indexed(stock, "EAN")
+
+    assert not index.finder.unready(["EAN"])
+    assert found_in(index, EAN=["e1400", "e0", "none"]) == ["0", "1", "2800", "2801"]
