@@ -18,7 +18,9 @@ def start_logging() -> None:
         from pythonjsonlogger.json import JsonFormatter
 
         names = {"levelname": "level", "name": "logger", "process": "pid"}
-        handler.setFormatter(JsonFormatter([*names, "message"], rename_fields=names, timestamp=True))
+        handler.setFormatter(
+            JsonFormatter([*names, "message"], rename_fields=names, timestamp=True)
+        )
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", handlers=[handler])
     for library in "aiokafka", "faust", "kafka", "mode":  # they log each retry; we log the outcome
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -30,6 +30,7 @@ class Searchers:
 
     def __init__(self, finder: Finder, items: int, seed: int = 0, leave: float = 0) -> None:
         self._finder, self._items, self._leave = finder, items, leave
+        self.impatience = 0.0  # the chance of leaving at the sight of suggestions
         self._preference = Random(seed).sample(finder.features, len(finder.features))
         self._ranks = np.random.default_rng(seed).permutation(items)
         self._rates = Policy().rates(finder.features)
@@ -52,6 +53,9 @@ class Searchers:
                 yield Move("leave")
                 return
             yield move
+            if self.impatience and move.action == "suggest" and random.random() < self.impatience:
+                yield Move("leave")
+                return
 
     def _searching(self, target: int, wishes: dict[str, str], policy: Policy) -> Iterator[Move]:
         query: _Query = frozenset()

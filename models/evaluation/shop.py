@@ -8,15 +8,15 @@ from models.evaluation.visits import next_view
 from models.ontology.records import Listing
 from models.recommend.event import Event
 
-_SHELVES = {
+SHELVES = {
     "Camping": ("Tent", "Sleeping bag", "Stove", "Lantern"),
     "Hiking": ("Boots", "Backpack", "Poles", "Compass"),
     "Cycling": ("Helmet", "Pannier", "Pump", "Saddle"),
     "Clothing": ("Jacket", "Fleece", "Gloves", "Socks"),
     "Paddling": ("Kayak", "Paddle", "Dry bag", "Life vest"),
 }
-_RANGES = ("Alder", "Basalt", "Cairn", "Delta", "Ember", "Fjord", "Gale", "Heath", "Inlet", "Jetty")
-_COLOURS = ("Black", "Blue", "Green", "Grey", "Orange", "Red")
+RANGES = ("Alder", "Basalt", "Cairn", "Delta", "Ember", "Fjord", "Gale", "Heath", "Inlet", "Jetty")
+COLOURS = ("Black", "Blue", "Green", "Grey", "Orange", "Red")
 _LEAVE = 0.15  # the chance that a view is the last of its visit
 _DELAY = 2  # views between seeing a product and buying it
 _START = 1_700_000_000_000
@@ -31,20 +31,19 @@ class Shop:
         self._quality: dict[str, float] = {}
         self._goes_with: dict[str, tuple[str, ...]] = {}
         self._shelves: dict[str, list[str]] = {}
-        for (department, shelves), number in product(_SHELVES.items(), range(per_shelf)):
+        for (department, shelves), number in product(SHELVES.items(), range(per_shelf)):
             for shelf in shelves:
-                name = f"{_RANGES[number % len(_RANGES)]} {number // len(_RANGES) + 1}"
+                name = f"{RANGES[number % len(RANGES)]} {number // len(RANGES) + 1}"
                 item_id = f"{shelf} {name}".lower().replace(" ", "-")
                 filing = f"{department} > {shelf}"
                 attributes = {
                     "range": name.split()[0],
-                    "colour": looks.choice(_COLOURS),
+                    "colour": looks.choice(COLOURS),
                     "price": f"€{round(looks.lognormvariate(4, 0.8))}.95",
                 }
                 self.products[item_id] = Listing(item_id, f"{shelf}, {name}", filing, attributes)
                 self._quality[item_id] = 1 / (1 + number)
                 self._shelves.setdefault(filing, []).append(item_id)
-        self._filings = list(self._shelves)
         self._appeal = list(accumulate(1 / rank for rank in range(1, per_shelf + 1)))
         self.change_tastes()
 
@@ -52,10 +51,14 @@ class Shop:
         """Add a product that nobody finds unless it is shown. A shelf's best has quality 1."""
         number = len(self.products)
         item = Listing(f"new-{number}", f"{categories.split(' > ')[-1]}, New {number}", categories)
+        item.attributes = {"colour": COLOURS[number % len(COLOURS)], "price": f"€{number % 90}.95"}
         self.products[item.item_id], self._quality[item.item_id] = item, quality
         return item
 
-    def change_tastes(self) -> None:
+    def change_tastes(self, favourite: str = "") -> None:
+        """Pair the products anew. Each shelf of a favourite department weighs as four others."""
+        favoured = [it for it in self._shelves if it.startswith(f"{favourite} >")]
+        self._filings = [*self._shelves, *favoured * 3]
         self._goes_with = {item: (self._anything(), self._anything()) for item in self.products}
 
     def leaving(self, here: str) -> float:

@@ -1,7 +1,6 @@
 """The `trodden` command. Each command imports what it needs, so that the others start quickly."""
 
 import gc
-import logging
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -11,6 +10,7 @@ import typer
 from models.errors import TroddenError
 from streams.cli import data, service, tightening
 from streams.cli.evaluate import evaluate
+from streams.logs import start_logging
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
@@ -43,10 +43,8 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(50_000)  # a batch makes many objects, but no cycles
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    for library in "aiokafka", "faust", "kafka", "mode":  # they log each retry; we log the outcome
-        logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
+        start_logging()
         app(prog_name="trodden")
     except* TroddenError as errors:
         error: BaseException = errors

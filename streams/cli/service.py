@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from collections.abc import Coroutine
@@ -18,11 +19,16 @@ from streams.settings import DEFAULT_SITE, read_settings
 if TYPE_CHECKING:
     from models.evaluation.lift import Lift
 
+_LATEST_ALARMS = 5
+
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP API.")]
 
 
 def demo(port: Port = 8000) -> None:
     """Run the whole service with a sample shop and simulated visitors."""
+    from streams.local.demo import SETTINGS
+
+    os.environ.update(SETTINGS | os.environ)
     _run_stack("demo", port, workers=1, with_visitors=True)
 
 
@@ -35,7 +41,6 @@ def up(
 
 
 def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> None:
-    from streams.keys import read_keys
     from streams.learning import read_learning
     from streams.limits import read_limits
     from streams.local.launcher import end_with_uv
@@ -51,20 +56,20 @@ def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> No
     read_learning()
     read_limits()
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
-    with suppress(KeyboardInterrupt), running(settings, name, port, workers) as stack:
+    serving = ["--demo"] * with_visitors
+    with suppress(KeyboardInterrupt), running(settings, name, port, workers, *serving) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")
-        servers = {"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)}
-        print_fields(servers | {"Keys": "`trodden keys` shows them"})
         if with_visitors:
-            key = f"-H 'Authorization: Bearer {read_keys().publishable}'"
-            example = f"curl {stack.url}/v1/recommend {key} -d '" + '{"item_id": "tent-alder-1"}\''
-            print(f"\nTry: {example}\n", flush=True)
+            print("Open it for the dashboard and the shop.\n", flush=True)
             stack.start_role("The simulation", "visitors", stack.url)
+        else:
+            servers = {"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)}
+            print_fields(servers | {"Keys": "`trodden keys` shows them"})
         watch(stack.children)
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show the servers, the workers, the lag and the counts."""
+    """Show the servers, the workers, the lag, the counts and the alarms."""
     from streams.jobs.status import read_status
 
     found = asyncio.run(read_status(find_site(read_settings())))
@@ -72,6 +77,7 @@ def status(as_json: AsJson = False) -> None:
         print_json(found)
         return
     workers = ", ".join(f"{worker.pid} on {worker.host}" for worker in found.workers)
+    gone = {"Expired unlearned": found.expired, "Missing from a rebuild": found.forgotten}
     print_fields(
         {
             "Site": f"{found.site} (Trodden {found.version}, format {found.format})",
@@ -80,12 +86,19 @@ def status(as_json: AsJson = False) -> None:
             "Workers": workers or "none is running",
             "Applied": f"{found.applied:,} events",
             "Set aside": f"{found.repeats:,} repeats, {found.late:,} late, "
-            f"{found.impossible:,} impossible, {found.dead_letters:,} not understood",
+            f"{found.impossible:,} impossible, {found.erased:,} erased, "
+            f"{found.dead_letters:,} not understood",
             "Searches": f"{found.searches:,} logged, policy version {found.policy_version}",
             "Lag": ", ".join(f"{topic} {records:,}" for topic, records in found.lag.items()),
             "Live usefulness": found.live_usefulness,
+            "Alarms": f"{sum(it.is_open for it in found.alarms)} open",
         }
+        | {name: f"{number:,} records" for name, number in gone.items() if number}
     )
+    for alarm in [it for at, it in enumerate(found.alarms) if it.is_open or at < _LATEST_ALARMS]:
+        print(
+            f"\n{alarm.timestamp:%Y-%m-%d %H:%M:%S} UTC, {alarm.source}, {alarm.outcome}\n  {alarm}"
+        )
     for trial in found.trials:
         live, held_out = trial.slates
         print(
@@ -133,8 +146,9 @@ def worker() -> None:
 def serve(
     port: Port = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
+    demo: Annotated[bool, typer.Option("--demo", hidden=True)] = False,
 ) -> None:
-    """Answer the HTTP API."""
+    """Answer the HTTP API, and serve the dashboard and the metrics."""
     from streams.keys import read_keys
     from streams.learning import read_learning
     from streams.limits import read_limits
@@ -144,11 +158,12 @@ def serve(
 
     site, gate = find_site(read_settings()), Gate(read_keys(), read_limits())
     with listen(host, port) as listener:
-        _run_role(run_web(site, listener, gate, read_learning(), read_qtp_settings().exploration))
+        exploration = read_qtp_settings().exploration
+        _run_role(run_web(site, listener, gate, read_learning(), exploration, demo=demo))
 
 
 def jobs() -> None:
-    """Take snapshots of the model, and refit the tightening policy."""
+    """Take snapshots, refit the tightening policy, keep the history and raise alarms."""
     from streams.jobs.role import run_jobs
     from streams.qtp_settings import read_qtp_settings
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from models.errors import InputError
 from models.tightening.evidence import Evidence
 from models.tightening.mdp import SIZES
 from models.tightening.policy import Policy, revised
+from streams.jobs.review import keep_review
 from streams.qtp_settings import QtpSettings
 from streams.store.database import Database
 from streams.store.locks import exclusively
@@ -41,15 +43,20 @@ async def refit(database: Database, settings: QtpSettings) -> Refit:
         return Refit(version, True, evidence)
 
 
-async def keep_refitting(database: Database, settings: QtpSettings) -> None:
+async def keep_refitting(
+    database: Database, settings: QtpSettings, announce: Callable[[float], None]
+) -> None:
+    """`announce` hears in how many seconds the next is due."""
     seen = None
     while True:
         began = time.monotonic()
         if seen != (seen := await log_ends(database.site)):
-            version, published, _ = await refit(database, settings)
+            version, published, evidence = await refit(database, settings)
+            await keep_review(database, version, evidence, settings.rewards)
             if published:
                 _log.warning("Tightening policy %d: %s.", version.number, version.reason)
-        await asyncio.sleep(max(settings.interval, (time.monotonic() - began) / _DUTY))
+        announce(pause := max(settings.interval, (time.monotonic() - began) / _DUTY))
+        await asyncio.sleep(pause)
 
 
 async def roll_back(database: Database, number: int | None) -> Version:

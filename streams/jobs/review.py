@@ -1,12 +1,14 @@
-"""Gathers what `trodden tightening show` reports."""
+"""Gathers what `trodden tightening show` and the dashboard say of the policy."""
 
 import msgspec
 
 from models.tightening import mdp
+from models.tightening.evidence import Evidence
 from models.tightening.mdp import SIZES, Action, Rewards
-from models.tightening.policy import observations
+from models.tightening.policy import Policy, observations
 from models.tightening.search import Decision
 from streams.settings import Site
+from streams.store.database import Database
 from streams.store.policies import Version, read_versions
 from streams.store.searches import gather_evidence
 
@@ -29,11 +31,32 @@ class Review(msgspec.Struct):
 async def review(site: Site, rewards: Rewards) -> Review:
     """Values and evidence are those of the sessions logged by now."""
     history = await read_versions(site)
-    policy = history[-1].policy
-    evidence = await gather_evidence(site, policy.thresholds)
+    evidence = await gather_evidence(site, history[-1].policy.thresholds)
+    states = _states(history[-1].policy, evidence, rewards)
+    return Review(history[-1], evidence.sessions, states, history)
+
+
+async def keep_review(
+    database: Database, version: Version, evidence: Evidence, rewards: Rewards
+) -> None:
+    """Weighing the sessions takes seconds, so the dashboard shows what the last refit found."""
+    found = Review(version, evidence.sessions, _states(version.policy, evidence, rewards), [])
+    await database.redis.set(database.key("watch", "review"), msgspec.json.encode(found))
+
+
+async def kept_review(database: Database, history: list[Version]) -> Review:
+    stored = await database.redis.get(database.key("watch", "review"))
+    kept = stored and msgspec.json.decode(stored, type=Review)
+    states = kept.states if kept else {size: State("execute", {}, {}) for size in SIZES}
+    for state, action in zip(states.values(), history[-1].policy.actions, strict=True):
+        state.action = action
+    return Review(history[-1], kept.sessions if kept else 0, states, history)
+
+
+def _states(policy: Policy, evidence: Evidence, rewards: Rewards) -> dict[str, State]:
     values = mdp.action_values(mdp.likeliest(evidence.counts), rewards, policy.suggests())
     rows = zip(SIZES, policy.actions, values[mdp.DECISIONS], observations(evidence), strict=True)
-    states = {
+    return {
         size: State(
             action,
             {name: float(q[it]) if tried[it] else None for name, it in _CHOICES.items()},
@@ -41,4 +64,3 @@ async def review(site: Site, rewards: Rewards) -> Review:
         )
         for size, action, q, tried in rows
     }
-    return Review(history[-1], evidence.sessions, states, history)

@@ -1,12 +1,16 @@
-"""The jobs role: snapshots of the model, and refits of the tightening policy."""
+"""The jobs role: snapshots of the model, refits of the tightening policy, and monitoring."""
 
 import asyncio
 
+from streams.jobs.checks import Checks
 from streams.jobs.refit import keep_refitting
 from streams.jobs.snapshot import keep_snapshots
+from streams.jobs.watch import keep_watch
 from streams.qtp_settings import QtpSettings
 from streams.settings import Site
-from streams.store.database import connected
+from streams.store.alarms import keep_announcing
+from streams.store.database import Database, connected
+from streams.store.locks import exclusively
 from streams.store.outages import forever
 from streams.store.topics import ensure_topics
 
@@ -14,5 +18,16 @@ from streams.store.topics import ensure_topics
 async def run_jobs(site: Site, settings: QtpSettings) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, asyncio.TaskGroup() as tasks:
+        checks = Checks(database)
         tasks.create_task(forever(lambda: keep_snapshots(database)))
-        await forever(lambda: keep_refitting(database, settings))
+        tasks.create_task(forever(lambda: keep_refitting(database, settings, checks.expect_refit)))
+        await forever(lambda: _monitor(database, checks))
+
+
+async def _monitor(database: Database, checks: Checks) -> None:
+    """A second jobs process waits its turn, or each sample would count twice."""
+    async with exclusively(database, "watch", wait=True), asyncio.TaskGroup() as tasks:
+        tasks.create_task(forever(lambda: keep_watch(database)))
+        tasks.create_task(forever(lambda: keep_announcing(database)))
+        tasks.create_task(forever(checks.follow_topics))
+        tasks.create_task(forever(checks.keep_checking))

@@ -1,68 +1,162 @@
-"""Simulated visitors who browse the sample shop through the HTTP API."""
+"""Simulated visitors and searchers who keep the sample shop busy through the HTTP API."""
 
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from itertools import count, cycle
 from random import random
+from typing import Any
 from uuid import uuid4
 
 import aiohttp
 import msgspec
 
-from models.evaluation.shop import Shop
+from models.evaluation.searchers import Searchers
+from models.evaluation.shop import SHELVES, Shop
 from models.evaluation.visits import buys, next_view
-from models.recommend.visitor import HISTORY
+from models.ontology.records import Listing
+from models.recommend.event import Event
+from models.tightening.policy import Policy
+from streams.events import as_record, milliseconds_now
 from streams.items import Item
-from streams.jobs.feeding import feeding
+from streams.jobs.feeding import Feed, feeding
 from streams.keys import read_keys
 from streams.learning import read_learning
+from streams.searchable import Searchable
 from streams.settings import Site
+from streams.store.orders import next_order
+from streams.store.outages import forever
+from streams.store.policies import versions_in
+from streams.store.reading import mirror
+from streams.store.topics import Topic
 
-_CROWD = 50  # visitors at once
-_DWELL = 0.5  # mean seconds on a page
-_REPORT_INTERVAL = 5  # seconds
+# So that a minute shows what would take a real site hours. The user's own settings come first.
+SETTINGS = {
+    "TRODDEN_HOLDOUT": "0.1",
+    "TRODDEN_QTP_EXPLORATION": "0.3",
+    "TRODDEN_QTP_INTERVAL": "3",
+}
+
+_VISITORS, _SEARCHERS = 200, 40  # at once
+_DWELL = 0.4  # mean seconds on a page
+_UNSHOWN = 0.35  # the share of visits whose pages show no slate
+_VISITS = 5  # by each visitor
+_LIVELY = 600  # seconds after the start or a button; then the shop is ten times quieter
+_REPORT_INTERVAL = 10  # seconds
+
+
+class _Crowd:
+    def __init__(self, http: aiohttp.ClientSession, feed: Feed) -> None:
+        self._http, self._feed, self._shop = http, feed, Shop()
+        items = list(map(_as_item, self._shop.products.values()))
+        self._searchers = Searchers(Searchable(items).finder, len(items))
+        self._policy, self._trials = Policy(), count(time.time_ns())
+        self._favourites, self._ordered = cycle(reversed(SHELVES)), time.monotonic()
+        self.tally = Counter[str]()
+
+    async def open_shop(self) -> None:
+        items = list(map(_as_item, self._shop.products.values()))
+        await self._feed.load_catalog(items, read_learning().recipe)
+
+    async def keep_doing(self, visit: Callable[[str], Awaitable[None]]) -> None:
+        while True:
+            visitor_id = uuid4().hex
+            for _ in range(_VISITS):
+                await self._dwell()
+                with suppress(aiohttp.ClientError, TimeoutError):  # the web role is restarting
+                    await visit(visitor_id)
+
+    async def browse(self, visitor_id: str) -> None:
+        path, slate, shown = list[str](), list[str](), random() > _UNSHOWN
+        visit = {"visitor_id": visitor_id, "session_id": uuid4().hex}
+        while item_id := next_view(self._shop, path, slate):
+            self.tally.update(views=1, clicks=bool(slate), followed=item_id in slate)
+            view = visit | {"item_id": item_id}
+            if shown:
+                answer = await self._post("recommend", view | {"recent": path[-5:]})
+                slate = [item["item_id"] for item in answer["items"]]
+            else:
+                await self._happen("view", view)
+            path.append(item_id)
+            if buys(self._shop, path):
+                await self._happen("purchase", visit)
+            await self._dwell()
+        await self._happen("session_end", visit)
+
+    async def search(self, visitor_id: str) -> None:
+        """As on a site with a search engine of its own, which follows the policies topic."""
+        trial, now = next(self._trials), milliseconds_now()
+        policy = self._policy.for_session(str(trial), float(SETTINGS["TRODDEN_QTP_EXPLORATION"]))
+        moves = self._searchers.moves(trial, policy)
+        events = (Event(uuid4().hex, visitor_id, "", now, now, search=move) for move in moves)
+        await self._post("events", list(map(as_record, events)))
+        self.tally["searches"] += 1
+
+    async def follow_policy(self) -> None:
+        async with aclosing(mirror(self._feed.database.site, Topic.POLICIES)) as tables:
+            async for table in tables:
+                self._policy = versions_in(table)[-1].policy
+
+    async def obey(self) -> None:
+        match await next_order(self._feed.database):
+            case None:
+                return
+            case "shift-tastes":
+                self._shop.change_tastes(next(self._favourites))
+            case "add-items":
+                shelves = (f"{it} > {shelf}" for it in SHELVES for shelf in SHELVES[it])
+                items = [_as_item(self._shop.launch(shelf, quality=3)) for shelf in shelves]
+                await self._feed.load_catalog(items, read_learning().recipe)
+            case mood:
+                self._searchers.impatience = 0.8 * (mood == "impatience")
+        self._ordered = time.monotonic()
+
+    async def _dwell(self) -> None:
+        slowness = 1 if time.monotonic() < self._ordered + _LIVELY else 10
+        await asyncio.sleep(2 * _DWELL * slowness * random())
+
+    async def _happen(self, kind: str, fields: dict[str, str]) -> None:
+        await self._post(
+            "events", fields | {"id": uuid4().hex, "type": kind, "timestamp": time.time()}
+        )
+
+    async def _post(self, route: str, body: object) -> Any:
+        data = msgspec.json.encode(body)
+        async with self._http.post(f"/v1/{route}", data=data, raise_for_status=True) as response:
+            return msgspec.json.decode(await response.read())
+
+
+def _as_item(product: Listing) -> Item:
+    attributes = product.attributes.copy()
+    return Item(
+        product.item_id,
+        product.title,
+        product.categories,
+        price=attributes.pop("price", None),
+        attributes=attributes,
+        url=f"/shop/products/{product.item_id}",
+        image=f"/shop/pictures/{product.item_id}",
+    )
 
 
 async def run_visitors(site: Site, url: str) -> None:
-    shop, tally = Shop(), Counter[str]()
-    async with feeding(site) as feed:
-        products = list(shop.products.values())
-        await feed.load_catalog(
-            msgspec.convert(products, list[Item], from_attributes=True), read_learning().recipe
-        )
-
-    async def keep_visiting() -> None:
-        while True:
-            with suppress(aiohttp.ClientError, TimeoutError):  # the web role is restarting
-                await _visit(shop, http, tally)
-            await asyncio.sleep(_DWELL * random())
-
     key = {"Authorization": f"Bearer {read_keys().secret}"}
-    async with aiohttp.ClientSession(url, headers=key) as http, asyncio.TaskGroup() as tasks:
-        for _ in range(_CROWD):
-            tasks.create_task(keep_visiting())
+    async with (
+        feeding(site) as feed,
+        aiohttp.ClientSession(url, headers=key) as http,
+        asyncio.TaskGroup() as tasks,
+    ):
+        crowd = _Crowd(http, feed)
+        await crowd.open_shop()
+        for work in crowd.obey, crowd.follow_policy:
+            tasks.create_task(forever(work))
+        for visit in [crowd.browse] * _VISITORS + [crowd.search] * _SEARCHERS:
+            tasks.create_task(crowd.keep_doing(visit))
         while True:
-            tally["clicks"] = tally["followed"] = 0
+            crowd.tally["clicks"] = crowd.tally["followed"] = 0
             await asyncio.sleep(_REPORT_INTERVAL)
-            share = tally["followed"] / max(tally["clicks"], 1)
-            counts = "{views:>9,} views, {purchases:>5,} purchases".format_map(tally)
+            share = crowd.tally["followed"] / max(crowd.tally["clicks"], 1)
+            counts = "{views:>9,} views, {searches:>7,} searches".format_map(crowd.tally)
             print(f"{counts}; {share:4.0%} of the latest clicks were recommended", flush=True)
-
-
-async def _visit(shop: Shop, http: aiohttp.ClientSession, tally: Counter[str]) -> None:
-    visitor_id, path, slate = uuid4().hex, list[str](), list[str]()
-    while item_id := next_view(shop, path, slate):
-        tally.update(views=1, clicks=bool(path), followed=item_id in slate)
-        request = {"visitor_id": visitor_id, "item_id": item_id, "recent": path[-HISTORY:]}
-        async with http.post("/v1/recommend", json=request, raise_for_status=True) as response:
-            slate = [item["item_id"] for item in (await response.json())["items"]]
-        path.append(item_id)
-        if buys(shop, path):
-            tally["purchases"] += 1
-            event = {"id": uuid4().hex, "type": "purchase", "visitor_id": visitor_id}
-            async with http.post(
-                "/v1/events", json=event | {"timestamp": time.time()}, raise_for_status=True
-            ):
-                pass
-        await asyncio.sleep(2 * _DWELL * random())

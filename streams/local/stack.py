@@ -38,8 +38,10 @@ class Stack(NamedTuple):
 
 
 @contextmanager
-def running(settings: Settings, name: str, port: int, workers: int) -> Iterator[Stack]:
-    """Yield once the whole service answers."""
+def running(
+    settings: Settings, name: str, port: int, workers: int, *serving: str
+) -> Iterator[Stack]:
+    """Yield once the whole service answers. `serving` are more options for the web role."""
     home = settings.home_path
     with occupied(home), closing(Children()) as children:
         with listen(LOOPBACK, port):  # refused early if it is taken, and kept from the servers
@@ -51,7 +53,7 @@ def running(settings: Settings, name: str, port: int, workers: int) -> Iterator[
             compiling.wait()
         stack = Stack(site, f"http://{LOOPBACK}:{port}", children, [])
         try:
-            stack.start_role("The web role", "serve", "--port", str(port))
+            stack.start_role("The web role", "serve", "--port", str(port), *serving)
             stack.start_role("The jobs role", "jobs")
             pids = {stack.start_role(f"Worker {n + 1}", "worker") for n in range(workers)}
             wait_for(children, lambda: _answers(stack.url) and pids <= _workers(site))

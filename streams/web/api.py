@@ -30,7 +30,9 @@ _SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 _log = logging.getLogger(__name__)
 
 
-def new_app(service: Service, gate: Gate, routes: Sequence[Route]) -> Litestar:
+def new_app(
+    service: Service, gate: Gate, routes: Sequence[Route], more: Sequence[ControllerRouterHandler]
+) -> Litestar:
     @get("/healthz")
     async def healthz() -> dict[str, str]:
         return {"status": "alive"}
@@ -42,13 +44,13 @@ def new_app(service: Service, gate: Gate, routes: Sequence[Route]) -> Litestar:
 
     beside = files(__package__)
     pages: list[ControllerRouterHandler] = [
-        _fixed(["/", "/docs"], (beside / "docs.html").read_bytes(), "text/html"),
-        _fixed(["/v1/trodden.js"], (beside / "trodden.js").read_bytes(), "text/javascript"),
-        _fixed(["/openapi.json"], msgspec.json.encode(document_of(routes)), "application/json"),
+        _fixed("/docs", (beside / "docs.html").read_bytes(), "text/html"),
+        _fixed("/v1/trodden.js", (beside / "trodden.js").read_bytes(), "text/javascript"),
+        _fixed("/openapi.json", msgspec.json.encode(document_of(routes)), "application/json"),
         create_static_files_router("/swagger", [_SWAGGER]),
     ]
     return Litestar(
-        [*(_handler(gate, it) for it in routes), healthz, readyz, *pages],
+        [*(_handler(gate, it) for it in routes), healthz, readyz, *pages, *more],
         cors_config=CORSConfig(
             allow_origins=gate.origins,
             allow_methods=["POST"],
@@ -62,11 +64,11 @@ def new_app(service: Service, gate: Gate, routes: Sequence[Route]) -> Litestar:
     )
 
 
-def _fixed(paths: list[str], content: bytes, media_type: str) -> HTTPRouteHandler:
+def _fixed(path: str, content: bytes, media_type: str) -> HTTPRouteHandler:
     async def page() -> Response[bytes]:
         return Response(content, media_type=media_type, headers={"Cache-Control": "max-age=600"})
 
-    return get(paths)(page)
+    return get(path)(page)
 
 
 def _handler(gate: Gate, it: Route) -> HTTPRouteHandler:

@@ -88,11 +88,13 @@ class Filling:
                     yield Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
 
     def _explain(self, offers: list[Offer]) -> None:
-        visitor = self._decision.visitor
-        candidates = self._model.ids_of(visitor["candidates"])
-        reasons = dict(zip(candidates, map(reasons_for, visitor["signals"].T), strict=True))
         for offer in offers:
-            offer.why = reasons.get(offer.item_id) or ["fills the slate"]
+            offer.why = why(self._model, self._decision.visitor, offer.item_id)
+
+
+def why(model: Model, visitor: Record, item_id: str) -> list[str]:
+    candidates = dict(zip(model.ids_of(visitor["candidates"]), visitor["signals"].T, strict=True))
+    return (item_id in candidates and reasons_for(candidates[item_id])) or ["fills the slate"]
 
 
 def _is_among(found: Array, rising: Array) -> bool:

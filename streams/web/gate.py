@@ -7,6 +7,7 @@ from hmac import compare_digest
 from typing import Any, NamedTuple, TypeAlias
 
 from litestar import Request
+from litestar.connection import ASGIConnection
 from litestar.exceptions import (
     NotAuthorizedException,
     PermissionDeniedException,
@@ -55,17 +56,17 @@ class Caller(NamedTuple):
 
 class Gate:
     def __init__(self, keys: Keys, limits: Limits) -> None:
-        self._keys, self._publishable = keys, keys.publishable
+        self._keys, self.publishable = keys, keys.publishable
         self._rate, self.origins = limits.rate, limits.allowed_origins()
         self._second, self._requests = 0, Counter[int]()
 
-    def admit(self, request: AnyRequest) -> Caller:
+    def admit(self, request: ASGIConnection[Any, Any, Any, Any]) -> Caller:
         headers = request.headers
         scheme, _, key = headers.get("authorization", "").partition(" ")
         key = key.strip() if scheme.lower() == "bearer" else ""
         if _same(key, self._keys.secret):
             return Caller(self._keys, trusted=True)
-        if key != self._publishable:
+        if key != self.publishable:
             raise NotAuthorizedException(
                 "Send a key as Authorization: Bearer KEY. `trodden keys` shows both.",
                 headers={"WWW-Authenticate": "Bearer"},

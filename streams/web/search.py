@@ -18,16 +18,16 @@ from streams.web.stock import Stock
 
 class SearchDesk:
     def __init__(
-        self, service: Service, stock: Stock, version: Version, exploration: float
+        self, service: Service, stock: Stock, versions: list[Version], exploration: float
     ) -> None:
         self._service, self._stock, self._exploration = service, stock, exploration
-        self._version = version
+        self.versions = versions  # the last is in force
 
     async def search(self, caller: Caller, request: SearchRequest) -> SearchAnswer:
         who, stock = caller.known_as(request.visitor_id, consent=request.consent), self._stock
         finds = request.count is None  # or else the site has
         catalogue = await stock.index(request.filters) if finds else stock.latest_index()
-        version, now, session_id = self._version, milliseconds_now(), request.session_id or ""
+        version, now, session_id = self.versions[-1], milliseconds_now(), request.session_id or ""
         session = f"{who} {session_id or now // SESSION_TIMEOUT}"
         policy = version.policy.for_session(session, self._exploration if who else 0)
 
@@ -49,4 +49,4 @@ class SearchDesk:
     async def follow_policy(self) -> None:
         async with aclosing(mirror(self._service.database.site, Topic.POLICIES)) as tables:
             async for table in tables:
-                self._version = versions_in(table)[-1]
+                self.versions = versions_in(table)

@@ -19,10 +19,14 @@ from streams.store.topics import ensure_topics
 from streams.web.api import new_app
 from streams.web.gate import Gate
 from streams.web.gathering import PATIENCE
+from streams.web.monitor.guard import guard_of
+from streams.web.monitor.routes import monitor_routes
+from streams.web.monitor.timing import Timing
 from streams.web.recommending import Recommender
 from streams.web.routes import routes_of
 from streams.web.search import SearchDesk
 from streams.web.service import Service
+from streams.web.shop.pages import shop_routes
 from streams.web.stock import Stock
 
 
@@ -41,20 +45,29 @@ class _Server(uvicorn.Server):
 
 
 async def run_web(
-    site: Site, listener: socket.socket, gate: Gate, learning: Learning, exploration: float
+    site: Site,
+    listener: socket.socket,
+    gate: Gate,
+    learning: Learning,
+    exploration: float,
+    *,
+    demo: bool,
 ) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
         service = Service(database, sender, await load_replica(database, learning.rules))
         stock = Stock(site)
-        desk = SearchDesk(service, stock, (await read_versions(site))[-1], exploration)
+        desk = SearchDesk(service, stock, await read_versions(site), exploration)
         for follow in service.follow, desk.follow_policy, stock.follow, stock.keep_indexed:
             tasks.create_task(forever(follow))
         await stock.loaded.wait()  # or it would offer what is blocked
         recommender = Recommender(service, stock, learning.rollout)
         routes = routes_of(service, stock, recommender, desk, deeds_in(learning.rules.rewards))
+        timing, guard = Timing(it.path for it in routes), guard_of(gate, demo=demo)
+        pages = monitor_routes(service, stock, desk, timing, guard, demo=demo)
+        pages += shop_routes(database, stock, gate.publishable, guard) if demo else []
         config = uvicorn.Config(
-            new_app(service, gate, routes),
+            timing.around(new_app(service, gate, routes, pages)),
             access_log=False,
             log_config=None,
             ws="none",

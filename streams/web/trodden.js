@@ -130,6 +130,7 @@
   window.trodden = {
     view: (item) => view(item).catch(complain),
     track: (type, item) => send(type, { item_id: item }).catch(complain),
+    search: (request) => post("search", { ...request, consent, visitor_id: visitor() }),
     consent(given) {
       [consent, kept] = [given, fresh()];
       return given ? this.view(options.item) : save();

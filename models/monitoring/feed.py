@@ -1,0 +1,78 @@
+"""Says from the service's history whether the feed of events has broken.
+
+Its rows sum samples: `seconds` between them, live events that `arrived`, events `applied`, `dead`
+letters, and `waiting`, the live lag times those seconds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+
+_MISSED = 100  # events that a silence should have brought; they come in sessions of several
+_DEAD_LETTERS, _DEAD_SHARE, _JUMP = 10, 0.01, 3
+_LAGGING = 30 * SECOND  # for so long
+_BACKLOG = 10  # seconds of work
+
+
+class Trouble(NamedTuple):
+    began: int
+    description: str
+
+
+class Pulse(NamedTuple):
+    """The history up to now."""
+
+    now: int
+    recent: Columns  # at the finest step
+    minutes: Columns
+
+
+def silence(pulse: Pulse, ongoing: bool) -> Trouble | None:
+    """It must be odd by the hour before it, and by the same time yesterday."""
+    now, recent, minutes = pulse
+    busy = minutes.times[minutes.amount("arrived") > 0]
+    lately = recent.times[recent.amount("arrived") > 0]
+    heard = int(lately[-1] if len(lately) else busy[-1] + MINUTE if len(busy) else 0)
+    if now - heard < MINUTE or not (len(busy) or ongoing):
+        return None
+    seconds = max(minutes.between("seconds", heard - HOUR, heard), 60)
+    rate = minutes.between("arrived", heard - HOUR, heard) / seconds
+    missed = rate * minutes.between("seconds", heard + MINUTE // 2, now)  # while anyone watched
+    if minutes.between("seconds", heard - DAY, now - DAY):
+        missed = min(missed, minutes.between("arrived", heard - DAY, now - DAY))
+    if ongoing or missed >= _MISSED:
+        return Trouble(heard, f"Events stopped. They had come at {60 * rate:,.0f} a minute")
+    return None
+
+
+def dead_letters(pulse: Pulse, ongoing: bool) -> Trouble | None:
+    now, recent, minutes = pulse
+    dead, share = _dead(recent, now - MINUTE, now)
+    _, usual = _dead(minutes, now - HOUR, now - 2 * MINUTE)
+    if share < _DEAD_SHARE or not (ongoing or (dead >= _DEAD_LETTERS and share > _JUMP * usual)):
+        return None
+    began = recent.times[(recent.times >= now - MINUTE) & (recent.amount("dead") > 0)][0]
+    return Trouble(int(began), f"Dead letters rose from {usual:.0%} to {share:.0%} of records")
+
+
+def _dead(history: Columns, start: int, end: int) -> tuple[float, float]:
+    dead, applied = (history.between(name, start, end) for name in ("dead", "applied"))
+    return dead, dead / max(dead + applied, 1)
+
+
+def lag(pulse: Pulse, ongoing: bool) -> Trouble | None:
+    now, recent, _ = pulse
+    lately = (recent.times >= now - _LAGGING) & (recent.amount("seconds") > 0)
+    seconds = recent.amount("seconds")[lately]
+    if not len(seconds):
+        return None
+    waiting = recent.amount("waiting")[lately] / seconds
+    pace = recent.amount("applied")[lately].sum() / seconds.sum()
+    watched = seconds.sum() * SECOND >= 0.8 * _LAGGING
+    growing = watched and np.all(waiting > 0) and waiting[-1] >= waiting[0]
+    if waiting[-1] <= _BACKLOG * pace or not (ongoing or growing):
+        return None
+    doing = f"apply {pace:,.0f} a second" if pace else "apply none"
+    return Trouble(now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {doing}")

@@ -1,0 +1,50 @@
+"""Finds the concepts and items whose share of the latest views differs most from their usual."""
+
+import numpy as np
+from msgspec import Struct
+
+from models.arrays import Array
+from models.recommend.model import Model
+from models.recommend.popularity import HALF_LIVES, LONG, MEDIUM
+
+_LISTED = 5  # each way
+
+
+class Move(Struct):
+    name: str
+    usual: float  # share of views
+    lately: float
+
+
+class Trends(Struct):
+    rising: list[Move]
+    falling: list[Move]
+
+
+def trends_in(model: Model) -> tuple[Trends, Trends]:
+    """Of concepts, and of items. As in the model, a click that a slate caused counts for little."""
+    arrays, tick = model.arrays(), int(model.tables.ticks[0])
+    items, concepts = arrays["items"], arrays["concepts"]
+    viewed, half_lives = np.flatnonzero(items["views"]), np.array(HALF_LIVES)[[LONG, MEDIUM]]
+    of_items = np.exp2(items["heat"][viewed][:, [LONG, MEDIUM]] - tick / half_lives)
+    fading = np.exp2((concepts["updated"][:, None] - tick) / half_lives)
+    of_concepts = np.column_stack([concepts["lasting"], concepts["recent"]]) * fading
+    totals = np.maximum(of_items.sum(axis=0), 1)
+    return (
+        _trends(of_concepts / totals, totals[1], concepts["key"], model.concept_names),
+        _trends(of_items / totals, totals[1], items["key"][viewed], model.item_ids),
+    )
+
+
+def _trends(shares: Array, views: float, keys: Array, names: dict[int, str]) -> Trends:
+    """`shares` has a row of usual and lately for each key, and `views` have been seen lately."""
+    usual, lately = shares.T * views
+    errors = (lately - usual) / np.sqrt((lately + usual) / 4 + 1)  # fading halves the variance
+    luck = np.sqrt(2 * np.log(max(len(keys), 100)))  # the most that chance gives one of so many
+
+    def moves(sign: int) -> list[Move]:
+        clear = np.flatnonzero(sign * errors > luck)
+        clearest = clear[np.argsort(-sign * errors[clear])[:_LISTED]]
+        return [Move(names[int(keys[at])], *shares[at].tolist()) for at in clearest]
+
+    return Trends(moves(1), moves(-1))

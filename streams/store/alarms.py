@@ -1,0 +1,72 @@
+"""Keeps alarms in Redis, where they can be read while Kafka is away, and in their topic."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from streams.alarms import Alarm
+from streams.store.database import Database
+from streams.store.parcels import Outgoing, encode, sending
+from streams.store.reading import mirror
+from streams.store.topics import Lane, Topic
+
+KEPT = 200
+
+_log = logging.getLogger(__name__)
+
+
+async def note_alarms(database: Database, transaction: Any, alarms: Iterable[Alarm]) -> None:
+    """Queue the writes that store new or changed alarms, and log each new outcome."""
+    stored = database.key("watch", "alarms")
+    for alarm in alarms:
+        earlier = _decoded(filter(None, [await database.redis.hget(stored, alarm.id)]))
+        if [it.outcome for it in earlier] != [alarm.outcome]:
+            _log.warning("Alarm: %s", alarm, extra={"alarm": alarm.id, "outcome": alarm.outcome})
+        transaction.hset(stored, alarm.id, encode(alarm))
+        transaction.hset(database.key("watch", "unsent"), alarm.id, encode(alarm))
+
+
+async def stored_alarms(database: Database) -> list[Alarm]:
+    """The latest come first."""
+    return _decoded(await database.redis.hvals(database.key("watch", "alarms")))
+
+
+def _decoded(records: Iterable[bytes]) -> list[Alarm]:
+    alarms = []
+    for record in records:
+        with suppress(msgspec.DecodeError):  # anyone may write to the topic
+            alarms.append(msgspec.json.decode(record, type=Alarm))
+    return sorted(alarms, key=attrgetter("timestamp"), reverse=True)
+
+
+async def keep_announcing(database: Database) -> None:
+    """Send each change to the topic, at least once, and bring back what a wiped Redis lacks."""
+    redis, site = database.redis, database.site
+    stored, unsent, recalled = (
+        database.key("watch", it) for it in ("alarms", "unsent", "recalled")
+    )
+    while True:
+        if not await redis.exists(recalled):
+            async with aclosing(mirror(site, Topic.ALARMS)) as tables:
+                for alarm in _decoded((await anext(tables)).values())[:KEPT]:
+                    await redis.hsetnx(stored, alarm.id, encode(alarm))
+            await redis.set(recalled, 1)
+        if changes := await redis.hgetall(unsent):
+            records: list[Outgoing] = [(key, value, ()) for key, value in changes.items()]
+            async with sending(site) as sender:
+                await sender.send({Lane(Topic.ALARMS, 0): records})
+            for key, value in changes.items():
+                await redis.eval(_DROP_IF_SAME, 1, unsent, key, value)
+            for alarm in (await stored_alarms(database))[KEPT:]:
+                await redis.hdel(stored, alarm.id)
+        await asyncio.sleep(1)
+
+
+_DROP_IF_SAME = """
+if redis.call("HGET", KEYS[1], ARGV[1]) == ARGV[2] then redis.call("HDEL", KEYS[1], ARGV[1]) end
+"""

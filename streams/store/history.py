@@ -1,0 +1,75 @@
+"""Keeps histories in Redis: a hash for each step, of rows by the time at which they start."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from models.arrays import Array
+from models.monitoring.history import HOUR, KEPT, Columns, Row, added
+from streams.events import Source
+from streams.store.database import Database
+
+_COVERAGE_HOURS = 24
+
+_decode = msgspec.msgpack.Decoder(Row).decode
+
+
+class History:
+    """Only one process at a time may add to it."""
+
+    def __init__(self, database: Database, name: Source | Literal["service"]) -> None:
+        self._redis = database.redis
+        self._keys = {step: database.key("watch", "history", name, step) for step in KEPT}
+        self._totals = database.key("watch", "totals", name)
+
+    async def add(self, transaction: Any, columns: Columns) -> None:
+        """Queue the writes that add these amounts and drop the rows that have grown too old."""
+        for step, key in self._keys.items():
+            new = columns.summed(step).rows(KEPT[step])
+            old = await self._rows(step, list(new))
+            rows = {at: msgspec.msgpack.encode(added(old.get(at, {}), new[at])) for at in new}
+            transaction.hset(key, mapping=rows)
+            if await self._redis.hlen(key) + len(new) - len(old) > 1.1 * KEPT[step]:
+                transaction.hdel(key, *sorted({*await self._times(step), *new})[: -KEPT[step]])
+        for name, amounts in columns.amounts.items():
+            transaction.hincrbyfloat(self._totals, name, float(amounts.sum()))
+
+    async def totals(self) -> Row:
+        totals = await self._redis.hgetall(self._totals)
+        return {name.decode(): float(amount) for name, amount in totals.items()}
+
+    async def at_step(self, step: int, start: int = 0) -> Columns:
+        times = [time for time in await self._times(step) if time + step > start]
+        return Columns.of(await self._rows(step, times))
+
+    async def latest(self) -> int | None:
+        return max(await self._times(min(KEPT)), default=None)
+
+    async def since(self, start: int) -> Columns:
+        """For a curve, from the finest step that reaches back so far."""
+        for step, kept in KEPT.items():
+            times = await self._times(step)
+            if len(times) < kept or min(times) <= start:
+                break
+        return (await self.at_step(step, start)).thinned(step)
+
+    async def _times(self, step: int) -> list[int]:
+        return list(map(int, await self._redis.hkeys(self._keys[step])))
+
+    async def _rows(self, step: int, times: list[int]) -> dict[int, Row]:
+        found = await self._redis.hmget(self._keys[step], times) if times else []
+        return {time: _decode(row) for time, row in zip(times, found, strict=True) if row}
+
+
+def note_recommended(database: Database, transaction: Any, keys: Array, now: int) -> None:
+    """Count distinct item keys by the hour, in a HyperLogLog."""
+    hour = database.key("watch", "recommended", now // HOUR)
+    transaction.pfadd(hour, *keys.tolist()).expire(hour, (1 + _COVERAGE_HOURS) * 3600)
+
+
+async def recommended_lately(database: Database, now: int) -> int:
+    """How many items have been in a slate in the last day, to within about 1%."""
+    hours = (now // HOUR - back for back in range(_COVERAGE_HOURS))
+    return int(
+        await database.redis.pfcount(*(database.key("watch", "recommended", it) for it in hours))
+    )

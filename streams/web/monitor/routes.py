@@ -1,0 +1,96 @@
+"""The dashboard's page, the routes that it reads, and /metrics."""
+
+import asyncio
+from importlib.metadata import distribution
+from importlib.resources import files
+from typing import Annotated, Any
+
+from litestar import Response, Router, get
+from litestar.datastructures import CacheControlHeader
+from litestar.params import Parameter
+from litestar.static_files import create_static_files_router
+from litestar.types import ControllerRouterHandler, Guard
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from models.monitoring.trends import trends_in
+from streams.events import MAX_ID, Source
+from streams.jobs.review import kept_review
+from streams.store.history import History
+from streams.web.gathering import PATIENCE
+from streams.web.monitor.curves import learning_curves, service_curves
+from streams.web.monitor.letters import Reason, dead_letter_reasons
+from streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
+from streams.web.monitor.metrics import scrape
+from streams.web.monitor.overview import read_overview
+from streams.web.monitor.timing import Timing
+from streams.web.search import SearchDesk
+from streams.web.service import Service
+from streams.web.stock import Stock
+
+# Whatever an item's title holds, no script runs but those served from here.
+SAFE_PAGE = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+}
+
+_STATIC = files(__package__) / "static"
+_CHARTS = distribution("chartkick").locate_file("chartkick/django/static/chartkick")
+
+
+def monitor_routes(
+    service: Service, stock: Stock, desk: SearchDesk, timing: Timing, guard: Guard, *, demo: bool
+) -> list[ControllerRouterHandler]:
+    database, page = service.database, (_STATIC / "index.html").read_bytes()
+
+    @get("/", media_type="text/html", response_headers=SAFE_PAGE)
+    async def dashboard() -> bytes:
+        return page
+
+    @get("/dashboard/now")
+    async def now(
+        source: Source, span: Annotated[int, Parameter(ge=0, le=10**10)]
+    ) -> dict[str, Any]:
+        async with asyncio.timeout(PATIENCE):
+            return {
+                "demo": demo,
+                "overview": await read_overview(database, service.model),
+                "learning": await learning_curves(database, source, span),
+                "service": await service_curves(database, span),
+                "tightening": await kept_review(database, desk.versions),
+                "latency": timing.slate_latency(),
+                "replayed": await History(database, "replay").latest() is not None,
+                "watched": await History(database, "live").latest() is not None,
+            }
+
+    @get("/dashboard/trends")
+    async def trends() -> dict[str, Any]:
+        concepts, items = await asyncio.to_thread(trends_in, service.model)
+        titles = {it.name: title_of(stock, it.name) for it in items.rising + items.falling}
+        return {"concepts": concepts, "items": items, "titles": titles}
+
+    @get("/dashboard/dead-letters")
+    async def dead_letters() -> list[Reason]:
+        return await dead_letter_reasons(database.site)
+
+    @get("/dashboard/look-up")
+    async def found(
+        name: Annotated[str, Parameter(min_length=1, max_length=MAX_ID)],
+    ) -> list[Found]:
+        return await look_up(service, stock, name)
+
+    @get("/dashboard/latest-visitor")
+    async def latest() -> list[str]:
+        return await latest_visitor(database)
+
+    @get("/metrics")
+    async def metrics() -> Response[bytes]:
+        shared = await scrape(database, service.model, desk.versions[-1].number)
+        text = generate_latest(shared) + generate_latest(timing.registry)
+        return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    guarded = [now, trends, dead_letters, found, latest, metrics]
+    unstored, checked = CacheControlHeader(no_store=True), CacheControlHeader(no_cache=True)
+    return [
+        dashboard,
+        Router("/", route_handlers=guarded, guards=[guard], cache_control=unstored),
+        create_static_files_router("/static", [str(_STATIC), str(_CHARTS)], cache_control=checked),
+    ]

@@ -1,0 +1,72 @@
+// Shows how well the recommender does: usefulness, alarms, lift and what is rising.
+import { latest } from "./answers.js";
+import { draw } from "./charts.js";
+import { element, fill } from "./elements.js";
+import { lookUpButton } from "./lookup.js";
+import { concept, percent, sentence, signed, when, whole } from "./words.js";
+
+const LINES = [
+  { name: "shown", label: "Trodden, shown", tone: "accent" },
+  { name: "unshown", label: "Trodden, not shown", tone: "second" },
+  { name: "item_to_item", label: "Item-to-item", tone: "third", dashed: true },
+  { name: "top_n_category", label: "Top of the category", tone: "fourth", dashed: true },
+];
+
+export function showUsefulness(curves, marks) {
+  const lines = LINES.filter(({ name }) => latest(curves.values[name]) !== undefined);
+  const entry = ({ name, label, tone, dashed }) => {
+    const made = element("span", [label, " ", element("b", percent(latest(curves.values[name])))]);
+    made.style.setProperty("--tone", `var(--${tone})`);
+    made.style.setProperty("--dash", dashed ? "dotted" : "solid");
+    return made;
+  };
+  fill("legend", lines.map(entry));
+  const fair = lines.some((it) => it.dashed)
+    ? "so the baselines are marked only where no slate was shown. What a slate adds is in the lift."
+    : "and all of these were shown. To compare, set a holdout, or report impressions.";
+  fill("fairness", `Being shown draws clicks to a slate, ${fair}`);
+  draw("usefulness", curves, lines, percent, marks);
+}
+
+export function showAlarms(alarms) {
+  const entry = ({ kind, source, timestamp, began, description, outcome, aftermath }) => {
+    const tone = outcome !== "open" ? "" : kind === "shift" ? "warn" : "bad";
+    const [lead] = description.split("; ");
+    const times = `${source === "replay" ? "Replayed. " : ""}Began ${when(began)}, raised ${when(timestamp)}`;
+    return element(`li.alarm.${tone}`, [
+      element("p", [element("b", lead), sentence(description).slice(lead.length)]),
+      element("p", sentence(aftermath)),
+      element("p.note", times),
+    ]);
+  };
+  fill("alarms", alarms.map(entry), "None so far.");
+}
+
+export const figure = (label, value, note = "", tone = "") =>
+  element(`div.${tone}`, [element("h3", label), element("strong", value), element("p.note", note)]);
+
+export function showLift(trials) {
+  const lifted = (label, { lift, interval }) => {
+    if (!interval) return figure(label, "–", "Too few to tell yet");
+    const tone = interval[0] > 0 ? "good" : interval[1] < 0 ? "bad" : "";
+    return figure(label, signed(lift), interval.map(signed).join(" to "), tone);
+  };
+  const entry = ({ holdout, baseline, slates, follows, conversions }) => [
+    element("div.figures", [lifted("Slates followed", follows), lifted("Conversions", conversions)]),
+    element("p.note", `95% intervals. ${percent(holdout)} held out (${baseline}), with ${whole(slates[1])} slates.`),
+  ];
+  const none = element("p.quiet", "Set TRODDEN_HOLDOUT=0.1 to measure what the slates add.");
+  fill("lift", trials.length ? trials.flatMap(entry) : none);
+}
+
+export function showTrends({ concepts, items, titles }) {
+  const entries = ({ rising, falling }, named) =>
+    [...rising, ...falling].map(({ name, usual, lately }) => {
+      const [tone, arrow] = lately > usual ? ["good", "▲"] : ["bad", "▼"];
+      const shares = `${percent(usual, 1)} → ${percent(lately, 1)} ${arrow}`;
+      return element("li.pair", [named(name), element(`span.${tone}`, shares)]);
+    });
+  const steady = "None is clearly rising or falling.";
+  fill("concepts", entries(concepts, (name) => element("span", concept(name))), steady);
+  fill("items", entries(items, (id) => lookUpButton(id, titles[id])), steady);
+}

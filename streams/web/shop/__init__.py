@@ -1,0 +1,1 @@
+"""The demo's shop, which uses only the public script and API."""

@@ -1,0 +1,63 @@
+"""Renders the shop's pages from its catalogue, as a site's own server would."""
+
+from importlib.resources import files
+from random import Random
+
+from jinja2 import Environment, PackageLoader
+from litestar import get, post
+from litestar.exceptions import NotFoundException
+from litestar.static_files import create_static_files_router
+from litestar.types import ControllerRouterHandler, Guard
+
+from models.evaluation.shop import COLOURS, RANGES, SHELVES
+from streams.items import Item
+from streams.store.database import Database
+from streams.store.orders import Order, give_order
+from streams.web.monitor.routes import SAFE_PAGE
+from streams.web.stock import Stock
+
+_TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True)
+_HUES = {"Blue": (210, 55), "Green": (140, 35), "Orange": (28, 80), "Red": (4, 60)}
+
+
+def shop_routes(
+    database: Database, stock: Stock, publishable: str, guard: Guard
+) -> list[ControllerRouterHandler]:
+    def rendered(template: str, **values: object) -> str:
+        return _TEMPLATES.get_template(template).render(values, key=publishable, shelves=SHELVES)
+
+    def listed(item_id: str) -> Item:
+        if item := stock.item(item_id):
+            return item
+        raise NotFoundException("The shop has no such product.")
+
+    @get("/shop", media_type="text/html", response_headers=SAFE_PAGE)
+    async def home() -> str:
+        return rendered("home.html")
+
+    @get("/shop/search", media_type="text/html", response_headers=SAFE_PAGE)
+    async def search() -> str:
+        return rendered("search.html", choices={"colour": COLOURS, "range": RANGES})
+
+    @get("/shop/products/{item_id:str}", media_type="text/html", response_headers=SAFE_PAGE)
+    async def product(item_id: str) -> str:
+        return rendered("product.html", item=listed(item_id))
+
+    @get("/shop/pictures/{item_id:str}", media_type="image/svg+xml")
+    async def picture(item_id: str) -> str:
+        colour = listed(item_id).attributes.get("colour", "")
+        hue, saturation = _HUES.get(colour, (220, 6))
+        return rendered(
+            "picture.svg",
+            hue=hue,
+            saturation=saturation,
+            dark=colour == "Black",
+            draw=Random(item_id).randint,
+        )
+
+    @post("/dashboard/orders/{order:str}", status_code=202, guards=[guard])
+    async def press(order: Order) -> None:
+        await give_order(database, order)
+
+    static = create_static_files_router("/shop/static", [str(files(__package__) / "static")])
+    return [home, search, product, picture, press, static]
