@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import aclosing
 
 from msgspec.structs import replace
 
@@ -14,12 +13,10 @@ from streams.alarms import Alarm, Kind
 from streams.events import milliseconds_now, moment
 from streams.store.alarms import note_alarms, stored_alarms
 from streams.store.database import Database
-from streams.store.ends import polling_ends
 from streams.store.history import History
 from streams.store.parcels import encode
-from streams.store.positions import lag
-from streams.store.topics import INPUTS, Lane, Topic, ensure_topics, lanes_of
-from streams.store.vitals import Totals, Vitals
+from streams.store.topics import Lane, Topic, survey
+from streams.store.vitals import Totals, Vitals, lag_by_topic
 
 _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3
@@ -31,27 +28,21 @@ class Checks:
     def __init__(self, database: Database) -> None:
         self._database, self._history = database, History(database, "service")
         self._lag, self._arrived = Counter[str](), 0
-        self._answered = self._refit_due = milliseconds_now()
+        self.heard_from_kafka = self._refit_due = milliseconds_now()
 
     def expect_refit(self, seconds: float) -> None:
         self._refit_due = milliseconds_now() + int(seconds * SECOND)
 
     async def follow_topics(self) -> None:
         """It is apart from the checks, which must go on while Kafka is away."""
-        site, previous = self._database.site, dict[Lane, int]()
-        topic_ids = await asyncio.to_thread(ensure_topics, site)
-        async with aclosing(polling_ends(site, lanes_of(*INPUTS))) as polls:
-            async for ends in polls:
-                behind = await lag(self._database, topic_ids, ends)
-                if any(ends[it] < previous.get(it, 0) or behind[it] == ends[it] > 0 for it in ends):
-                    topic_ids = await asyncio.to_thread(ensure_topics, site)  # one may be new
-                self._lag = Counter()
-                for lane, end in ends.items():
-                    self._lag[lane.topic.value] += behind[lane]
-                    if lane.topic is Topic.EVENTS:
-                        self._arrived += max(0, end - previous.get(lane, end))
-                previous, self._answered = ends, milliseconds_now()
-                await asyncio.sleep(_STEP / 2 / SECOND)
+        previous = dict[Lane, int]()
+        while True:
+            topics = await asyncio.to_thread(survey, self._database.site)
+            self._lag = await lag_by_topic(self._database, topics)
+            live = {lane: end for lane, end in topics.ends.items() if lane.topic is Topic.EVENTS}
+            self._arrived += sum(max(0, end - previous.get(it, end)) for it, end in live.items())
+            previous, self.heard_from_kafka = live, topics.time
+            await asyncio.sleep(_STEP / SECOND)
 
     async def keep_checking(self) -> None:
         before = await self._readings()
@@ -59,9 +50,9 @@ class Checks:
             for _ in range(_SAMPLES_A_CHECK):
                 await asyncio.sleep((_STEP - milliseconds_now() % _STEP) / SECOND)
                 readings = await self._readings()
-                await self._store({it: max(0, readings[it] - before[it]) for it in readings})
+                await self.store({it: max(0, readings[it] - before[it]) for it in readings})
                 before = readings
-            await self._check()
+            await self.check()
 
     async def _readings(self) -> Row:
         totals = Totals.of(await self._database.counts())
@@ -72,7 +63,7 @@ class Checks:
             "dead": totals.dead_letters,
         }
 
-    async def _store(self, row: Row) -> None:
+    async def store(self, row: Row) -> None:
         database, now = self._database, milliseconds_now()
         row["waiting"] = self._lag[Topic.EVENTS] * row["seconds"]
         transaction = database.redis.pipeline()
@@ -80,7 +71,7 @@ class Checks:
         await self._history.add(transaction, Columns.of({now - _STEP // 2: row}))
         await transaction.execute()
 
-    async def _check(self) -> None:
+    async def check(self) -> None:
         now, history = milliseconds_now(), self._history
         recent = await history.at_step(_STEP, now - 2 * MINUTE)
         pulse = Pulse(now, recent, await history.at_step(MINUTE))
@@ -95,8 +86,8 @@ class Checks:
         await transaction.execute()
 
     def _troubles(self, pulse: Pulse, ongoing: Iterable[Kind]) -> dict[Kind, Trouble | None]:
-        if pulse.now > self._answered + _KAFKA_PATIENCE:  # which is the cause of all else
-            return {"kafka": Trouble(self._answered, "Kafka does not answer")}
+        if pulse.now > self.heard_from_kafka + _KAFKA_PATIENCE:  # which is the cause of all else
+            return {"kafka": Trouble(self.heard_from_kafka, "Kafka does not answer")}
         overdue = Trouble(self._refit_due, "The refit of the tightening policy is overdue")
         return {
             "kafka": None,

@@ -12,10 +12,9 @@ from streams.settings import Site
 from streams.store.database import FORMAT, connected, without_password
 from streams.store.outbox import unsent
 from streams.store.policies import read_versions
-from streams.store.positions import lag
 from streams.store.presence import WorkerProcess, running_workers
-from streams.store.topics import INPUTS, Topic, end_offsets, ensure_topics, lanes_of
-from streams.store.vitals import Totals, read_alarms
+from streams.store.topics import Topic, survey
+from streams.store.vitals import Totals, lag_by_topic, read_alarms
 
 
 class Status(Totals):
@@ -35,12 +34,9 @@ class Status(Totals):
 
 
 async def read_status(site: Site) -> Status:
-    topic_ids = await asyncio.to_thread(ensure_topics, site)
-    ends = await asyncio.to_thread(end_offsets, site, lanes_of(*INPUTS))
+    topics = await asyncio.to_thread(survey, site)
     async with connected(site) as database:
-        behind = Counter[str]()
-        for lane, records in (await lag(database, topic_ids, ends)).items():
-            behind[lane.topic.value] += records
+        behind = await lag_by_topic(database, topics)
         counts = Counter(await database.counts())
         continued = counts[f"{Topic.EVENTS}:continued"]
         head = await database.redis.get(database.key("head"))
@@ -54,7 +50,7 @@ async def read_status(site: Site) -> Status:
             workers=await running_workers(database),
             policy_version=(await read_versions(site))[-1].number,
             lag=dict(behind),
-            unsent=await unsent(database, ends),
+            unsent=await unsent(database, topics.ends),
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
             trials=trials_in(counts),
             lesson=head and head.decode(),

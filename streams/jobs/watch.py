@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from typing import get_args
 
 import numpy as np
-from models.monitoring.shifts import Shift, ShiftDetector
 from redis.exceptions import WatchError
 
 from models.errors import ServiceError
 from models.monitoring.history import columns_of
+from models.monitoring.shifts import Shift, ShiftDetector
 from streams.alarms import Alarm
 from streams.events import Source, milliseconds_now, moment
 from streams.store.alarms import note_alarms
 from streams.store.database import Database
 from streams.store.history import History, note_recommended
+from streams.store.replica import NO_LESSON
 from streams.store.sighted import ENOUGH, Sighted, sighted_after
 
 _INTERVAL = 1  # seconds
@@ -25,7 +26,7 @@ async def keep_watch(database: Database) -> None:
     redis, sources = database.redis, get_args(Source)
     reached, *stored = await redis.hmget(database.key("watch", "state"), ["lesson", *sources])
     detectors = dict(zip(sources, map(ShiftDetector, stored), strict=True))
-    lesson_id = (reached or b"0-0").decode()
+    lesson_id = reached.decode() if reached else NO_LESSON
     while True:
         latest, sighted = await sighted_after(database, lesson_id)
         if latest != lesson_id:
@@ -47,7 +48,7 @@ async def _store(
     state, (previous, latest) = database.key("watch", "state"), lessons
     async with database.redis.pipeline() as transaction:
         await transaction.watch(state)
-        if (await transaction.hget(state, "lesson") or b"0-0").decode() != previous:
+        if (await transaction.hget(state, "lesson") or NO_LESSON.encode()) != previous.encode():
             raise WatchError
         transaction.multi()
         transaction.hset(state, "lesson", latest)

@@ -11,6 +11,7 @@ from models.arrays import Array
 from models.monitoring.sightings import Sightings
 from streams.events import Source
 from streams.store.database import Database
+from streams.store.replica import NO_LESSON
 
 ENOUGH = 100_000  # views for one call
 
@@ -37,7 +38,7 @@ async def sighted_after(database: Database, lesson_id: str) -> tuple[str, dict[S
     while views < ENOUGH:
         entries = await database.redis.xrange(database.key("lessons"), f"({lesson_id}", count=_PAGE)
         for entry_id, fields in entries:
-            if lesson_id not in (fields[b"after"].decode(), "0-0"):
+            if lesson_id not in (fields[b"after"].decode(), NO_LESSON):
                 _log.warning(
                     "The history has a gap, since lessons were trimmed before it was kept."
                 )

@@ -10,7 +10,8 @@ from streams.alarms import Alarm
 from streams.events import milliseconds_now, moment
 from streams.store.alarms import stored_alarms
 from streams.store.database import Database
-from streams.store.topics import Topic
+from streams.store.positions import lag
+from streams.store.topics import Survey, Topic
 
 _FATES = "applied", "repeat", "late", "impossible"
 
@@ -38,6 +39,13 @@ class Totals(msgspec.Struct):
         found = Counter(counts)
         fates = (found[f"{Topic.EVENTS}:{it}"] + found[f"{Topic.REPLAY}:{it}"] for it in _FATES)
         return cls(*fates, *(found[name] for name in cls.__struct_fields__[len(_FATES) :]))
+
+
+async def lag_by_topic(database: Database, topics: Survey) -> Counter[str]:
+    behind = Counter[str]()
+    for lane, records in (await lag(database, topics.topic_ids, topics.ends)).items():
+        behind[lane.topic.value] += records
+    return behind
 
 
 async def read_vitals(database: Database) -> Vitals:

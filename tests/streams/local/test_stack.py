@@ -1,55 +1,17 @@
 import signal
-import subprocess
-from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
 from streams.local.ports import free_ports, listen
-from streams.settings import Site
+from tests.streams.local.stacks import assert_all_end, stack
 from tests.streams.running import (
-    TRODDEN,
-    answer_of,
-    client,
-    environment,
     event,
     eventually,
     settled,
     status,
     trodden,
 )
-
-
-@contextmanager
-def stack(command, home, **settings):
-    """Yield the process, its site and a client of its API, once it is up."""
-    settings |= {"TRODDEN_HOME": str(home), "TRODDEN_ADMIN_KEY": ""}
-    [port] = free_ports([0])
-    arguments = [*TRODDEN, command, "--port", str(port)]
-    with subprocess.Popen(arguments, env=environment(**settings)) as process:
-        try:
-            eventually(lambda: (home / "up.lock").exists())
-            found = answer_of("status", TRODDEN_HOME=str(home))
-            with client(port, answer_of("keys", **settings)["secret"]) as web:
-                yield (
-                    psutil.Process(process.pid),
-                    Site(found["site"], found["kafka"], found["redis"]),
-                    web,
-                )
-        finally:
-            process.kill()
-
-
-def assert_all_end(process, signal_number):
-    family = process.children(recursive=True)
-    process.send_signal(signal_number)
-    eventually(lambda: not any(map(is_alive, [process, *family])), seconds=30)
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def child_named(process, word):
@@ -93,18 +55,6 @@ def test_up_keeps_to_loopback_restarts_what_dies_and_keeps_its_data(tmp_path):
         redis.resume()
         child_named(process, "kafka.Kafka").resume()
         assert_all_end(process, signal.SIGINT)
-
-
-def test_the_demo_runs_on_named_servers_under_a_site_of_its_own(tmp_path, site, capfd):
-    with stack("demo", tmp_path, **site.environment()) as (process, demo, _):
-        assert demo == Site("demo", site.kafka, site.redis)
-        eventually(lambda: status(demo).applied > 200 and status(demo).live_usefulness)
-        assert not {"java", "redis-server"} & {child.name() for child in process.children()}
-        assert status(site).applied == 0
-        assert_all_end(process, signal.SIGTERM)
-    printed = capfd.readouterr()
-    assert "Trodden is up at" in printed.out
-    assert printed.err == f"Starting Trodden in {tmp_path}\n"
 
 
 @pytest.mark.parametrize("missing", ["Kafka", "Redis"])

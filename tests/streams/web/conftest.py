@@ -1,7 +1,9 @@
+import shutil
 from contextlib import closing, suppress
 
 import httpx
 import pytest
+from playwright.sync_api import sync_playwright
 
 from streams.local.children import Children
 from streams.local.ports import free_ports
@@ -43,3 +45,16 @@ def web(site, catalog_file, settings):
 def public(web):
     with client(web.base_url.port, KEYS.publishable) as public:
         yield public
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    with closing(browser.new_context()) as context:
+        context.set_default_timeout(20_000)
+        yield context.new_page()

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streams.keys import Keys
 from streams.local.children import Child, Children
@@ -75,19 +74,6 @@ class Shop:
 def shop(tmp_path_factory, site):
     with closing(Children()) as children:
         yield Shop(tmp_path_factory.mktemp("shop"), children, site)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    with closing(browser.new_context()) as context:
-        context.set_default_timeout(20_000)
-        yield context.new_page()
 
 
 def reported(page, kind):

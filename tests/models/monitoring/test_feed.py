@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from models.monitoring import feed
+from models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+
+STEP = 2 * SECOND
+
+
+def pulse(now, **rates):
+    """Each rate is an amount a second, or gives one for each time."""
+    times = np.arange(0, now, STEP)
+    rates = {"seconds": 1} | rates
+    amounts = {
+        name: 2 * (rate(times) if callable(rate) else np.full(len(times), rate))
+        for name, rate in rates.items()
+    }
+    history, lately = Columns(times, amounts), times >= now - 2 * MINUTE
+    recent = Columns(times[lately], {name: it[lately] for name, it in amounts.items()})
+    return feed.Pulse(now, recent, history.summed(MINUTE))
+
+
+def until(end, rate):
+    return lambda times: rate * (times < end)
+
+
+@pytest.mark.parametrize(
+    ("rate", "minutes", "alarm"),
+    [(10, 0.5, False), (10, 1.5, True), (0.02, 30, False), (0.02, 120, True)],
+)
+def test_a_silence_is_an_alarm_once_it_is_too_long_for_the_site(rate, minutes, alarm):
+    now = int(2 * HOUR + minutes * MINUTE)
+    trouble = feed.silence(pulse(now, arrived=until(2 * HOUR, rate)), False)
+    assert bool(trouble) == alarm
+    if trouble:
+        assert abs(trouble.began - 2 * HOUR) <= STEP
+        assert f"at {60 * rate:.0f} a minute" in trouble.description
+
+
+def test_a_site_that_is_shut_every_night_or_has_never_had_events_is_not_silent():
+    def by_day(times):
+        return 5 * (times % DAY < 12 * HOUR)
+
+    assert feed.silence(pulse(13 * HOUR, arrived=by_day), False)
+    assert not feed.silence(pulse(DAY + 13 * HOUR, arrived=by_day), False)
+    assert feed.silence(
+        pulse(DAY + 5 * HOUR, arrived=lambda t: by_day(t) * (t < DAY + 4 * HOUR)), False
+    )
+    assert not feed.silence(pulse(HOUR, arrived=0), False)
+
+
+def test_a_silence_ends_with_the_next_event():
+    assert not feed.silence(pulse(HOUR, arrived=lambda times: times == HOUR - STEP), True)
+
+
+def test_dead_letters_must_jump_above_their_usual_share():
+    def jump(usual):
+        return pulse(HOUR, applied=100, dead=lambda t: np.where(t < HOUR - MINUTE, usual, 25))
+
+    assert feed.dead_letters(jump(1), False) == (
+        HOUR - MINUTE,
+        "Dead letters rose from 1% to 20% of records",
+    )
+    assert not feed.dead_letters(jump(20), False)
+    assert feed.dead_letters(jump(20), True)
+    assert not feed.dead_letters(pulse(HOUR, applied=100, dead=until(HOUR - MINUTE, 25)), True)
+
+
+def test_lag_must_last_and_be_more_than_a_moment_of_work():
+    def growing(since):
+        return lambda times: np.maximum(times - (HOUR - since), 0) / 10
+
+    assert (
+        "apply 100 a second"
+        in feed.lag(pulse(HOUR, applied=100, waiting=growing(MINUTE)), False)[1]
+    )
+    assert "apply none" in feed.lag(pulse(HOUR, waiting=1), False)[1]
+    assert not feed.lag(pulse(HOUR, applied=100, waiting=growing(20 * SECOND)), False)
+    assert not feed.lag(pulse(HOUR, applied=5000, waiting=growing(MINUTE)), True)
+    shrinking = pulse(HOUR, applied=100, waiting=lambda times: 2 * HOUR - times)
+    assert not feed.lag(shrinking, False)
+    assert feed.lag(shrinking, True)

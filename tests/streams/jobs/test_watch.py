@@ -1,0 +1,100 @@
+import json
+from datetime import UTC, datetime
+from itertools import islice
+
+from models.evaluation.shop import Shop
+from streams.jobs.checks import Checks
+from streams.store.history import History
+from streams.store.replica import load_replica
+from streams.store.topics import Topic
+from streams.store.vitals import read_alarms
+from tests.streams.running import (
+    answer_of,
+    eventually,
+    start_role,
+    status,
+    trodden,
+    values,
+    with_database,
+)
+
+
+def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_and_redis(
+    site, children, write_events, catalog_file, capfd
+):
+    shop = Shop()
+    log = shop.log()
+    events = list(islice(log, 30_000))
+    shifted = datetime.fromtimestamp(events[-1].time / 1000, UTC)
+    shop.change_tastes("Paddling")
+    events += islice(log, 30_000)
+
+    def views_in_history():
+        return with_database(site, lambda it: History(it, "replay").totals()).get("views")
+
+    def shifts():
+        return [it for it in status(site).alarms if it.kind == "shift"]
+
+    for name in "one", "two":
+        start_role(children, site, "worker", name=name)
+    jobs = start_role(children, site, "jobs")
+    answer_of(
+        "replay", write_events(events[:32_000]), "--catalog", catalog_file, **site.environment()
+    )
+    eventually(views_in_history)
+    jobs.kill()
+    start_role(children, site, "jobs", TRODDEN_LOG="json")
+    answer_of("replay", write_events(events[32_000:]), **site.environment())
+
+    [alarm] = eventually(lambda: [it for it in shifts() if not it.is_open])
+    assert alarm.description.startswith("Paddling rose from")
+    assert abs((alarm.began - shifted).total_seconds()) < 200  # ten views come in a second
+    assert alarm.aftermath.startswith("Usefulness fell from")
+    assert "Paddling rose" in trodden("status", **site.environment()).stdout
+    eventually(lambda: values(site, Topic.ALARMS)[-1]["outcome"] == alarm.outcome)
+    assert {it["id"] for it in values(site, Topic.ALARMS)} == {alarm.id}
+    logged = [json.loads(it) for it in capfd.readouterr().err.splitlines() if it.startswith("{")]
+    assert (alarm.id, alarm.outcome) in [(it.get("alarm"), it.get("outcome")) for it in logged]
+
+    ticks = with_database(site, _views_in_the_model)
+    eventually(lambda: views_in_history() >= ticks)
+    assert views_in_history() == ticks
+
+    async def wipe(database):
+        await database.redis.delete(*await database.redis.keys(database.key("watch", "*")))
+
+    with_database(site, wipe)
+    assert alarm.id in eventually(lambda: [it.id for it in shifts()])
+
+
+async def _views_in_the_model(database):
+    return (await load_replica(database)).model.tables.ticks[0]
+
+
+def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monkeypatch):
+    async def check(database, minutes, **row):
+        now = 10**12 + int(minutes * 60_000)
+        for module in "streams.jobs.checks", "streams.store.vitals":
+            monkeypatch.setattr(f"{module}.milliseconds_now", lambda: now)
+        checks.heard_from_kafka = now if row else checks.heard_from_kafka
+        await checks.store({"seconds": 2} | row)
+        await checks.check()
+        return {it.kind: it.outcome for it in await read_alarms(database)}
+
+    async def run(database):
+        nonlocal checks
+        checks = Checks(database)
+        assert await check(database, 0, applied=100) == {}
+        checks.expect_refit(60)
+        assert await check(database, 0.1, dead=50) == {"dead_letters": "open"}
+        assert await check(database, 0.2, dead=50) == {"dead_letters": "open"}
+        assert await check(database, 2) == {"dead_letters": "open", "kafka": "open"}
+        ended = {"dead_letters": "ended", "kafka": "ended"}
+        assert await check(database, 7, applied=100) == ended | {"refit": "open"}
+        monkeypatch.undo()
+        return await read_alarms(database)
+
+    checks = None
+    alarms = with_database(site, run)
+    assert [it.kind for it in alarms] == ["jobs", "refit", "kafka", "dead_letters"]
+    assert alarms[2].aftermath == "It ended after 6.8 minutes"

@@ -1,0 +1,69 @@
+"""`trodden demo`, as its user sees it in Chromium."""
+
+import re
+import signal
+
+from playwright.sync_api import expect
+
+from streams.settings import Site
+from tests.streams.local.stacks import assert_all_end, stack
+from tests.streams.running import client, eventually, status
+
+MARKUP = "<img src=x onerror=alert(1)>Bell"
+
+expect.set_options(timeout=30_000)
+
+
+def test_the_shop_recommends_and_tightens_and_the_dashboard_sees_a_shift(
+    tmp_path, site, page, capfd
+):
+    troubles = []
+    page.on("pageerror", troubles.append)
+    page.on("dialog", troubles.append)
+    unexplored = site.environment() | {"TRODDEN_QTP_EXPLORATION": "0", "TRODDEN_HOLDOUT": "0.2"}
+    with stack("demo", tmp_path, **unexplored) as (process, demo, web):
+        assert demo == Site("demo", site.kafka, site.redis)
+        eventually(lambda: status(demo).applied > 500)
+        page.goto(str(web.base_url))
+        page.get_by_role("link", name="Visit the shop").click()
+        page.get_by_role("link", name="Camping").click()
+        expect(page.locator("#answer h2")).to_have_text("80 products match. Narrow them down?")
+        page.locator(".suggestion button").first.click()
+        page.locator("#answer .trodden-link").first.click()
+        expect(page.locator("[data-trodden] .trodden-link")).to_have_count(3)
+        page.get_by_role("button", name="Add to basket").click()
+        page.locator(".trodden-link").first.click()
+        expect(page.locator("[data-trodden] .trodden-link")).to_have_count(3)
+
+        item = {"item_id": "bell", "title": MARKUP, "categories": "Cycling > Pump"}
+        web.post("/v1/items", json=[item]).raise_for_status()
+        page.goto(f"{web.base_url}/shop/products/bell")
+        expect(page.locator("h1")).to_have_text(MARKUP)
+        eventually(lambda: web.post("/v1/search", json={}).json()["count"] == 401)
+        page.goto(f"{web.base_url}/shop/search?categories=Cycling > Pump")
+        page.locator("#answer :is(.trodden-link, p > button)").first.wait_for()
+        if page.get_by_role("button", name="No, show all").count():
+            page.get_by_role("button", name="No, show all").click()
+        expect(page.locator("#answer")).to_contain_text(MARKUP)
+
+        page.get_by_role("link", name="Dashboard").click()
+        expect(page.locator("#changed strong")).to_have_text("No")
+        eventually(lambda: status(demo).applied > 12_000, seconds=120)
+        page.get_by_role("button", name="Shift their tastes").click()
+        expect(page.locator("#alarms")).to_contain_text("Paddling rose from", timeout=60_000)
+        expect(page.locator("#recovered")).to_contain_text(re.compile("Usefulness (was|fell)"))
+        expect(page.locator("#lift")).to_contain_text("20% held out")
+        page.get_by_role("button", name="Add new items").click()
+        expect(page.locator("#coverage")).to_contain_text("of 421 items")
+        page.get_by_role("button", name="Make searchers impatient").click()
+        expect(page.locator("#alarms")).to_contain_text("of tightening suggestions fell")
+
+        with client(web.base_url.port, key="") as elsewhere:
+            assert elsewhere.get("/metrics", headers={"Host": "shop.example"}).status_code == 401
+        assert not {"java", "redis-server"} & {child.name() for child in process.children()}
+        assert status(site).applied == 0
+        assert_all_end(process, signal.SIGTERM)
+    printed = capfd.readouterr()
+    assert printed.out.count("http://") == 1
+    assert "Traceback" not in printed.err
+    assert troubles == []
