@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from models.errors import TroddenError
-from streams.cli import data, service, tightening
+from streams.cli import backup, data, service, tightening
 from streams.cli.evaluate import evaluate
 from streams.logs import start_logging
 
@@ -17,6 +17,8 @@ catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.
 
 for command in service.demo, service.up, service.status, service.keys, data.replay, evaluate:
     app.command()(command)
+app.command()(backup.backup)
+app.command()(backup.restore)
 for role in service.worker, service.serve, service.jobs:
     app.command(rich_help_panel="One role each, for deployments")(role)
 app.command("compile", hidden=True)(service.compile_kernels)

@@ -2,10 +2,10 @@
 -- Stores everything that one batch did, or nothing. Redis cannot roll a script back, so all
 -- checks come before the first write; the line above makes it refuse up front when out of memory.
 --
--- KEYS: owners, positions, head, lessons, counts, foretold, vetted
+-- KEYS: owners, positions, head, lessons, counts, foretold, vetted, backup
 -- ARGV: the plan as JSON, the lesson, the visitors' states end to end, then each lane's outbox entry
 -- Returns the lesson's id, its predecessor's, the lessons' backlog in bytes and the longest outbox.
-local owners, positions, head, lessons, counts, foretold, vetted = unpack(KEYS)
+local owners, positions, head, lessons, counts, foretold, vetted, backup = unpack(KEYS)
 local plan, lesson, states = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 if not holds(vetted, plan.warrant) then
@@ -22,13 +22,17 @@ local after = redis.call("GET", head) or "0-0"
 local id = redis.call("XADD", lessons, "*", "after", after, "author", plan.owner, "lesson", lesson)
 redis.call("SET", head, id)
 
-local start, longest = 1, 0
+local start, longest, backing_up = 1, 0, redis.call("EXISTS", backup) == 1
 for number, lane in ipairs(plan.lanes) do
   redis.call("HSET", positions, lane.name, lane.position)
   for _, visitor in ipairs(lane.visitors) do
     local visitor_id, size, heard = unpack(visitor)
     local state = states:sub(start, start + size - 1)
     start = start + size
+    if backing_up then -- a backup that is under way reads each state as it was when it began
+      local key = lane.prefix .. visitor_id
+      redis.call("HSETNX", backup, key, redis.call("GET", key) or "")
+    end
     if size > 0 then
       redis.call("SET", lane.prefix .. visitor_id, state, "EX", plan.memory)
     else -- erased

@@ -19,7 +19,7 @@ from streams.store.topics import Lane, Topic
 
 VISITOR_MEMORY = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 
-_KEYS = "owners", "positions", "head", "lessons", "counts", "foretold", "vetted"
+_KEYS = "owners", "positions", "head", "lessons", "counts", "foretold", "vetted", "backup"
 
 
 @dataclass

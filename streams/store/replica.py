@@ -10,7 +10,7 @@ from models.errors import FormatError, ServiceError
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.rules import Rules
-from streams.store.database import Database, as_text
+from streams.store.database import Command, Database, as_text
 from streams.store.ledger import Receipt
 from streams.store.snapshots import Snapshot, kept_snapshots
 
@@ -59,20 +59,22 @@ class Replica:
         else:
             self.drifted = True
 
-    async def snapshot(self) -> Snapshot | None:
+    async def snapshot(self, *also: Command) -> Snapshot | None:
         """Catch up, and add what Redis held at that lesson. None if it is empty or lacks visitors.
 
-        Only for a replica that has done nothing but follow.
+        Only for a replica that has done nothing but follow. `also` runs at that very lesson.
         """
         key = self._database.key
         transaction = self._ask(self._database.redis.pipeline()).exists(key("recalling"))
         for name in "positions", "counts", "published":
             transaction.hgetall(key(name))
+        for command in also:
+            transaction.execute_command(*command)
         head, found, recalling, *tables = await transaction.execute()
         if recalling or head in (None, NO_LESSON.encode()):
             return None
         self._follow(head, found, "")
-        positions, counts, published = map(as_text, tables)
+        positions, counts, published = map(as_text, tables[:3])
         names = list(self.model.item_ids.values()), list(self.model.concept_names.values())
         return Snapshot(self.lesson_id, positions, *names, self.model.buffers(), counts, published)
 

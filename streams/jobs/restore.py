@@ -1,0 +1,171 @@
+"""Fills an empty site from a backup, less the visitors who have been erased."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from models.errors import InputError, ServiceError
+from models.recommend.event import Event
+from models.recommend.model import Model
+from models.recommend.rules import Rules
+from models.recommend.visitor import unpack
+from streams.events import milliseconds_now
+from streams.jobs.archive import Key, Keys, Moment, Records, damaged, parts_in
+from streams.jobs.backup import ERASURES, erasures_of
+from streams.settings import Site
+from streams.store.access import administering
+from streams.store.database import Database, connected
+from streams.store.erasures import Erasures
+from streams.store.locks import exclusively
+from streams.store.parcels import Sender, sending
+from streams.store.presence import running_workers
+from streams.store.replica import NO_LESSON
+from streams.store.snapshots import kept_snapshots, write_snapshot
+from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, home_partition, lanes_of
+
+_MUST_BE_EMPTY = lanes_of(*set(Topic) - {Topic.ERASURES, Topic.ALARMS})
+
+
+class Backup(NamedTuple):
+    path: Path
+    moment: Moment
+    erasures: dict[bytes | None, bytes | None]
+
+
+def checked(path: Path) -> Backup:
+    """Read all of the file, and refuse it unless this release can use every part."""
+    moment, erasures = None, dict[bytes | None, bytes | None]()
+    for part in parts_in(path):
+        if isinstance(part, Moment):
+            moment = part
+        elif isinstance(part, Keys):
+            unpack([state for _, _, state in _visitors(part.keys)])
+        elif part.lane == ERASURES:
+            erasures.update(part.records)
+    if moment is None:
+        raise damaged(path, "it has no model")
+    snapshot = moment.snapshot
+    Model.restored(snapshot.item_ids, snapshot.concepts, snapshot.arrays, Rules())
+    return Backup(path, moment, erasures)
+
+
+async def restore(site: Site, backup: Backup) -> int:
+    """Return how many visitors' states were restored. If it is interrupted, it can be run again."""
+    await asyncio.to_thread(ensure_topics, site)
+    snapshot = replace(backup.moment.snapshot, positions={}, published={})  # the topics are new
+    snapshot.counts.pop("backlog", None)
+    async with (
+        connected(site) as database,
+        exclusively(database, "rebuild", wait=True),  # which keeps new workers waiting
+        exclusively(database, "watch", wait=False) as unwatched,
+        sending(site) as sender,
+    ):
+        if not unwatched or await running_workers(database):
+            raise ServiceError(f"The site {site.name} is running. Stop its roles first.")
+        await _require_empty(database, snapshot.lesson_id)
+        key = database.key
+        # Until the snapshot of this lesson is written, which comes last, no role will start.
+        start = database.redis.pipeline().set(key("head"), snapshot.lesson_id)
+        start.delete(key("vetted"), key("lessons"))
+        start.xadd(key("lessons"), {"": ""}, snapshot.lesson_id, maxlen=0, approximate=False)
+        await start.hset(key("counts"), mapping=snapshot.counts | {"backlog": 0}).execute()
+
+        erasures, visitors = await _erasures(site, sender, backup), 0
+        for part in parts_in(backup.path):
+            if isinstance(part, Keys):
+                visitors += await _write(database, part.keys, erasures, backup.moment.time)
+            elif isinstance(part, Records) and part.lane != ERASURES:
+                await _send(sender, part)
+        await database.reach_disk()
+        await write_snapshot(site, snapshot)
+    return visitors
+
+
+async def _send(sender: Sender, part: Records) -> None:
+    if part.records:
+        await sender.send({part.lane: [(*record, ()) for record in part.records]})
+
+
+async def _require_empty(database: Database, lesson_id: str) -> None:
+    site, redis = database.site, database.redis
+    head = (await redis.get(database.key("head")) or NO_LESSON.encode()).decode()
+    if head == NO_LESSON:
+        usable = not any((await asyncio.to_thread(end_offsets, site, _MUST_BE_EMPTY)).values())
+    else:  # only an interrupted restore of the same backup may be written over
+        used = await redis.exists(database.key("positions")) or await kept_snapshots(site)
+        usable = head == lesson_id and not used
+    if not usable:
+        raise InputError(
+            f"The site {site.name} has data, and a restore replaces none. Set TRODDEN_SITE to a "
+            "new name, or TRODDEN_HOME to a new folder."
+        )
+
+
+async def _erasures(site: Site, sender: Sender, backup: Backup) -> Erasures:
+    """Those in the backup, and those made since, if this Kafka still has the site it is of."""
+    origin, since = replace(site, name=backup.moment.site), {}
+    if await asyncio.to_thread(_erasures_topic, origin) == backup.moment.erasures_topic:
+        since = await erasures_of(origin)
+    known = await erasures_of(site)
+    missing = [it for it in (backup.erasures | since).items() if it[0] not in known]
+    await _send(sender, Records(ERASURES, missing))
+    erasures = Erasures()
+    await erasures.follow(site, once=True)
+    return erasures
+
+
+def _erasures_topic(site: Site) -> str | None:
+    name = Topic.ERASURES.of(site)
+    with administering(site) as admin:
+        found = admin.describe_topics([name]) if name in admin.list_topics() else []
+    return str(found[0]["topic_id"]) if found else None
+
+
+def _visitors(keys: Iterable[Key]) -> Iterator[tuple[Key, Topic, bytes]]:
+    for key in keys:
+        if key.name.startswith("visitor:") and isinstance(key.value, bytes):
+            yield key, Topic(key.name.split(":")[1]), key.value
+
+
+async def _write(database: Database, keys: list[Key], erasures: Erasures, taken: int) -> int:
+    def is_erased(visitor_id: str, time: float) -> bool:
+        """Nothing in a backup is later than the backup, whatever time an event has claimed."""
+        return erasures.cover(Event("", visitor_id, "", int(time), clock=taken))
+
+    now, pipeline, visitors = milliseconds_now(), database.redis.pipeline(transaction=False), 0
+    keys = [key for key in keys if not 0 <= key.expires <= now]
+    states = list(_visitors(keys))
+    for (key, topic, _), visitor in zip(states, unpack([it[2] for it in states]), strict=True):
+        who = key.name.split(":", 2)[2]
+        if not is_erased(who, visitor["time"]):
+            visitors += 1
+            _put(pipeline, database.key(key.name), key)
+            if visitor["active"]:
+                active = database.active(Lane(topic, home_partition(who)))
+                pipeline.zadd(active, {who: int(visitor["clock"])})
+    for key in keys:
+        family, _, user = key.name.partition(":")
+        if family == "merged" and isinstance(key.value, list):
+            key.value = [
+                (anonymous, time)
+                for anonymous, time in key.value
+                if not (is_erased(user, time) or is_erased(anonymous.decode(), time))
+            ]
+        if family != "visitor" and key.value:
+            _put(pipeline, database.key(key.name), key)
+    await pipeline.execute()
+    return visitors
+
+
+def _put(pipeline: Any, name: str, key: Key) -> None:
+    if isinstance(key.value, bytes):
+        pipeline.set(name, key.value)
+    elif isinstance(key.value, dict):
+        pipeline.delete(name).hset(name, mapping=key.value)
+    else:
+        pipeline.delete(name).zadd(name, dict(key.value))
+    if key.expires >= 0:
+        pipeline.pexpireat(name, key.expires)
