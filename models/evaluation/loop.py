@@ -1,6 +1,6 @@
 """The closed loop: simulated visitors are served slates, react, and are learned from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from heapq import nlargest
 from itertools import count
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from models.evaluation.offline import OfflineLearner
 from models.evaluation.visits import Site, buys, click_chances, next_view
+from models.monitoring.sightings import Sightings
 from models.ontology.catalogue import file_items
 from models.ontology.records import Listing, Recipe
 from models.recommend.event import Event, Served
@@ -31,7 +32,9 @@ def publish(model: Model, items: Iterable[Listing], beside: Iterable[Listing] = 
     model.follow(Lesson(filings=file_items(list(items), Recipe(), list(beside))))
 
 
-def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Showing]]:
+def closed_loop(
+    site: Site, model: Model, crowd: int, watch: Callable[[Sightings], object] | None = None
+) -> Iterator[list[Showing]]:
     """Rounds without end, in each of which everyone in the crowd views one item.
 
     Slates come from `preview` and are learned as shown, as in the running service.
@@ -58,7 +61,10 @@ def closed_loop(site: Site, model: Model, crowd: int) -> Iterator[list[Showing]]
                 del paths[who]
                 afterwards.append(Event(next(numbers), who, "", time, time))
             served.append(Showing(view.item_id, slate, following in slate, bought, not following))
-        for who, updated in learner.learn(views + afterwards).visitors.items():
+        stepped = learner.learn(views + afterwards)
+        if watch:
+            watch(stepped.lesson.sightings)
+        for who, updated in stepped.visitors.items():
             if updated.heard is None:  # nobody comes back
                 del learner.states[who]
         yield served

@@ -6,19 +6,23 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from models.monitoring.shift_watches import VIEWS
+from models.arrays import Array
+from models.monitoring.shift_history import Change, History
+from models.monitoring.shift_watches import VIEWS, Column
 
 Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
 
-# All in blocks
-_BOTTOM = 4  # that the lowest point is measured over
-_LEVEL = 8  # and a level
-_HARM = 24  # within which a dip shows
-_PATIENCE = 48  # before usefulness that has stopped rising is said to have settled
-_LONGEST = 400  # that it is followed
+# In blocks
+_BOTTOM = 2  # that the lowest point is measured over
+_LEVEL = 6  # and a level, at least
+_HARM = 12  # within which a dip shows
+_PATIENCE = 24  # before usefulness that has stopped rising is said to have settled
+_LONGEST = 200  # that it is followed
 
 _DIP, _NEAR = 0.93, 0.97  # of the usefulness before
 _CLUSTERING = 1.5  # the variance of usefulness, over that of independent views
+_LEAST_SLATES = 200  # of which usefulness is quoted
+_COUNTED = [Column.ASKED, Column.FOLLOWED]
 
 
 class Verdict(NamedTuple):
@@ -34,39 +38,51 @@ class Recovery(msgspec.Struct):
     counts: list[tuple[float, float]]  # slates, and those followed, in each block since the shift
     settled: int = 0  # the block at which it was said to have
 
+    @classmethod
+    def after(cls, change: Change, history: History) -> "Recovery | None":
+        slates, followed = history.around(change)[0, _COUNTED].tolist()
+        if slates < _LEAST_SLATES:
+            return None
+        lengths = np.array(history.lengths[change.cut :])
+        since = (history.totals[change.cut :, _COUNTED] / lengths[:, None]).repeat(lengths, axis=0)
+        return cls(followed / slates, slates, list(map(tuple, since.tolist())))
+
     @property
     def is_over(self) -> bool:
         return len(self.counts) >= _LONGEST
 
+    def follow(self, history: History) -> None:
+        """Take in its latest block."""
+        slates, followed = history.totals[-1, _COUNTED].tolist()
+        self.counts.append((slates, followed))
+
     def judge(self) -> Verdict:
-        sums = np.cumsum([(0, 0), *self.counts], axis=0)
+        """The level is that of the last third, so that chance does not lift it sooner or later."""
         blocks = len(self.counts)
-
-        def over(length: int) -> tuple[np.ndarray, np.ndarray]:
-            """Usefulness over every run of so many blocks, and how many slates each has."""
-            slates, followed = (sums[min(length, blocks) :] - sums[: -min(length, blocks)]).T
-            return (followed + self.before) / (slates + 1), slates + 1
-
-        bottoms, levels = over(_BOTTOM)[0], over(_LEVEL)[0]
+        span = max(_LEVEL, blocks // 3)
+        (levels, slates), bottoms = self._runs(span), self._runs(_BOTTOM)[0]
         bottom, level = int(bottoms[:_PATIENCE].argmin()), float(levels[-1])
-        dipped = any(self._has_dip(*over(length)) for length in (_BOTTOM, _LEVEL, 2 * _LEVEL))
-        outcome: Outcome = "open"
-        if not dipped:
-            outcome = "unharmed" if blocks >= _HARM else "open"
-        elif blocks >= bottom + _BOTTOM + _LEVEL and level >= _NEAR * self.before:
-            middle = (blocks - _LEVEL // 2) * VIEWS
-            return Verdict("recovered", float(bottoms[bottom]), middle, level)
-        elif blocks >= _PATIENCE:
-            longer, slates = over(2 * _LEVEL)
-            rising = longer[-1] - longer[-1 - 2 * _LEVEL] > self._error(slates[-1], slates[-1])
-            if not self.settled and (self.is_over or not rising):
-                self.settled = blocks
-            if self.settled:
-                level = float(longer[-1])
-                return Verdict("settled", float(bottoms[bottom]), self.settled * VIEWS, level)
-        return Verdict(outcome, float(bottoms[bottom]), None, level)
+        lowest = min(float(bottoms[bottom]), level)
+        if not any(self._dips(length) for length in (_BOTTOM, _LEVEL, _HARM)):
+            return Verdict("unharmed" if blocks >= _HARM else "open", lowest, None, level)
+        if blocks >= bottom + _BOTTOM + span and level >= _NEAR * self.before:
+            back = bottom + int((bottoms[bottom:] >= _NEAR * self.before).argmax())
+            return Verdict("recovered", lowest, (back + _BOTTOM // 2) * VIEWS, level)
+        if blocks >= _PATIENCE and not self.settled:
+            rising = level - levels[-1 - span] > self._error(slates[-1], slates[-1 - span])
+            self.settled = blocks if self.is_over or not rising else 0
+        if self.settled:
+            return Verdict("settled", lowest, self.settled * VIEWS, level)
+        return Verdict("open", lowest, None, level)
 
-    def _has_dip(self, usefulness: np.ndarray, slates: np.ndarray) -> bool:
+    def _runs(self, length: int) -> tuple[Array, Array]:
+        """Usefulness over every run of so many blocks, and how many slates it rests on."""
+        sums, length = np.cumsum([(0, 0), *self.counts], axis=0), min(length, len(self.counts))
+        slates, followed = (sums[length:] - sums[:-length]).T
+        return (followed + self.before) / (slates + 1), slates + 1
+
+    def _dips(self, length: int) -> bool:
+        usefulness, slates = self._runs(length)
         lowest = usefulness[:_HARM].argmin()
         doubt = 3 * self._error(slates[lowest], self.known)
         return bool(usefulness[lowest] < min(_DIP * self.before, self.before - doubt))

@@ -1,5 +1,6 @@
 """Follows the share of the main themes, and how rare any theme is, in a fixed amount of memory."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Self
 
@@ -7,10 +8,9 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.recommend.keys import keys_of
 
 FOLLOWED = 26
-NOTABLE = 8  # views in one block, for a theme to be followed
+NOTABLE = 20  # views in one block, for a theme to be followed
 
 _CELLS = 4096
 _MEMORY = 20_000  # views
@@ -40,14 +40,14 @@ class Themes(msgspec.Struct):
         places = order.take(self.keys[order].searchsorted(keys), mode="clip")
         return np.where(self.keys[places] == keys, places, -1)
 
-    def count(self, keys: Array, views: int) -> None:
+    def count(self, keys: Array, weights: Array, views: float) -> None:
         kept = 1 - views / _MEMORY
         self.counts *= kept
-        self.counts += np.bincount(keys % _CELLS, minlength=_CELLS)
+        self.counts += np.bincount(keys % _CELLS, weights, _CELLS)
         self.views = self.views * kept + views
 
     def follow(self, place: int, key: int, name: str) -> None:
-        if keys_of([name])[0] == key:  # an item's id, whose case matters
+        if not 0 < key < 2**31:  # no concept's short key, so it is an item's id, whose case matters
             name = f"Item {name}"
         else:
             name = " > ".join(part[:1].upper() + part[1:] for part in name.split(" > "))
@@ -56,10 +56,9 @@ class Themes(msgspec.Struct):
 
 def notable(keys: Array) -> dict[int, int]:
     """How often each of the frequent keys occurs, the most frequent first."""
-    distinct, counts = np.unique(keys, return_counts=True)
-    frequent = np.flatnonzero((counts >= NOTABLE) & (distinct != 0))
-    frequent = frequent[np.argsort(-counts[frequent], kind="stable")]
-    return dict(zip(distinct[frequent].tolist(), counts[frequent].tolist(), strict=True))
+    cells = keys % _CELLS
+    counts = Counter(keys[(np.bincount(cells)[cells] >= NOTABLE) & (keys != 0)].tolist())
+    return {key: count for key, count in counts.most_common() if count >= NOTABLE}
 
 
 def name_in(names: Mapping[int, str], key: int) -> str:

@@ -1,21 +1,24 @@
-"""Counts views and searches in blocks, and says what has moved after each block."""
+"""Counts views and searches in blocks, and says what has moved."""
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from models.arrays import Array
 from models.monitoring.shift_history import COHORTS, Change, Gauges, History
+from models.monitoring.shift_moves import Kind, Move
 from models.monitoring.shift_themes import FOLLOWED, Themes, name_in, notable
 from models.monitoring.sightings import Sightings
 
-VIEWS = 250  # in a block
+VIEWS = 500  # in a block
 SEARCHES = 50  # likewise, of those that were offered a tightening
 
-_COLD = 4  # blocks. On the first, neither the model nor the count of themes knows anything
+_COLD = 2  # blocks, in which neither the model nor the count of themes knows anything
+_HEAVIEST = 2  # the most that a cohort's recent views weigh, against the median cohort's
+_KEPT = 0.85  # of those, from one block to the next
 _SHOWN_DRIFT = 0.1  # if the share of shown slates moves by more, hits cannot be compared
 
 
@@ -30,40 +33,27 @@ class Column(IntEnum):
     RARITY = 5
 
 
-def _gauges(*rows: tuple[int, float, float, float]) -> Gauges:
-    return Gauges(*map(np.array, zip(*rows, strict=True)))
-
-
-_UNWATCHED = (0, np.inf, np.inf, 0)
-# Only what gets worse is watched, so a model that is learning raises nothing.
-_VIEW_GAUGES = _gauges(
-    *[_UNWATCHED] * 3,
-    (Column.ASKED, np.inf, 0.02, 0.1),
-    (Column.ASKED, 0.5, np.inf, 0),
-    (Column.VIEWS, 0.75, np.inf, 0),
+# Apart from themes only what gets worse is watched, so a model that is learning raises nothing.
+_NEVER = np.inf
+_UNWATCHED = (0, _NEVER, _NEVER, 0)
+_VIEW_GAUGES = Gauges.of(
+    *[_UNWATCHED] * Column.FOLLOWED,
+    (Column.ASKED, _NEVER, 0.02, 0.1),
+    (Column.ASKED, 0.5, _NEVER, 0),  # in bits
+    (Column.VIEWS, 0.75, _NEVER, 0),
     *[(Column.VIEWS, 0.05, 0.05, 0.25)] * FOLLOWED,
 )
-_SEARCH_GAUGES = _gauges(_UNWATCHED, (0, np.inf, 0.05, 0.25))
-_KINDS: dict[int, "Kind"] = {
+_SEARCH_GAUGES = Gauges.of(_UNWATCHED, (0, _NEVER, 0.05, 0.25))
+_KINDS: dict[int, Kind] = {
     Column.FOLLOWED: "usefulness",
     Column.SURPRISE: "surprise",
     Column.RARITY: "rarity",
 }
 
-Kind = Literal["theme", "rarity", "usefulness", "surprise", "acceptance"]
-
-
-class Move(msgspec.Struct):
-    kind: Kind
-    theme: str
-    before: float
-    after: float
-
 
 class Finding(NamedTuple):
-    moves: list[Move]  # the most certain first
-    change: Change  # of the first
-    began: int
+    move: Move
+    change: Change
 
 
 class Block(NamedTuple):
@@ -77,45 +67,44 @@ def _blocks(rows: Array, size: int) -> tuple[Iterator[Block], Array]:
     whole = len(rows) // size * size
     blocks = rows[:whole].reshape(-1, size)
     starts, ends = blocks["time"].min(axis=1).tolist(), blocks["time"].max(axis=1).tolist()
-    return map(Block, blocks, starts, ends), rows[whole:].copy()
+    return map(Block, blocks, starts, ends), rows[whole:]
 
 
 class ViewWatch(msgspec.Struct):
     history: History
     themes: Themes
+    loads: Array  # each cohort's recent views
     waiting: bytes = b""  # less than a block
     names: dict[int, str] = {}  # of the notable themes among those
     blocks: int = 0
 
     @classmethod
     def new(cls) -> Self:
-        return cls(History.of(len(Column) + FOLLOWED), Themes.none())
+        return cls(History.of(len(Column) + FOLLOWED), Themes.none(), np.zeros(COHORTS))
 
     def take(self, sightings: Sightings) -> tuple[Iterator[Block], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
-        views = Sightings(self.waiting + sightings.packed_views).views
-        blocks, left = _blocks(views, VIEWS)
+        blocks, left = _blocks(Sightings(self.waiting + sightings.packed_views).views, VIEWS)
         names = self.names | sightings.names
         self.waiting = left.tobytes()
-        self.names = {key: name_in(names, key) for key in notable(left["themes"])}
+        self.names = {key: name_in(names, key) for key in notable(left["themes"].ravel())}
         return blocks, names
 
-    def look(self, block: Block, names: Mapping[int, str]) -> Finding | None:
+    def add(self, block: Block, names: Mapping[int, str]) -> None:
         sums = self._count(block.rows, names)
         self.blocks += 1
-        if self.blocks <= _COLD:
-            return None
-        self.history.add(sums, block.start, block.end)
-        changes = list(filter(self._is_the_visitors, self.history.changes(_VIEW_GAUGES)))
-        if not changes:
-            return None
-        return Finding(
-            list(map(self._move, changes)), changes[0], self.history.starts[changes[0].cut]
-        )
+        if self.blocks > _COLD:
+            self.history.add(sums, block.start, block.end)
+
+    def findings(self, age: int | None = None) -> list[Finding]:
+        """Given the `age` of a shift in blocks, whatever moved with it."""
+        changes = self.history.changes(_VIEW_GAUGES.lenient() if age else _VIEW_GAUGES, age)
+        return [Finding(self._move(it), it) for it in changes if not self._comes_of_showing(it)]
 
     def _count(self, views: Array, names: Mapping[int, str]) -> Array:
+        """By column and cohort."""
         cohorts, themes = (views["cohort"] % COHORTS).astype(int), views["themes"].ravel()
-        filled = np.flatnonzero(themes)
+        [filled] = (themes != 0).nonzero()
         keys, owners = themes[filled], cohorts[filled // views["themes"].shape[1]]
         places = self.themes.places(keys)
         if self._follow(notable(keys[places < 0]), names):
@@ -131,16 +120,24 @@ class ViewWatch(msgspec.Struct):
             asked * views["surprise"],
             self.themes.rarity(views["themes"][:, 0]),
         )
-        self.themes.count(keys, len(views))
-        sums = [*(np.bincount(cohorts, it, COHORTS) for it in measures), of_themes]
-        return np.concatenate(sums).reshape(-1, COHORTS)
+        rows = [*(np.bincount(cohorts, it, COHORTS) for it in measures), of_themes]
+        sums = np.concatenate(rows).reshape(-1, COHORTS)
+        weights = self._weigh(sums[Column.VIEWS])
+        self.themes.count(keys, weights[owners], float(weights @ sums[Column.VIEWS]))
+        return np.asarray(sums * weights)
+
+    def _weigh(self, views: Array) -> Array:
+        """Of each cohort. At full weight a crawler's would scatter enough to hide any shift."""
+        self.loads = _KEPT * self.loads + views
+        most = _HEAVIEST * max(np.sort(self.loads)[COHORTS // 2], VIEWS / COHORTS)
+        return np.asarray(most / np.maximum(self.loads, most))
 
     def _follow(self, candidates: Mapping[int, int], names: Mapping[int, str]) -> bool:
         """Let themes that are much viewed now take the places of those that have long been less."""
         if not candidates:
             return False
         themes, history, first = self.themes, self.history, len(Column)
-        spans = np.array([history.totals[-4:].sum(axis=0), history.hourly.sum(axis=0)])
+        spans = np.array([history.totals[-2:].sum(axis=0), history.hourly.sum(axis=0)])
         shares = (spans[:, first:] / np.maximum(spans[:, :1], 1)).max(axis=0)
         claims = np.maximum(shares, themes.shares(themes.keys))
         changed = False
@@ -152,19 +149,17 @@ class ViewWatch(msgspec.Struct):
                 changed = True
         return changed
 
-    def _is_the_visitors(self, change: Change) -> bool:
+    def _comes_of_showing(self, change: Change) -> bool:
         """Being shown makes a slate more followed, and the next view less of a surprise."""
-        if change.column not in (Column.FOLLOWED, Column.SURPRISE):
-            return True
-        before, after = (
-            it[Column.SHOWN] / max(it[Column.ASKED], 1) for it in self.history.around(change)
-        )
-        return bool(abs(after - before) <= _SHOWN_DRIFT)
+        totals = self.history.around(change)
+        before, after = totals[:, Column.SHOWN] / np.maximum(totals[:, Column.ASKED], 1)
+        affected = change.column in (Column.FOLLOWED, Column.SURPRISE)
+        return affected and abs(after - before) > _SHOWN_DRIFT
 
     def _move(self, change: Change) -> Move:
         kind = _KINDS.get(change.column, "theme")
         theme = self.themes.names[change.column - len(Column)] if kind == "theme" else ""
-        return Move(kind, theme, change.before, change.after)
+        return Move(kind, change.before, change.after, theme)
 
 
 class SearchWatch(msgspec.Struct):
@@ -182,13 +177,13 @@ class SearchWatch(msgspec.Struct):
         self.waiting = left.tobytes()
         return blocks
 
-    def look(self, block: Block) -> Finding | None:
+    def add(self, block: Block) -> None:
         """Searches name no visitor, so each is taken to be independent of the others."""
         cohorts = (self.blocks * SEARCHES + np.arange(SEARCHES)) % COHORTS
         sums = [np.bincount(cohorts, block.rows[it], COHORTS) for it in ("offered", "accepted")]
         self.blocks += 1
         self.history.add(np.array(sums), block.start, block.end)
-        for change in self.history.changes(_SEARCH_GAUGES):
-            move = Move("acceptance", "", change.before, change.after)
-            return Finding([move], change, self.history.starts[change.cut])
-        return None
+
+    def findings(self, age: int | None = None) -> list[Finding]:
+        changes = self.history.changes(_SEARCH_GAUGES, age)
+        return [Finding(Move("acceptance", it.before, it.after), it) for it in changes]

@@ -1,5 +1,6 @@
 import csv
 import re
+from random import Random
 
 import pytest
 from msgspec.structs import replace
@@ -27,8 +28,20 @@ def test_evaluate_ranks_the_methods_and_never_looks_ahead(
     assert scores["trodden"] > scores["vstan"] > scores["top_n_category"] > 0.1
     # The shop's visitors all but follow sequential rules, so those can hardly be beaten here.
     assert 1.02 * scores["trodden"] > scores["sequential_rules"] > scores["item_to_item"]
+    assert report["shifts"] == []
     assert len(rows_of(whole)) == 1 + len(shop_log)
     assert rows_of(cut) == rows_of(whole)[: 1 + 23_456]
+
+
+def test_a_shift_is_listed_with_its_times(write_events):
+    start, random = 1706693400000, Random(0)
+    items = random.choices("abcdef", k=5000) + random.choices("abcdefggg", k=1500)
+    events = write_events([view(f"v{n}", item, start + n * 1000) for n, item in enumerate(items)])
+
+    [shift] = answer_of("evaluate", events)["shifts"]
+
+    assert (shift["began"], shift["timestamp"]) == ("2024-01-31T10:53:20Z", "2024-01-31T11:09:59Z")
+    assert re.match(r"Item g rose from 0% to 3\d% of views", shift["description"])
 
 
 def test_slates_are_text_in_a_spreadsheet(tmp_path, write_events):
@@ -59,7 +72,7 @@ def test_the_report_has_the_three_experiments_and_keeps_text_as_text(
     answer = answer_of("evaluate", events, "--catalog", catalog, "--report", out)
 
     page = out.read_text()
-    assert page.count("<section") == 3
+    assert page.count("<section") == page.count("<h3>Alarms") == 3
     assert page.count("<polyline") == page.count('<th scope="row"') == 3 * 8
     assert "&lt;b&gt;" in page
     assert page.count("<b>") == 1

@@ -1,0 +1,100 @@
+"""The traffic that `shifts.py` shows to the detector. All of it has been through the learner."""
+
+from itertools import islice
+
+import numpy as np
+from logs import trial_in
+from msgspec.structs import replace
+
+from models.evaluation.loop import closed_loop, publish
+from models.evaluation.offline import OfflineLearner
+from models.evaluation.past import past_of
+from models.evaluation.shop import Shop
+from models.monitoring.sightings import SEARCH, Sightings
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+
+BATCH = 4000
+
+
+class FickleShop(Shop):
+    """A share `pull` of visits start in Camping, and a share `stray` of clicks have new tastes."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.pull, self.stray, self._other = 0, 0, Shop(seed + 1000)
+
+    def wander(self, path):
+        if path and self.random.random() < self.stray:
+            return self._other.wander(path)
+        pulled, item = not path and self.random.random() < self.pull, super().wander(path)
+        while pulled and not self.products[item].categories.startswith("Camping"):
+            item = super().wander(path)
+        return item
+
+
+def learned(events, model):
+    learner, events = OfflineLearner(model), iter(events)
+    while batch := list(islice(events, BATCH)):
+        yield learner.learn(batch).lesson.sightings
+
+
+def of_log(folder, crowd=None, seed=0):
+    """In its true order, or shuffled."""
+    trial, model = trial_in(folder), Model()
+    events = shuffled(trial, crowd, seed) if crowd else trial.events(0, len(trial.encoded))
+    model.follow(Lesson(filings=trial.filings))
+    return Sightings.joined(list(learned(events, model)))
+
+
+def shuffled(trial, crowd, seed):
+    """Each session is a visitor of its own and starts at random, about `crowd` of them at once."""
+    events = trial.events(0, len(trial.encoded))
+    past = past_of(trial.encoded, trial.exam, [])
+    firsts, sessions = np.unique(past.sessions, return_inverse=True)
+    offsets = past.times - past.times[firsts][sessions]
+    lengths = np.zeros(len(firsts))
+    np.maximum.at(lengths, sessions, offsets)
+    starts = np.random.default_rng(seed).integers(lengths.sum() / crowd, size=len(firsts))
+    times = past.times[0] + starts[sessions] + offsets
+    order = np.argsort(times, kind="stable")
+    rows = (it[order].tolist() for it in (trial.exam.views, sessions, times))
+    for row, session, time in zip(*rows, strict=True):
+        yield replace(events[row], visitor_id=str(session), time=time, clock=time)
+
+
+def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0, redraw=False):
+    """So many views before a change, and after it. If slates are `shown`, visitors react."""
+    shop = FickleShop(seed)
+    batches = _without_end(shop, crowd, shown)
+    steady = _first(before, batches)
+    shop.pull, shop.stray = pull, stray
+    if redraw:
+        shop.change_tastes()
+    return steady, _first(after, batches)
+
+
+def _first(views, batches):
+    taken = []
+    while views > 0:
+        taken.append(next(batches))
+        views -= len(taken[-1].views)
+    return Sightings.joined(taken)
+
+
+def _without_end(shop, crowd, shown):
+    model, heard = Model(), []
+    publish(model, shop.products.values())
+    if not shown:
+        yield from learned(shop.log(crowd), model)
+    for _ in closed_loop(shop, model, crowd, heard.append):
+        yield heard.pop()
+
+
+def searches(count, acceptance, random):
+    """Each is offered up to three tightenings. Some searchers accept more readily than others."""
+    rows = np.zeros(count, SEARCH)
+    rows["time"], rows["offered"] = np.arange(count), random.integers(4, size=count)
+    readiness = random.beta(2 * acceptance, 2 * (1 - acceptance), count)
+    rows["accepted"] = random.binomial(rows["offered"], readiness)
+    return rows
