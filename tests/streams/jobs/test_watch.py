@@ -43,6 +43,7 @@ def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_an
     )
     eventually(views_in_history)
     jobs.kill()
+    jobs.wait()
     start_role(children, site, "jobs", TRODDEN_LOG="json")
     answer_of("replay", write_events(events[32_000:]), **site.environment())
 

@@ -1,0 +1,134 @@
+"""What monitoring costs the worker and the jobs role, and how fast the dashboard loads.
+
+uv run python benchmarks/monitoring.py
+"""
+
+import asyncio
+import logging
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from collections import Counter
+from itertools import islice
+
+import msgspec
+import numba
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from models.evaluation.offline import OfflineLearner
+from models.evaluation.shop import Shop
+from models.monitoring.history import DAY, KEPT, Columns, columns_of
+from models.monitoring.shifts import ShiftDetector
+from models.ontology.catalogue import file_items
+from models.ontology.records import Recipe
+from models.recommend.event import encode
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.sighting import SIGHTING, sight
+from models.recommend.step import _sightings
+from streams.alarms import Alarm
+from streams.events import milliseconds_now, moment
+from streams.local.ports import free_ports
+from streams.local.stack import running
+from streams.settings import Settings
+from streams.store import alarms
+from streams.store.database import connected
+from streams.store.history import History
+
+LOADS = 7
+
+
+@numba.njit
+def sight_all(tables, views, previous, sightings):
+    for at in range(len(views)):
+        sight(tables, views[at], previous[at], sightings[at])
+
+
+def costs(batch, views):
+    """Monitoring's parts are run a second time, by themselves, after each step."""
+    shop, spent, detector = Shop(per_shelf=200), Counter(), ShiftDetector()
+    learner, log = OfflineLearner(Model()), shop.log()
+    learner.model.follow(Lesson(filings=file_items(list(shop.products.values()), Recipe())))
+    learner.learn(list(islice(log, 50_000)))
+
+    def timed(name, work, *arguments):
+        began = time.process_time()
+        result = work(*arguments)
+        spent[name] += 1e6 * (time.process_time() - began) / views
+        return result
+
+    for number in range(views // batch):
+        events = list(islice(log, batch))
+        stepped = timed("step", learner.learn, events)
+        results, seen = stepped.results, stepped.lesson.sightings
+        previous = results["transition"]["before"][:, 0].copy()
+        inputs = encode(events, [0] * batch, {}), previous, np.zeros(batch, SIGHTING)
+        timed("worker" if number else "compiling", sight_all, learner.model.tables, *inputs)
+        timed("worker", _sightings, learner.model, results, np.zeros(batch), [])
+        timed("worker", msgspec.msgpack.encode, seen)
+        timed("jobs", detector.observe, seen)
+        columns = timed("jobs", columns_of, seen, np.zeros(len(seen.views)))
+        timed("jobs", lambda it: [it.summed(step).rows(KEPT[step]) for step in KEPT], columns)
+    return spent
+
+
+async def keep_a_year(site):
+    now, random = milliseconds_now(), np.random.default_rng(0)
+    times = np.union1d(np.arange(now - 365 * DAY, now, 60_000), np.arange(now - DAY, now, 2000))
+    rates = {
+        "live": {"views": 50, "delay": 900, "shown": 30, "shown_followed": 15, "unshown": 12}
+        | {"unshown_followed": 5, "item_to_item": 3, "top_n_category": 2}
+        | {"offered": 5, "accepted": 3},
+        "service": {"seconds": 2, "arrived": 80, "applied": 80, "waiting": 10},
+    }
+    shifts = [
+        Alarm(str(it), "shift", "live", moment(it), moment(it - 60_000), "Tents rose", "recovered")
+        for it in times[:: len(times) // alarms.KEPT].tolist()
+    ]
+    async with connected(site) as database:
+        transaction = database.redis.pipeline()
+        for name, means in rates.items():
+            amounts = {it: random.poisson(mean, len(times)) for it, mean in means.items()}
+            await History(database, name).add(transaction, Columns(times, amounts))
+        await alarms.note_alarms(database, transaction, shifts)
+        await transaction.execute()
+
+
+def load_times():
+    """From the request to the drawn charts, each time in a browser that has nothing cached."""
+    os.environ["TRODDEN_ADMIN_KEY"] = key = os.urandom(16).hex()
+    with (
+        tempfile.TemporaryDirectory() as home,
+        running(Settings(home), "benchmark", *free_ports([0]), workers=1) as stack,
+    ):
+        asyncio.run(keep_a_year(stack.site))
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            for _ in range(LOADS):
+                page = browser.new_page()
+                page.add_init_script(f"sessionStorage.setItem('trodden-key', '{key}')")
+                page.goto(stack.url, wait_until="commit")
+                drawn = "() => window.Chart?.getChart('waiting') && performance.now()"
+                yield page.wait_for_function(drawn).json_value() / 1000
+                start = page.evaluate("() => Chart.getChart('usefulness').scales.x.min")
+                assert start < milliseconds_now() - 360 * DAY
+                page.close()
+
+
+if __name__ == "__main__":
+    logging.getLogger(alarms.__name__).disabled = True
+    for batch, views in (4000, 400_000), (10, 20_000):
+        spent = costs(batch, views)
+        print(
+            f"Batches of {batch}: the step takes {spent['step']:.1f} µs a view, and monitoring "
+            f"{spent['worker']:.2f} of those, {spent['worker'] / spent['step']:.1%}. "
+            f"The jobs role would take {spent['jobs']:.1f} µs for such batches."
+        )
+    seconds = sorted(load_times())
+    spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}"
+    print(
+        f"With a year of history, the dashboard loads in {statistics.median(seconds):.2f} s ({spread})."
+    )
