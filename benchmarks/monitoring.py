@@ -129,6 +129,4 @@ if __name__ == "__main__":
         )
     seconds = sorted(load_times())
     spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}"
-    print(
-        f"With a year of history, the dashboard loads in {statistics.median(seconds):.2f} s ({spread})."
-    )
+    print(f"A year's dashboard loads in {statistics.median(seconds):.2f} s ({spread}).")

@@ -24,6 +24,7 @@ from streams.items import Item
 from streams.jobs.feeding import Feed, feeding
 from streams.keys import read_keys
 from streams.learning import read_learning
+from streams.qtp_settings import read_qtp_settings
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.orders import next_order
@@ -54,6 +55,7 @@ class _Crowd:
         self._searchers = Searchers(Searchable(items).finder, len(items))
         self._policy, self._trials = Policy(), count(time.time_ns())
         self._favourites, self._ordered = cycle(reversed(SHELVES)), time.monotonic()
+        self._exploration = read_qtp_settings().exploration
         self.tally = Counter[str]()
 
     async def open_shop(self) -> None:
@@ -88,7 +90,7 @@ class _Crowd:
     async def search(self, visitor_id: str) -> None:
         """As on a site with a search engine of its own, which follows the policies topic."""
         trial, now = next(self._trials), milliseconds_now()
-        policy = self._policy.for_session(str(trial), float(SETTINGS["TRODDEN_QTP_EXPLORATION"]))
+        policy = self._policy.for_session(str(trial), self._exploration)
         moves = self._searchers.moves(trial, policy)
         events = (Event(uuid4().hex, visitor_id, "", now, now, search=move) for move in moves)
         await self._post("events", list(map(as_record, events)))
