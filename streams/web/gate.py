@@ -3,11 +3,10 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Mapping
 from hmac import compare_digest
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from litestar import Request
-from litestar.connection import ASGIConnection
 from litestar.exceptions import (
     NotAuthorizedException,
     PermissionDeniedException,
@@ -19,10 +18,8 @@ from streams.limits import Limits
 
 TOKEN_HEADER = "Trodden-Token"
 
-AnyRequest: TypeAlias = Request[Any, Any, Any]
-
 _UNGUESSABLE = re.compile("anon-[0-9a-f]{32}")
-_CRAWLER = re.compile(r"(?i)(?<!cu)bot\b|crawl|spider|slurp")
+_CRAWLER = re.compile(rb"(?i)(?<!cu)bot\b|crawl|spider|slurp")
 
 
 class Caller(NamedTuple):
@@ -60,9 +57,9 @@ class Gate:
         self._rate, self.origins = limits.rate, limits.allowed_origins()
         self._second, self._requests = 0, Counter[int]()
 
-    def admit(self, request: ASGIConnection[Any, Any, Any, Any]) -> Caller:
-        headers = request.headers
-        scheme, _, key = headers.get("authorization", "").partition(" ")
+    def admit(self, scope: Mapping[str, Any]) -> Caller:
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        scheme, _, key = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         key = key.strip() if scheme.lower() == "bearer" else ""
         if _same(key, self._keys.secret):
             return Caller(self._keys, trusted=True)
@@ -71,13 +68,17 @@ class Gate:
                 "Send a key as Authorization: Bearer KEY. `trodden keys` shows both.",
                 headers={"WWW-Authenticate": "Bearer"},
             )
-        origin = headers.get("origin")
-        own = origin is None or origin.partition("://")[2] == headers.get("host")
-        if not (own or origin in self.origins or "*" in self.origins):
+        origin = headers.get(b"origin")
+        own = origin is None or origin.partition(b"://")[2] == headers.get(b"host")
+        if not (own or self.allows(origin)):
             raise PermissionDeniedException("This origin is not among TRODDEN_ORIGINS.")
-        self._count(hash(request.client and request.client.host))
-        crawler = bool(_CRAWLER.search(headers.get("user-agent", "")))
-        return Caller(self._keys, False, headers.get(TOKEN_HEADER, ""), crawler)
+        self._count(hash(scope["client"] and scope["client"][0]))
+        crawler = bool(_CRAWLER.search(headers.get(b"user-agent", b"")))
+        token = headers.get(TOKEN_HEADER.lower().encode(), b"").decode("latin-1")
+        return Caller(self._keys, False, token, crawler)
+
+    def allows(self, origin: bytes | None) -> bool:
+        return "*" in self.origins or (origin or b"").decode("latin-1") in self.origins
 
     def _count(self, client: int) -> None:
         if (second := int(time.monotonic())) != self._second:

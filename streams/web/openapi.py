@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from streams.events import Id
+from streams.web.failures import Failure
 from streams.web.gate import TOKEN_HEADER
 from streams.web.routes import Route
 
@@ -19,10 +20,6 @@ _ERRORS = {
     429: "Too many requests from this address",
     503: "Kafka or Redis does not answer. Send it again, with the same ids",
 }
-
-
-class Failure(msgspec.Struct):
-    error: str
 
 
 def document_of(routes: Sequence[Route]) -> dict[str, Any]:

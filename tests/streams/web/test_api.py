@@ -98,6 +98,8 @@ def test_a_caller_cannot_claim_that_a_slate_was_served(web, site):
         ("/v1/events", [event("refused", "a")] * 1001, 400, "1000"),
         ("/v1/events", b" " * 1_100_000, 413, "Large"),
         ("/v1/nothing", {}, 404, "Not Found"),
+        ("/v1/recommend/more", {}, 404, "Not Found"),
+        ("/v1/visitors/ada", {}, 405, "Not Allowed"),
     ],
     ids=lambda value: str(value)[:30],
 )

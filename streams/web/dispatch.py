@@ -1,0 +1,86 @@
+"""Answers the API's routes as plain ASGI, since a framework's layers cost more than a slate."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from litestar.exceptions import ClientException, MethodNotAllowedException
+from litestar.exceptions.http_exceptions import RequestEntityTooLarge
+
+from streams.events import Id, complaint
+from streams.store.parcels import encode
+from streams.web.failures import failure_of
+from streams.web.gate import Caller, Gate
+from streams.web.routes import Route
+
+MAX_BODY = 1 << 20  # bytes
+
+_JSON = b"content-type", b"application/json"
+
+
+class Dispatch:
+    """Any other request, and any preflight, goes to the application for the `rest`."""
+
+    def __init__(self, gate: Gate, routes: Sequence[Route], rest: Any) -> None:
+        self._gate, self._rest = gate, rest
+        self._routes: dict[str, dict[str, Route]] = {}  # by the path up to any id, and by method
+        for route in routes:
+            self._routes.setdefault(route.path.removesuffix("{id}"), {})[route.method] = route
+        self._decoders = {(it.path, it.method): msgspec.json.Decoder(it.body) for it in routes}
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        methods = scope["type"] == "http" and self._methods_at(scope["path"])
+        if not methods or scope["method"] == "OPTIONS":
+            await self._rest(scope, receive, send)
+            return
+        headers = [_JSON]
+        try:
+            if (route := methods.get(scope["method"])) is None:
+                raise MethodNotAllowedException(headers={"Allow": ", ".join(methods)})
+            caller = self._gate.admit(scope)
+            arguments = await self._arguments(route, caller, scope["raw_path"], receive)
+            status, body = route.status, encode(await route.answer(*arguments))
+        except Exception as error:
+            status, failure, advice = failure_of(error)
+            body = encode(failure)
+            headers += [(name.encode(), value.encode()) for name, value in advice.items()]
+        if (origin := dict(scope["headers"]).get(b"origin")) and self._gate.allows(origin):
+            headers += [(b"access-control-allow-origin", origin), (b"vary", b"Origin")]
+        headers.append((b"content-length", b"%d" % len(body)))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    def _methods_at(self, path: str) -> dict[str, Route] | None:
+        exact = self._routes.get(path.rstrip("/"))
+        return exact or self._routes.get(path[: path.find("/", len("/v1/")) + 1])
+
+    async def _arguments(
+        self, route: Route, caller: Caller, raw_path: bytes, receive: Any
+    ) -> list[object]:
+        arguments: list[object] = [caller] if route.public else []
+        if not route.public:
+            caller.require_trust("This route")
+        try:
+            if route.path.endswith("{id}"):
+                named = unquote(raw_path.decode()).removeprefix(route.path.removesuffix("{id}"))
+                arguments.append(msgspec.convert(named, Id))
+            if route.body:
+                decoder = self._decoders[route.path, route.method]
+                arguments.append(decoder.decode(await _body(receive)))
+        except (ValueError, RecursionError) as error:
+            raise ClientException(complaint(error)) from None
+        return arguments
+
+
+async def _body(receive: Any) -> bytearray:
+    body = bytearray()
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientException("The caller went away.")
+        body += message["body"]
+        if len(body) > MAX_BODY:
+            raise RequestEntityTooLarge
+        if not message["more_body"]:
+            return body
