@@ -1,6 +1,7 @@
 """Runs every kernel of the service once, so that none is compiled or loaded while events wait."""
 
-from models.ontology.records import Filing
+from models.ontology.catalogue import file_items
+from models.ontology.records import Listing, Recipe
 from models.recommend.event import Event
 from models.recommend.keys import keys_of
 from models.recommend.lesson import Lesson
@@ -13,7 +14,8 @@ from models.tightening.finder import Finder
 
 def warm_up() -> None:
     model, view = Model(), Event("view", "visitor", "item", time=1, clock=1)
-    model.follow(Lesson(filings={"item": Filing({"concept": 1.0})}, blocked={"item": False}))
+    filings = file_items([Listing("item", "title", "concept")], Recipe())
+    model.follow(Lesson(filings=filings, blocked={"item": False}))
     stepped = step(model, {"visitor": Known(None, horizon=1)}, [view])
     preview(model, [None], [view], [[]])
     rank(model, stepped.visitors["visitor"].state, keys_of(["item"]), 1)

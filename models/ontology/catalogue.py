@@ -1,20 +1,26 @@
 """Builds a catalogue's ontology, and files each item in it (Preda et al., sections 3 and 5)."""
 
-from collections.abc import Mapping, Sequence
-from math import hypot
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
-from models.ontology.graph import ancestors_first, influences, parents_in
-from models.ontology.outline import Element, Outline
-from models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, Filing, Listing, Recipe, Similarity
-from models.ontology.text import Corpus, text_of
+from models.arrays import Array
+from models.ontology.graph import influences, path_counts
+from models.ontology.likeness import cosines
+from models.ontology.outline import Outline
+from models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing, Listing, Recipe
+from models.ontology.strongest import rows_of_entries, strongest
+from models.ontology.text import Corpus, lengths_beside, text_of
+from models.recommend.keys import short_keys
 
 _WORD_CONCEPTS = 6  # for an item with no category
 _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0
 # Beside an item's words, whose weights have a length of up to 1, two terms find it other items:
 _SHELF_WEIGHT = 0.2  # its strongest concept
 _SITE_WEIGHT = 0.05  # and "", which every item has
+_AT_ONCE = 4096  # items
 
 
 def file_items(
@@ -26,66 +32,84 @@ def file_items(
     >>> file_items(albums, Recipe())["a"].concepts
     {'music > jazz': 1.0, 'sale': 1.0, 'music': 0.9}
     """
+    ids = (item.item_id for item in items)
+    return dict(zip(ids, filings_of(items, recipe, beside), strict=True))
+
+
+def filings_of(
+    items: Sequence[Listing], recipe: Recipe, beside: Sequence[Listing] = ()
+) -> Iterator[Filing]:
+    """Yield each item's filing in turn, so that a large catalogue's need not all be held."""
     if not items:
-        return {}
-    ids = {item.item_id for item in items}
+        return
+    ids = {item.item_id for item in items if beside}
     everything = [*items, *(item for item in beside if item.item_id not in ids)]
-    corpus, outline = Corpus(list(map(text_of, everything))), Outline(everything, recipe.edges)
-    for number in outline.unfiled():
-        for word in corpus.telling_words(number, _WORD_CONCEPTS, shared=True):
-            outline.link([word, number])
-    found = influences(_betas(outline, corpus, recipe.similarity), recipe.combine)
-    return {
-        item.item_id: _filing(element, found, corpus.telling_words(number, ITEM_TERMS - 2))
-        for number, (item, element) in enumerate(zip(items, outline.elements, strict=False))
-    }
+    corpus, outline = Corpus(map(text_of, everything)), Outline(everything, recipe.edges)
+    unfiled = outline.unfiled()
+    shared = corpus.shared_words(unfiled, _WORD_CONCEPTS)
+    outline.file_under(
+        unfiled[rows_of_entries(shared)], map(corpus.words.__getitem__, shared.indices)
+    )
+    elements, edges = outline.drawn()
+    found = influences(_betas(edges, elements, corpus, recipe), recipe.combine).sorted_indices()
+    names = {number: name for name, number in outline.concepts.items()}
+    elementary = {name for at, name in names.items() if edges.indptr[at] == edges.indptr[at + 1]}
+    word_keys = short_keys(corpus.words)
+
+    for start in range(0, len(items), _AT_ONCE):
+        part = slice(start, min(start + _AT_ONCE, len(items)))
+        pages = [outline.pages.get(at, "") for at in range(part.start, part.stop)]
+        vectors = list(_vectors(found[elements[part]], names, pages))
+        terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
+        for vector, packed, page_of in zip(vectors, terms, pages, strict=True):
+            yield _filing(vector, [it for it in vector if it in elementary], packed, page_of)
 
 
-def _betas(
-    outline: Outline, corpus: Corpus, similarity: Similarity
-) -> dict[tuple[Element, Element], float]:
+def _betas(edges: csr_array, elements: Array, corpus: Corpus, recipe: Recipe) -> csr_array:
     """The editor's β, or else the cosine of the two ends' texts, or 1 if one of them has none.
 
     A concept's text is that of its page and of all the items under it.
     """
-    parents = parents_in(outline.beta)
-    texts: dict[Element, list[int]] = {element: [] for element in ancestors_first(parents)}
-    for number, element in enumerate(outline.elements):
-        texts.setdefault(element, []).append(number)
-    for element in reversed(texts):
-        texts[element] = list(dict.fromkeys(texts[element]))
-        for parent in parents.get(element, ()):
-            texts[parent] += texts[element]
-
-    numbers = {element: number for number, element in enumerate(texts)}
-    pairs = np.array([numbers[end] for edge in outline.beta for end in edge], np.int64)
-    cosines = corpus.cosines(list(texts.values()), pairs.reshape(-1, 2), similarity)
-    measured = np.nan_to_num(cosines, nan=1).clip(_LEAST_BETA, 1).tolist()
-    return {
-        edge: given or cosine
-        for (edge, given), cosine in zip(outline.beta.items(), measured, strict=True)
-    }
+    above = (path_counts(edges) + eye_array(edges.shape[0], format="csr"))[elements]
+    measured = cosines(corpus.weights, above.T.tocsr(), edges, recipe.similarity)
+    measured = np.nan_to_num(measured, nan=1).clip(_LEAST_BETA, 1)
+    beta = np.where(np.isnan(edges.data), measured, edges.data)
+    return csr_array((beta, edges.indices, edges.indptr), edges.shape)
 
 
-def _filing(
-    element: Element,
-    found: Mapping[Element, Mapping[Element, float]],
-    words: Mapping[str, float],
-) -> Filing:
-    page_of = element if isinstance(element, str) else ""
-    vector = {page_of: 1.0} if page_of else {}
-    vector |= {str(concept): weight for concept, weight in found.get(element, {}).items()}
-    strongest = sorted(vector, key=vector.__getitem__, reverse=True)
-    # Equations 5 and 6 rest on the elementary concepts, which are the farthest and so the weakest.
-    elementary = [it for it in strongest if not found.get(it)]
-    kept = list(dict.fromkeys(elementary[: ITEM_CONCEPTS // 2] + strongest))[:ITEM_CONCEPTS]
+def _vectors(
+    found: csr_array, names: dict[int, str], pages: list[str]
+) -> Iterator[dict[str, float]]:
+    """Each item's concepts, the strongest first. A page has its own concept before them."""
+    found = strongest(found, found.shape[1])
+    concepts = list(map(names.__getitem__, found.indices.tolist()))
+    weights = found.data.round(5).tolist()
+    for (start, end), page_of in zip(pairwise(found.indptr.tolist()), pages, strict=True):
+        vector = dict(zip(concepts[start:end], weights[start:end], strict=True))
+        yield {page_of: 1.0} | vector if page_of else vector
 
-    length = hypot(*words.values())
-    terms = {word: round(weight / length, 3) for word, weight in words.items()}
-    terms |= {f"> {concept}": _SHELF_WEIGHT for concept in strongest[:1]} | {"": _SITE_WEIGHT}
-    return Filing(
-        {concept: round(vector[concept], 5) for concept in strongest if concept in kept},
-        [concept for concept in elementary if concept in kept],
-        terms,
-        page_of,
-    )
+
+def _terms(words: csr_array, word_keys: Array, vectors: list[dict[str, float]]) -> list[bytes]:
+    keys, weights = np.zeros((2, len(vectors), ITEM_TERMS))
+    rows, used = np.arange(len(vectors)), np.diff(words.indptr)
+    worded = np.arange(ITEM_TERMS) < used[:, None]
+    keys[worded], weights[worded] = word_keys[words.indices], words.data / lengths_beside(words)
+    keys[rows, used] = short_keys(f"> {next(iter(vector), '')}" for vector in vectors)
+    weights[rows, used] = _SHELF_WEIGHT
+    used += list(map(bool, vectors))
+    keys[rows, used], weights[rows, used] = short_keys([""]), _SITE_WEIGHT
+
+    terms = np.zeros(keys.shape, TERM)
+    terms["key"], terms["thousandths"] = keys, np.rint(1000 * weights)
+    packed, starts = terms.tobytes(), rows * ITEM_TERMS * TERM.itemsize
+    spans = zip(starts.tolist(), (starts + (used + 1) * TERM.itemsize).tolist(), strict=True)
+    return [packed[start:end] for start, end in spans]
+
+
+def _filing(vector: dict[str, float], elementary: list[str], terms: bytes, page_of: str) -> Filing:
+    if len(vector) > ITEM_CONCEPTS:
+        # Equations 5 and 6 rest on the elementary concepts, the farthest and so the weakest.
+        kept = list(dict.fromkeys([*elementary[: ITEM_CONCEPTS // 2], *vector]))[:ITEM_CONCEPTS]
+        vector = {concept: weight for concept, weight in vector.items() if concept in kept}
+        elementary = [concept for concept in elementary if concept in kept]
+    return Filing(vector, elementary, terms, page_of)

@@ -1,82 +1,55 @@
-"""The influence β* of each element of an ontology on each other (Preda et al., section 3)."""
+"""The influence β* of each element of an ontology on each other (Preda et al., section 3).
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
-from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, TypeVar
+Elements are numbered. Each matrix has a row for an element, and in it an entry for each of its
+parents or ancestors. No edges may form a cycle.
+"""
 
-from models.errors import InputError
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import add, matmul
+
+import numpy as np
+from scipy.sparse import csr_array
+
 from models.ontology.records import Combine
 
 THETA = 0.9
 
-Element = TypeVar("Element", bound=Hashable)
 
+def influences(beta: csr_array, combine: Combine = "mean", theta: float = THETA) -> csr_array:
+    """Return β* of equation 2, but for the 1 that every element has on itself.
 
-class _Paths(NamedTuple):
-    """All paths from one element to another."""
-
-    number: int = 0
-    total: float = 0.0
-    best: float = 0.0
-
-    def joined(self, other: "_Paths", factor: float) -> "_Paths":
-        return _Paths(
-            self.number + other.number,
-            self.total + other.total * factor,
-            max(self.best, other.best * factor),
-        )
-
-
-_EDGE = _Paths(number=1, total=1.0, best=1.0)
-
-
-def influences(
-    beta: Mapping[tuple[Element, Element], float], combine: Combine = "mean", theta: float = THETA
-) -> dict[Element, dict[Element, float]]:
-    """Return β* of equation 2 as `{element: {ancestor: β*(ancestor, element)}}`.
-
-    `beta` maps each edge `(parent, child)` to its β. Pairs left out of the result have β* = 0,
-    except that every element has β* = 1 on itself. One pass in topological order gives the sums
-    and path counts for which equation 4 takes a matrix product per element.
-
-    >>> influences({("Music", "Jazz"): 0.5, ("Jazz", "Blue Train"): 1.0})["Blue Train"]
-    {'Jazz': 1.0, 'Music': 0.45}
+    >>> music, jazz, album = range(3)
+    >>> beta = csr_array(([0.5, 1.0], ([jazz, album], [music, jazz])), shape=(3, 3))
+    >>> influences(beta).toarray()[album].tolist()
+    [0.45, 1.0, 0.0]
     """
-    for (parent, child), weight in beta.items():
-        if not 0 < weight <= 1:
-            raise InputError(f"β({parent}, {child}) is {weight}; give a weight above 0, up to 1.")
-
-    parents = parents_in(beta)
-    paths: dict[Element, dict[Element, _Paths]] = {}
-    for element in ancestors_first(parents):
-        into: dict[Element, _Paths] = defaultdict(_Paths)
-        for parent in parents.get(element, ()):
-            weight = beta[parent, element]
-            into[parent] = into[parent].joined(_EDGE, weight)
-            for ancestor, through in paths[parent].items():
-                into[ancestor] = into[ancestor].joined(through, theta * weight)
-        paths[element] = into
-
-    return {
-        element: {
-            ancestor: found.total / found.number if combine == "mean" else found.best
-            for ancestor, found in into.items()
-        }
-        for element, into in paths.items()
-    }
+    if combine == "max":
+        return reduce(csr_array.maximum, _by_length(beta, theta, _best_product))
+    sums = reduce(add, _by_length(beta, theta, matmul))
+    return sums.multiply(path_counts(beta).power(-1.0))
 
 
-def parents_in(edges: Iterable[tuple[Element, Element]]) -> dict[Element, list[Element]]:
-    parents: dict[Element, list[Element]] = {}
-    for parent, child in edges:
-        parents.setdefault(child, []).append(parent)
-    return parents
+def path_counts(edges: csr_array) -> csr_array:
+    return reduce(add, _by_length(edges.astype(bool).astype(float), 1, matmul))
 
 
-def ancestors_first(parents: Mapping[Element, Iterable[Element]]) -> list[Element]:
-    try:
-        return list(TopologicalSorter(parents).static_order())
-    except CycleError as error:
-        cycle = " → ".join(map(str, error.args[1]))
-        raise InputError(f"The ontology has a cycle: {cycle}. Remove one of its edges.") from None
+def _by_length(
+    beta: csr_array, theta: float, product: Callable[[csr_array, csr_array], csr_array]
+) -> Iterator[csr_array]:
+    """The terms of equation 4. They end with the longest path, far short of one an element."""
+    paths = beta
+    yield paths
+    while (paths := theta * product(paths, beta)).nnz:
+        yield paths
+
+
+def _best_product(left: csr_array, right: csr_array) -> csr_array:
+    """A matrix product that takes the largest term in place of the sum."""
+    first = left.tocoo()
+    then = right[first.col].tocoo()
+    terms = first.data[then.row] * then.data
+    order = np.argsort(-terms)
+    rows, columns = first.row[then.row][order], then.col[order]
+    _, best = np.unique(rows.astype(np.int64) * right.shape[1] + columns, return_index=True)
+    return csr_array((terms[order][best], (rows[best], columns[best])), left.shape)

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from msgspec import Meta, Struct
 
 ITEM_CONCEPTS = 8  # entries kept of u(c)
 ITEM_TERMS = 24
+TERM = np.dtype([("key", "<i4"), ("thousandths", "<u2")])  # a word's hash, and its weight
 
 Combine = Literal["mean", "max"]
 Similarity = Literal["tfidf", "lsa"]
@@ -44,5 +46,5 @@ class Filing(Struct, omit_defaults=True, gc=False):
 
     concepts: Annotated[dict[str, _Weight], Meta(max_length=ITEM_CONCEPTS)] = {}  # u(c)
     elementary: Annotated[list[str], Meta(max_length=ITEM_CONCEPTS)] = []  # those with no parent
-    terms: Annotated[dict[str, _Weight], Meta(max_length=ITEM_TERMS)] = {}  # to find its like by
+    terms: Annotated[bytes, Meta(max_length=ITEM_TERMS * TERM.itemsize)] = b""  # to find its like
     page_of: str = ""  # the concept that the item itself stands for

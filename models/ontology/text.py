@@ -1,21 +1,20 @@
-"""Compares the texts of a catalogue as bags of words, by TF-IDF or latent semantic analysis."""
+"""Weighs the words of a catalogue's texts by TF-IDF."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice
 
 import numpy as np
-from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize
+from scipy.sparse import csr_array, vstack
 
 from models.arrays import Array
-from models.ontology.records import Listing, Similarity
+from models.ontology.records import Listing
+from models.ontology.strongest import rows_of_entries, strongest
 
 _LONGEST = 2000  # characters of an item's text that count
-_LATENT = 64  # dimensions of LSA
-_CHUNK = 2000  # pairs compared at a time
-_WORD = r"[^\W\d_][^\W_]{1,39}"
+_AT_ONCE = 4096  # texts
+_WORD = re.compile(r"[^\W\d_][^\W_]{1,39}")
 
 
 def text_of(item: Listing) -> str:
@@ -24,48 +23,49 @@ def text_of(item: Listing) -> str:
 
 
 class Corpus:
-    def __init__(self, texts: Sequence[str]) -> None:
-        vectorizer = TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True, dtype=np.float32)
-        # The last text spares the vectorizer an empty vocabulary, which it refuses.
-        self._weights = vectorizer.fit_transform([*texts, "xx"])[:-1]
-        self._words = vectorizer.get_feature_names_out()
-        self._texts_with = np.bincount(self._weights.indices, minlength=len(self._words))
+    """`weights` has a row of unit length for each text, and a column for each of the `words`."""
 
-    def telling_words(self, text: int, most: int, *, shared: bool = False) -> dict[str, float]:
-        """The text's weightiest words. With `shared`, only those of other texts too, if any."""
-        span = slice(*self._weights.indptr[text : text + 2])
-        words, weights = self._weights.indices[span], self._weights.data[span]
-        if shared and (common := self._texts_with[words] > 1).any():
-            words, weights = words[common], weights[common]
-        best = np.lexsort((words, -weights))[:most]
-        return dict(zip(self._words[words[best]].tolist(), weights[best].tolist(), strict=True))
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.words, parts = _word_counts(iter(texts))
+        self._texts_with = np.zeros(len(self.words), np.int32)
+        for part in parts:
+            np.add.at(self._texts_with, part.indices, np.int32(1))
+        rarity = 1 + np.log((1 + sum(part.shape[0] for part in parts)) / (1 + self._texts_with))
+        for part in parts:
+            part.data[:] = (1 + np.log(part.data)) * rarity[part.indices]
+            part.data /= lengths_beside(part)
+        self.weights = vstack(parts, "csr")
 
-    def cosines(
-        self, groups: Sequence[Sequence[int]], pairs: Array, similarity: Similarity
-    ) -> Array:
-        """The cosine between the two groups of texts in each pair; NaN if one has no word."""
-        starts = np.cumsum([0, *map(len, groups)])
-        texts = np.fromiter((text for group in groups for text in group), np.int64)
-        shape = len(groups), self._weights.shape[0]
-        members = sparse.csr_array((np.ones(len(texts), np.float32), texts, starts), shape)
-        vectors = normalize(members @ self._vectors(similarity))
-        chunks = np.array_split(pairs, 1 + len(pairs) // _CHUNK)
-        found = np.concatenate([_dots(vectors, *chunk.T) for chunk in chunks])
-        worded = members @ np.diff(self._weights.indptr) > 0
-        return np.where(worded[pairs].all(axis=1), found, np.nan)
-
-    def _vectors(self, similarity: Similarity) -> Any:
-        dimensions = min(_LATENT, min(self._weights.shape) - 1)
-        if similarity == "tfidf" or dimensions < 2:
-            return self._weights
-        with np.errstate(invalid="ignore"):  # texts that are all alike have no variance to explain
-            return TruncatedSVD(dimensions, random_state=0).fit_transform(self._weights)
+    def shared_words(self, texts: Array, most: int) -> csr_array:
+        """Each text's weightiest words among those of other texts too, if it has any such."""
+        weights = self.weights[texts]
+        rows, shared = rows_of_entries(weights), self._texts_with[weights.indices] > 1
+        weights.data *= shared | (np.bincount(rows, shared)[rows] == 0)
+        weights.eliminate_zeros()
+        return strongest(weights, most)
 
 
-def _dots(vectors: Any, wide: Array, narrow: Array) -> Array:
-    """Looks only at the words of the narrow vectors, since a wide one may hold every word."""
-    entries = sparse.coo_array(vectors[narrow])
-    if not entries.nnz:
-        return np.zeros(len(narrow))
-    products = entries.data * np.ravel(vectors[wide[entries.row], entries.col])
-    return np.bincount(entries.row, products, len(narrow))
+def lengths_beside(vectors: csr_array) -> Array:
+    """For each entry, the length of its row."""
+    rows = rows_of_entries(vectors)
+    return np.sqrt(np.bincount(rows, vectors.data**2))[rows]
+
+
+def _word_counts(texts: Iterator[str]) -> tuple[list[str], list[csr_array]]:
+    """Cutting at spaces is far quicker than a pattern, which need see each piece only once."""
+    pieces, parts = defaultdict[str, int](count().__next__), []
+    while cut := [text.lower().split() for text in islice(texts, _AT_ONCE)]:
+        parts.append(_numbered(cut, pieces))
+    found = list(map(_WORD.findall, pieces))
+    words = sorted(set(chain.from_iterable(found)))
+    spelled = _counts(*_numbered(found, dict(zip(words, count()))), len(words))
+    return words, [(_counts(*part, len(pieces)) @ spelled).sorted_indices() for part in parts]
+
+
+def _numbered(rows: list[list[str]], numbers: dict[str, int]) -> tuple[Array, Array]:
+    bounds = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32), bounds
+
+
+def _counts(columns: Array, bounds: Array, width: int) -> csr_array:
+    return csr_array((np.ones(len(columns), np.float32), columns, bounds), (len(bounds) - 1, width))

@@ -4,13 +4,14 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import kernel
+from models.prefetch import prefetch
 from models.recommend.index import slot_of
 from models.recommend.newcomers import is_late, is_newcomer
 from models.recommend.rows import fading
 from models.recommend.signal import ROW_SIGNALS, Signal
 from models.recommend.standing import bars_in_force
 from models.recommend.tables import Tables
-from models.recommend.terms import postings_of
+from models.recommend.terms import postings_of, prefetch_postings
 from models.recommend.traffic import WINDOW, find_pair
 from models.recommend.visitor import CANDIDATES, HISTORY
 from models.recommend.workspace import Workspace
@@ -26,9 +27,10 @@ _CERTAIN = 1e6
 def gather(tables: Tables, work: Workspace, visitor: Record, served: Array, live: bool) -> None:
     """Fill the workspace's shortlist. It never holds the current item, always the served ones."""
     scratch = work.scratch[0]
-    _clear(work)
     for position in range(HISTORY):
         scratch.history[position] = slot_of(tables.item_index, visitor.history[position])
+    _prefetch_sources(tables, scratch)
+    _clear(work)
     _offer_current_rows(tables, work, visitor)
     _offer_session_rows(tables, work, visitor)
     _offer_history(work, visitor)
@@ -43,6 +45,19 @@ def gather(tables: Tables, work: Workspace, visitor: Record, served: Array, live
         scratch.promise[place_of(work, slot_of(tables.item_index, key))] += _CERTAIN
     scratch.promise[0] = scratch.promise[work.places[scratch.history[0]]] = 0
     _shortlist(scratch)
+    for candidate in range(scratch.chosen):
+        prefetch(tables.items, scratch.pool[scratch.shortlist[candidate]])
+
+
+@kernel
+def _prefetch_sources(tables: Tables, scratch: Record) -> None:
+    for position in range(WINDOW):
+        at = tables.items[scratch.history[position]].row
+        prefetch(tables.next_rows, at)
+        prefetch(tables.later_rows, at)
+        prefetch(tables.earlier_rows, at)
+    for key in tables.terms[scratch.history[0]].keys:
+        prefetch_postings(tables.postings, key)
 
 
 @kernel
@@ -89,7 +104,7 @@ def _offer_row(
 
 @kernel
 def _offer_current_rows(tables: Tables, work: Workspace, visitor: Record) -> None:
-    current, tick = work.scratch[0].history[0], tables.ticks[0]
+    current, tick = tables.items[work.scratch[0].history[0]].row, tables.ticks[0]
     near = Signal.NEAR_RECENT.value
     row = tables.next_rows[current]
     _offer_row(work, row, tick, Signal.NEXT_SHARE.value, Signal.NEXT_RECENT.value, 1.0, 1.0)
@@ -113,14 +128,12 @@ def _offer_session_rows(tables: Tables, work: Workspace, visitor: Record) -> Non
     tick, near = tables.ticks[0], Signal.NEAR_RECENT.value
     weight = 1.0
     for position in range(1, min(visitor.views, WINDOW)):
-        item = work.scratch[0].history[position]
+        at = tables.items[work.scratch[0].history[position]].row
         weight *= _VISIT_FADE if position == visitor.depth else _SESSION_FADE
-        _offer_row(work, tables.next_rows[item], tick, Signal.SESSION_NEXT.value, near, weight, 0.1)
+        _offer_row(work, tables.next_rows[at], tick, Signal.SESSION_NEXT.value, near, weight, 0.1)
+        _offer_row(work, tables.later_rows[at], tick, Signal.SESSION_LATER.value, near, weight, 0.2)
         _offer_row(
-            work, tables.later_rows[item], tick, Signal.SESSION_LATER.value, near, weight, 0.2
-        )
-        _offer_row(
-            work, tables.earlier_rows[item], tick, Signal.SESSION_EARLIER.value, near, weight, 0.1
+            work, tables.earlier_rows[at], tick, Signal.SESSION_EARLIER.value, near, weight, 0.1
         )
 
 
@@ -148,17 +161,18 @@ def _offer_alike(tables: Tables, work: Workspace) -> None:
     """Offer items with the current one's terms, wherever the traffic cannot speak for them yet."""
     scratch, tick = work.scratch[0], tables.ticks[0]
     terms = tables.terms[scratch.history[0]]
-    untrodden = tables.next_rows[scratch.history[0]].total < _TRODDEN
+    untrodden = tables.next_rows[tables.items[scratch.history[0]].row].total < _TRODDEN
     for entry, key in enumerate(terms.keys):
         if key == 0:
             break
         listed = postings_of(tables.postings, key)
         for at, item in enumerate(listed.items):
-            if not (untrodden or is_late(listed.arrived[at], tick)):
+            late = is_late(listed.arrived[at], tick)
+            if not (untrodden or late):
                 break
             if listed.keys[at] == key:
                 place, likeness = place_of(work, item), terms.weights[entry] * listed.weights[at]
-                new = is_newcomer(tables.items[item], tick)
+                new = late and is_newcomer(tables.items[item], tick)
                 scratch.evidence[place, Signal.LIKENESS.value] += likeness
                 scratch.promise[place] += likeness * (_ALIKE_AND_NEW if new else _ALIKE)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import kernel
+from models.prefetch import prefetch
 from models.recommend.cmac import TILINGS, cell
 from models.recommend.mixing import mix
 from models.recommend.network import add_network, start_network, train_network
@@ -24,6 +25,7 @@ from models.recommend.weights import (
     PULL_SIZE,
     PULL_START,
     REACH_START,
+    REMEMBERED,
     SLOT_START,
     VALUE_START,
     ascend,
@@ -31,7 +33,6 @@ from models.recommend.weights import (
 )
 
 INPUT_UNIT, INPUT_CENTRE = 64, 0.7  # an input is its signal / unit − centre
-REMEMBERED = 2  # items of the history
 
 # The rate and the floor of each term.
 _CELL, _LINEAR, _MEMORY = (0.03, 0.5), (0.01, 0.5), (0.15, 5.0)
@@ -87,12 +88,19 @@ def _slot_term(weights: Array, slot: int) -> int:
 def predict(weights: Array, scratch: Record, visitor: Record) -> None:
     """Write the softmax of the visitor's pending candidates to `scratch.chance`."""
     for candidate in range(CANDIDATES):
+        for position in range(REMEMBERED):
+            scratch.memories[position, candidate] = at = memory_of(visitor, position, candidate)
+            prefetch(weights, at)
+    for tiling in range(TILINGS):  # apart from the sums, this vectorises
+        for candidate in range(CANDIDATES):
+            scratch.cells[tiling, candidate] = CMAC_START + cell(visitor.signals, tiling, candidate)
+    for candidate in range(CANDIDATES):
         slot = visitor.signals[Signal.SLOT.value, candidate]
         found = _slot_term(weights, slot) + weights[_pull_of(visitor, candidate)] if slot else 0
-        for position in range(REMEMBERED):
-            found += weights[np.uint64(memory_of(visitor, position, candidate))]
         for tiling in range(TILINGS):
-            found += weights[np.uint64(CMAC_START + cell(visitor.signals, tiling, candidate))]
+            found += weights[scratch.cells[tiling, candidate]]
+        for position in range(REMEMBERED):
+            found += weights[scratch.memories[position, candidate]]
         scratch.logits[candidate] = found / ONE
         scratch.inputs[INPUTS, candidate] = 1
     for signal in range(INPUTS):
@@ -165,11 +173,9 @@ def learn_choice(weights: Array, scratch: Record, visitor: Record, chosen: int) 
             carry += error
         if error != 0:
             for tiling in range(TILINGS):
-                ascend(
-                    weights, CMAC_START + cell(visitor.signals, tiling, candidate), error, *_CELL
-                )
+                ascend(weights, scratch.cells[tiling, candidate], error, *_CELL)
             for position in range(REMEMBERED):
-                ascend(weights, memory_of(visitor, position, candidate), error, *_MEMORY)
+                ascend(weights, scratch.memories[position, candidate], error, *_MEMORY)
     for signal in range(INPUTS):
         gradient = np.float32(0)
         for candidate in range(CANDIDATES):

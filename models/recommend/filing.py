@@ -1,16 +1,15 @@
 """Files items under their concepts and terms, as the catalogue says."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from models.arrays import Array
 from models.kernel import entry_kernel
-from models.ontology.records import ITEM_CONCEPTS, Filing
+from models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing
 from models.recommend.index import slot_of
-from models.recommend.keys import keys_of
+from models.recommend.keys import keys_of, short_keys
 from models.recommend.popularity import withdraw
 from models.recommend.standing import Bar
 from models.recommend.tables import Tables
@@ -30,28 +29,20 @@ _FILED = np.dtype(
 )
 
 
-def short_keys(names: Iterable[str]) -> Array:
-    """Keys of concepts and terms are positive and 31 bits wide, which keeps x(s) small."""
-    return np.asarray(keys_of(names) % (2**31 - 1) + 1)
-
-
 def encode_filings(filings: Mapping[str, Filing]) -> Array:
     filed, each = np.zeros(len(filings), _FILED), filings.values()
     filed["key"] = keys_of(filings)
     filed["page_of"] = short_keys(it.page_of for it in each) * [bool(it.page_of) for it in each]
-    _fill(filed["concepts"], [it.concepts for it in each], short_keys)
-    _fill(filed["influence"], [it.concepts.values() for it in each], list)
-    _fill(
-        filed["elementary"], [[name in it.elementary for name in it.concepts] for it in each], list
-    )
-    _fill(filed["terms"]["keys"], [it.terms for it in each], short_keys)
-    _fill(filed["terms"]["weights"], [it.terms.values() for it in each], list)
+    sizes = np.array([len(it.concepts) for it in each])
+    used = np.arange(ITEM_CONCEPTS) < sizes[:, None]
+    filed["concepts"][used] = short_keys(chain.from_iterable(it.concepts for it in each))
+    filed["influence"][used] = [weight for it in each for weight in it.concepts.values()]
+    filed["elementary"][used] = [name in it.elementary for it in each for name in it.concepts]
+    padded = b"".join([it.terms.ljust(ITEM_TERMS * TERM.itemsize, b"\0") for it in each])
+    terms = np.frombuffer(padded, TERM).reshape(-1, ITEM_TERMS)
+    filed["terms"]["keys"] = terms["key"]
+    filed["terms"]["weights"] = np.minimum(terms["thousandths"], 1000) / 1000
     return filed
-
-
-def _fill(table: Array, rows: list[Collection[Any]], read: Callable[[Iterable[Any]], Any]) -> None:
-    used = np.arange(table.shape[1]) < np.array(list(map(len, rows)))[:, None]
-    table[used] = read(chain.from_iterable(rows))
 
 
 @entry_kernel

@@ -14,3 +14,8 @@ def keys_of(names: Iterable[str]) -> Array:
     """Return a 64-bit key for each name, the same in every process. The empty name has key 0."""
     digests = np.fromiter(map(xxh3_64_intdigest, map(str.encode, names)), np.uint64)
     return (digests ^ _NO_NAME).view(np.int64)
+
+
+def short_keys(names: Iterable[str]) -> Array:
+    """Keys of concepts and terms are positive and 31 bits wide, which keeps x(s) small."""
+    return np.asarray(keys_of(names) % (2**31 - 1) + 1)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from backports import zstd
 
 from models.arrays import Array
 from models.ontology.records import Filing
 from models.recommend.choice import start_weights
-from models.recommend.filing import encode_filings, file_all, short_keys
+from models.recommend.filing import encode_filings, file_all
 from models.recommend.index import build_index, insert
-from models.recommend.keys import keys_of
+from models.recommend.keys import keys_of, short_keys
 from models.recommend.lesson import Lesson
 from models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
 from models.recommend.rules import Policy, Rules
@@ -28,7 +29,8 @@ from models.recommend.traffic import TRANSITION, observe_all
 from models.recommend.weights import WEIGHTS
 from models.recommend.workspace import Workspace, new_workspace
 
-_PER_ITEM = ("items", "bars", "next_rows", "later_rows", "earlier_rows", "terms")
+_PER_ITEM, _ROWS = ("items", "bars", "terms"), ("next_rows", "later_rows", "earlier_rows")
+_PIECE = 1 << 22  # bytes compressed together
 
 
 class Model:
@@ -41,6 +43,7 @@ class Model:
         self.tables = Tables(
             ticks=np.zeros(1, np.int64),
             listed=np.zeros(1, np.int64),
+            last_row=np.zeros(1, np.int64),
             item_index=build_index(np.zeros(1), 1),
             items=np.zeros(1, ITEM),
             bars=np.zeros(1, np.uint8),
@@ -100,29 +103,40 @@ class Model:
     def arrays(self) -> dict[str, Array]:
         """The parts of the tables that are in use. With the names they are the whole model."""
         used = dict.fromkeys(_PER_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_names)}
+        used |= dict.fromkeys(_ROWS, self.tables.last_row[0] + 1)
         return {
             name: array[: used.get(name)]
             for name, array in self.tables._asdict().items()
             if not name.endswith("_index")
         }
 
-    def buffers(self) -> dict[str, memoryview]:
-        return {name: array.view(np.uint8).data for name, array in self.arrays().items()}
+    def buffers(self) -> dict[str, list[bytes]]:
+        """The arrays, compressed in pieces so that no second copy of them is ever made."""
+        return {
+            name: [zstd.compress(data[at : at + _PIECE], 1) for at in range(0, len(data), _PIECE)]
+            for name, array in self.arrays().items()
+            for data in [array.view(np.uint8).data]
+        }
 
     @classmethod
     def restored(
         cls,
         item_ids: Sequence[str],
         concepts: Sequence[str],
-        arrays: Mapping[str, memoryview],
+        buffers: Mapping[str, Sequence[bytes]],
         rules: Rules,
     ) -> "Model":
         """Rebuild a model from its item ids, its concepts' names and its `buffers()`."""
         model = cls(rules)
         model.add_items(item_ids)
         model._add_concepts(concepts)
-        for name, array in model.arrays().items():
-            array.view(np.uint8)[:] = np.frombuffer(arrays[name], np.uint8)
+        for name in model.arrays():
+            data, filled = getattr(model.tables, name).view(np.uint8), 0
+            for piece in map(zstd.decompress, buffers[name]):
+                data[filled : filled + len(piece)] = np.frombuffer(piece, np.uint8)
+                filled += len(piece)
+            if filled != model.arrays()[name].nbytes:
+                raise ValueError(f"the model's {name} do not have the size that they should")
         return model
 
     def copy(self, rules: Rules) -> "Model":
@@ -154,7 +168,7 @@ class Model:
 
     def _make_room(self) -> None:
         grown = {
-            **self._grown(_PER_ITEM, "item_index", len(self.item_ids)),
+            **self._grown((*_PER_ITEM, *_ROWS), "item_index", len(self.item_ids)),
             **self._grown(("concepts",), "concept_index", len(self.concept_names)),
         }
         if grown:
@@ -163,12 +177,12 @@ class Model:
 
     def _grown(self, names: Sequence[str], index: str, needed: int) -> dict[str, Array]:
         """Larger copies of some arrays and their index, if they hold fewer rows than needed."""
-        old = {name: getattr(self.tables, name) for name in names}
-        keys = old[names[0]]["key"]
+        keys = getattr(self.tables, names[0])["key"]
         if needed <= len(keys):
             return {}
-        capacity = 1 << (needed - 1).bit_length()
-        new = {name: np.zeros(capacity, array.dtype) for name, array in old.items()}
-        for name, array in old.items():
-            new[name].view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+        capacity, used = 1 << (needed - 1).bit_length(), self.arrays()
+        # Memory that is never written to takes no room.
+        new = {name: np.zeros(capacity, used[name].dtype) for name in names}
+        for name in names:
+            new[name].view(np.uint8)[: used[name].nbytes] = used[name].view(np.uint8)
         return new | {index: build_index(keys[: 1 + np.count_nonzero(keys)], capacity)}

@@ -40,6 +40,13 @@ def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
     return np.asarray(order[:wanted])
 
 
+def within_reach(model: Model, state: bytes | None) -> Array:
+    """The keys of all that the model links to the visitor's history or finds popular."""
+    rank(model, state, np.zeros(1, np.int64), 1)
+    [scratch] = model.workspace.scratch
+    return np.asarray(model.tables.items["key"][scratch["pool"][1 : scratch["pooled"] + 1]])
+
+
 @entry_kernel
 def _weigh(tables: Tables, work: Workspace, visitor: Record, keys: Array, promise: Array) -> None:
     gather(tables, work, visitor, visitor.slate.items[:0], False)

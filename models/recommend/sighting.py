@@ -46,9 +46,8 @@ def sight(tables: Tables, view: Record, previous: int, sighting: Record) -> None
         sighting.themes[0] = view.item
     if slot != 0 and previous != 0:
         popular, shelf = tables.trending[LONG], tables.items[origin].concepts[0]
-        sighting.by_items = (
-            _items_above(tables.next_rows[origin], popular, origin, slot) < SLATE_SIZE
-        )
+        row = tables.next_rows[tables.items[origin].row]
+        sighting.by_items = _items_above(row, popular, origin, slot) < SLATE_SIZE
         leaders = tables.concepts[shelf].leaders if shelf != 0 else popular
         sighting.by_category = _leaders_above(leaders, origin, slot) < SLATE_SIZE
 

@@ -66,9 +66,10 @@ def _describe_traffic(visitor: Record, candidate: int, item: Record, tick: int) 
 @kernel
 def _describe_arrival(tables: Tables, scratch: Record, visitor: Record, candidate: int) -> None:
     """Hold nothing against a candidate that happened before it arrived."""
-    place, current, tick = scratch.shortlist[candidate], scratch.history[0], tables.ticks[0]
-    item, total = tables.items[scratch.pool[place]], tables.next_rows[current].total
-    chances = min(total, views_since(tables.items[current], item, tick))
+    place, tick = scratch.shortlist[candidate], tables.ticks[0]
+    item, current = tables.items[scratch.pool[place]], tables.items[scratch.history[0]]
+    total = tables.next_rows[current.row].total
+    chances = min(total, views_since(current, item, tick))
     share = scratch.evidence[place, Signal.NEXT_SHARE.value] * (total + 1) / (chances + 1)
     visitor.signals[Signal.NEXT_SHARE.value, candidate] = log_byte(_SHARE * min(share, 1))
     visitor.signals[Signal.EVIDENCE.value, candidate] = log_byte(chances)
@@ -168,14 +169,13 @@ def _position_byte(position: int) -> int:
 
 @kernel
 def _describe_context(tables: Tables, scratch: Record, visitor: Record) -> None:
-    current = scratch.history[0]
-    signals, item = visitor.signals, tables.items[current]
+    signals, item = visitor.signals, tables.items[scratch.history[0]]
     returned = max(position_in_session(visitor, visitor.history[0], 1), 0)
     signals[Signal.DEPTH.value] = min(2 * log_byte(visitor.depth - 1), 255)
     signals[Signal.DWELL.value] = log_byte(visitor.dwell / 1000)
     signals[Signal.RETREAT_RATE.value] = _rate_byte(item.retreats, item.views)
     signals[Signal.RETURNED.value] = _position_byte(returned)
-    visitor.evidence = log_byte(tables.next_rows[current].total)
+    visitor.evidence = log_byte(tables.next_rows[item.row].total)
 
 
 @kernel

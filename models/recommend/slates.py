@@ -13,13 +13,14 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import kernel
+from models.prefetch import prefetch
 from models.recommend.candidates import gather
 from models.recommend.choice import lift, predict, pull, reach
 from models.recommend.mixing import uniform
 from models.recommend.signal import Signal
 from models.recommend.signals import candidate_of, describe
 from models.recommend.tables import Tables
-from models.recommend.value import NONE, outcome_tiles, state_tiles, total
+from models.recommend.value import NONE, item_tiles, outcome_tiles, state_tiles, total
 from models.recommend.visitor import CANDIDATES, EXPLORATION, SLATE_SIZE
 from models.recommend.workspace import Workspace
 
@@ -66,10 +67,15 @@ def compose_slate(tables: Tables, work: Workspace, visitor: Record, view: Record
 def appraise(tables: Tables, work: Workspace, visitor: Record) -> float:
     """Write each candidate's chance, advantage and merit, and return the mean advantage."""
     scratch, mean = work.scratch[0], 0.0
+    for candidate in range(scratch.chosen):
+        slot = scratch.pool[scratch.shortlist[candidate]]
+        for tiling, tile in enumerate(item_tiles(tables, visitor, candidate, slot)):
+            scratch.outcomes[candidate, tiling] = tile
+            prefetch(tables.weights, tile)
     predict(tables.weights, scratch, visitor)
     ignored = total(tables.weights, outcome_tiles(tables, visitor, NONE))
     for candidate in range(scratch.chosen):
-        value = total(tables.weights, outcome_tiles(tables, visitor, candidate))
+        value = total(tables.weights, scratch.outcomes[candidate])
         scratch.advantage[candidate] = value - ignored
         scratch.pull[candidate] = pull(tables.weights, visitor, candidate)
         mean += scratch.chance[candidate] * scratch.advantage[candidate]

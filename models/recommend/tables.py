@@ -24,6 +24,7 @@ ITEM = np.dtype(
         ("concepts", "i4", ITEM_CONCEPTS),  # slots, the strongest first
         ("influence", "f4", ITEM_CONCEPTS),
         ("page_of", "i4"),  # the slot of the concept that it stands for
+        ("row", "i4"),  # its place in the arrays of rows; 0, which stays empty, until it needs one
         ("listed", "?"),  # the catalogue has it
     ],
     align=True,
@@ -48,6 +49,7 @@ class Tables(NamedTuple):
 
     ticks: Array  # one element: how many views have been counted
     listed: Array  # one element: how many items the catalogue has had
+    last_row: Array  # one element. Most of a large catalogue has no traffic, and takes no rows
     item_index: Array
     items: Array
     bars: Array  # standing.Bar; apart from the items, since every pooled one is looked up

@@ -5,6 +5,7 @@ import numpy as np
 from models.arrays import Array, Record
 from models.kernel import kernel
 from models.ontology.records import ITEM_TERMS
+from models.prefetch import prefetch
 
 POSTING_LISTS = 1 << 16  # terms share them by hash
 
@@ -18,6 +19,11 @@ POSTINGS = np.dtype(
 @kernel
 def postings_of(postings: Array, key: int) -> Record:
     return postings[key & POSTING_LISTS - 1]
+
+
+@kernel
+def prefetch_postings(postings: Array, key: int) -> None:
+    prefetch(postings, key & POSTING_LISTS - 1)
 
 
 @kernel

@@ -46,15 +46,25 @@ def observe(tables: Tables, transition: Record) -> None:
         earlier = slot_of(tables.item_index, transition.before[distance])
         if earlier == 0 or earlier == slot:
             continue
+        row = _claim_row(tables, earlier)
         if distance == 0:
-            count(tables.next_rows[earlier], slot, amount, tick)
+            count(tables.next_rows[row], slot, amount, tick)
             tables.items[earlier].retreats += amount * transition.revisit
         else:
-            count(tables.later_rows[earlier], slot, amount / np.sqrt(distance), tick)
-        count(tables.earlier_rows[slot], earlier, amount / (distance + 1), tick)
+            count(tables.later_rows[row], slot, amount / np.sqrt(distance), tick)
+        count(tables.earlier_rows[_claim_row(tables, slot)], earlier, amount / (distance + 1), tick)
     if transition.before[1] != 0:
         pair = _claim_pair(tables, transition.before[1], transition.before[0])
         count(tables.pair_rows[pair], slot, amount, tick)
+
+
+@kernel
+def _claim_row(tables: Tables, slot: int) -> int:
+    item = tables.items[slot]
+    if item.row == 0:
+        tables.last_row[0] += 1
+        item.row = tables.last_row[0]
+    return int(item.row)
 
 
 @kernel

@@ -52,19 +52,24 @@ def state_tiles(visitor: Record) -> _Tiles:
 
 @kernel
 def outcome_tiles(tables: Tables, visitor: Record, candidate: int) -> _Tiles:
-    depth = _level(visitor, Signal.DEPTH, 0)
     if candidate == NONE:
         return (
             _tile(4, visitor.history[0], -1),
             _tile(5, 0, -1),
             _tile(6, 0, -1),
-            _tile(7, depth, -1),
+            _tile(7, _level(visitor, Signal.DEPTH, 0), -1),
         )
-    key = visitor.candidates[candidate]
-    concept = tables.items[slot_of(tables.item_index, key)].concepts[0]
+    slot = slot_of(tables.item_index, visitor.candidates[candidate])
+    return item_tiles(tables, visitor, candidate, slot)
+
+
+@kernel
+def item_tiles(tables: Tables, visitor: Record, candidate: int, slot: int) -> _Tiles:
+    """The outcome's tiles for a candidate whose slot is at hand."""
+    item, depth = tables.items[slot], _level(visitor, Signal.DEPTH, 0)
     return (
-        _tile(4, key, 0),
-        _tile(5, tables.concepts[concept].key, 0),
+        _tile(4, visitor.candidates[candidate], 0),
+        _tile(5, tables.concepts[item.concepts[0]].key, 0),
         _tile(6, _level(visitor, Signal.INTEREST, candidate), 0),
         _tile(7, depth, _level(visitor, Signal.RELATION, candidate)),
     )

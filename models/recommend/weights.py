@@ -16,6 +16,7 @@ from models.recommend.visitor import SLATE_SIZE
 
 ONE = 1 << 20  # the integer that stands for 1.0
 HIDDEN = 16  # units of the network
+REMEMBERED = 2  # items of the history
 MEMORY_SIZE, PULL_SIZE, VALUE_SIZE = 1 << 18, 1 << 15, 1 << 16
 
 # The parameters of the choice model come first. Each has its sum of squared gradients at SQUARES.

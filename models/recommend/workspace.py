@@ -6,11 +6,12 @@ import numpy as np
 
 from models.arrays import Array
 from models.ontology.records import ITEM_CONCEPTS
+from models.recommend.cmac import TILINGS
 from models.recommend.rules import RULES, Policy, Rules
 from models.recommend.signal import INPUTS, ROW_SIGNALS
 from models.recommend.tables import Tables
 from models.recommend.visitor import CANDIDATES, HISTORY, SLATE_SIZE, VALUE_TILINGS
-from models.recommend.weights import HIDDEN
+from models.recommend.weights import HIDDEN, REMEMBERED
 
 POOL = 1024  # more than all the sources of candidates can offer together
 
@@ -24,6 +25,9 @@ _SCRATCH = np.dtype(
         ("chosen", "i8"),
         ("shortlist", "i4", CANDIDATES + 1),  # places in the pool
         ("history", "i4", HISTORY),  # the visitor's history as item slots
+        ("cells", "u4", (TILINGS, CANDIDATES)),  # places among the weights
+        ("memories", "u4", (REMEMBERED, CANDIDATES)),  # likewise
+        ("outcomes", "u4", (CANDIDATES, VALUE_TILINGS // 2)),  # likewise
         ("logits", "f4", CANDIDATES),
         ("chance", "f4", CANDIDATES),  # p(c|s)
         ("errors", "f4", CANDIDATES),

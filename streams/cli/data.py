@@ -43,9 +43,9 @@ def load(
 
     async def run() -> int:
         async with feeding(site) as feed:
-            deleted = await left_out(site, items, force=force) if replace else []
+            deleted = await left_out(site, items, force=force) if replace else None
             await feed.load_catalog(items, learning.recipe, deleted)
-        return len(deleted)
+        return len(deleted or ())
 
     deleted = asyncio.run(run())
     print(f"Loaded {len(items):,} items" + f", and deleted {deleted:,}" * replace + ".")

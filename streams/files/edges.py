@@ -24,7 +24,10 @@ def read_edges(path: Path, items: Sequence[Listing]) -> tuple[tuple[Edge, ...], 
     )
 
     outline, parents = Outline(items, ()), set(map(concept_named, rows["parent"]))
-    known = [it for it in rows["child"] if outline.knows(it) or concept_named(it) in parents]
+    ids = {item.item_id for item in items}
+    known = [
+        it for it in rows["child"] if it in ids or outline.knows(it) or concept_named(it) in parents
+    ]
     table = Table(rows, account)
     for faulty, reason in [
         (pl.col("parent").str.contains(r"^[>|\s]*$"), pl.lit("it has no parent")),

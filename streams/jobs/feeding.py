@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import islice
 
 from msgspec.structs import replace
 
-from models.ontology.catalogue import file_items
+from models.ontology.catalogue import filings_of
 from models.ontology.records import Recipe
 from streams.items import Item, item_in
 from streams.settings import Site
@@ -21,6 +22,7 @@ from streams.store.topics import CATALOG, Lane, Topic, end_offsets, ensure_topic
 
 _POLL = 0.02  # seconds
 _PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all
+_AT_ONCE = 8192  # items
 _CORPUS = 20_000  # items; a smaller file has its words weighed beside the latest loaded before it
 
 _log = logging.getLogger(__name__)
@@ -39,12 +41,15 @@ class Feed:
     async def send(self, parcels: Parcels) -> None:
         self._ends |= await self._sender.send(parcels)
 
-    async def send_catalog(self, items: Sequence[Item], recipe: Recipe) -> None:
-        """File the items in the ontology, and publish each with its filing."""
-        if items:
-            filings = file_items(items, recipe, await self._latest_items(_CORPUS - len(items)))
-            filed = (replace(item, filing=filings[item.item_id]) for item in items)
-            await self.send({CATALOG: [(it.item_id.encode(), encode(it), ()) for it in filed]})
+    async def send_catalog(
+        self, items: Sequence[Item], recipe: Recipe, *, whole: bool = False
+    ) -> None:
+        """File the items in the ontology, and publish each. `whole` says that no other stays."""
+        beside = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
+        filed = zip(items, filings_of(items, recipe, beside), strict=True)
+        records = ((it.item_id.encode(), encode(replace(it, filing=at)), ()) for it, at in filed)
+        while part := await asyncio.to_thread(lambda: list(islice(records, _AT_ONCE))):
+            await self.send({CATALOG: [*part]})
 
     async def _latest_items(self, most: int) -> list[Item]:
         latest: dict[str, Item] = {}
@@ -70,14 +75,17 @@ class Feed:
                     _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
 
     async def load_catalog(
-        self, items: Sequence[Item], recipe: Recipe, deleted: Sequence[str] = ()
+        self, items: Sequence[Item], recipe: Recipe, deleted: Sequence[str] | None = None
     ) -> None:
-        """Return once these items, and any sent before them, are in the model."""
+        """Return once these items, and any before them, are in the model.
+
+        `deleted`, if it is given, are all the catalogue's other items.
+        """
 
         async def applied() -> bool:
             return await self.lead(Topic.CATALOG) == 0
 
-        await self.send_catalog(items, recipe)
+        await self.send_catalog(items, recipe, whole=deleted is not None)
         if deleted:
             await self.send({CATALOG: [(item_id.encode(), None, ()) for item_id in deleted]})
         await self.wait_until(applied)

@@ -1,9 +1,6 @@
 """Keeps whole models in the snapshots topic, in checksummed chunks."""
 
-import asyncio
 import logging
-import zlib
-from collections import defaultdict
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -12,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from models.formats import Versioned, check_format
 from streams.settings import Site
-from streams.store.parcels import Outgoing, sending
+from streams.store.parcels import sending
 from streams.store.reading import read_to_end
 from streams.store.topics import Lane, Topic
 
@@ -29,7 +26,7 @@ class Snapshot(msgspec.Struct):
     positions: dict[str, str]  # of each lane at that lesson, as Redis stores them
     item_ids: list[str]
     concepts: list[str]
-    arrays: dict[str, memoryview]
+    arrays: dict[str, list[bytes]]  # compressed
     counts: dict[str, str] = {}  # likewise
     published: dict[str, str] = {}  # by lane of slates, an offset before all of later lessons
 
@@ -39,7 +36,7 @@ class _Chunk(Versioned):
     number: int
     total: int
     checksum: str  # of all the chunks' data together
-    data: bytes
+    data: memoryview
 
 
 class Kept(NamedTuple):
@@ -47,41 +44,37 @@ class Kept(NamedTuple):
 
     offset: int
     lesson_id: str
-    compressed: bytes
+    data: bytearray
 
     def opened(self) -> Snapshot:
-        return msgspec.msgpack.decode(zlib.decompress(self.compressed), type=Snapshot)
+        return msgspec.msgpack.decode(self.data, type=Snapshot)
 
 
 async def write_snapshot(site: Site, snapshot: Snapshot) -> None:
-    data = await asyncio.to_thread(zlib.compress, msgspec.msgpack.encode(snapshot), 1)
-    pieces = [data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
+    data = memoryview(msgspec.msgpack.encode(snapshot))
+    starts = range(0, len(data), _CHUNK_BYTES)
     key, checksum = uuid4().hex.encode(), xxh3_64_hexdigest(data)
-    chunks = (
-        _Chunk(FORMAT, snapshot.lesson_id, number, len(pieces), checksum, piece)
-        for number, piece in enumerate(pieces)
-    )
-    records: list[Outgoing] = [(key, msgspec.msgpack.encode(chunk), ()) for chunk in chunks]
     async with sending(site) as sender:
-        await sender.send({SNAPSHOTS: records})
+        for number, start in enumerate(starts):
+            piece = data[start : start + _CHUNK_BYTES]
+            chunk = _Chunk(FORMAT, snapshot.lesson_id, number, len(starts), checksum, piece)
+            await sender.send({SNAPSHOTS: [(key, msgspec.msgpack.encode(chunk), ())]})
 
 
 async def kept_snapshots(site: Site) -> list[Kept]:
     """The newest come first. Unfinished and damaged ones are passed over."""
-    kept, offsets = [], dict[bytes, int]()
-    pieces = defaultdict[bytes, dict[int, bytes]](dict)
+    kept, begun = [], dict[bytes, Kept]()
     async for records in read_to_end(site, {SNAPSHOTS: 0}):
         for record in records:
             if (chunk := _decoded(record.value or b"")) is None:
                 continue
-            offset, found = offsets.setdefault(record.key, record.offset), pieces[record.key]
-            found[chunk.number] = chunk.data
-            if len(found) == chunk.total:
-                data = b"".join(map(pieces.pop(record.key).__getitem__, sorted(found)))
-                if xxh3_64_hexdigest(data) == chunk.checksum:
-                    kept.append(Kept(offset, chunk.lesson_id, data))
+            found = begun.setdefault(record.key, Kept(record.offset, chunk.lesson_id, bytearray()))
+            found.data.extend(chunk.data)  # the sender keeps their order, and repeats none
+            if chunk.number + 1 == chunk.total:
+                if xxh3_64_hexdigest(begun.pop(record.key).data) == chunk.checksum:
+                    kept.append(found)
                 else:
-                    _log.warning("The snapshot at offset %d is damaged.", offset)
+                    _log.warning("The snapshot at offset %d is damaged.", found.offset)
     return kept[::-1]
 
 

@@ -21,7 +21,6 @@ from streams.web.service import Service
 _SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 
 
-
 def new_app(
     service: Service, gate: Gate, routes: Sequence[Route], more: Sequence[ControllerRouterHandler]
 ) -> Dispatch:

@@ -8,7 +8,7 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.recommend.model import Model
-from models.recommend.ranking import rank
+from models.recommend.ranking import rank, within_reach
 from models.recommend.reasons import reasons_for
 from models.recommend.rules import Policy
 from models.recommend.signal import Signal
@@ -17,6 +17,8 @@ from streams.items import Item
 from streams.searchable import Searchable
 from streams.web.offers import Offer, RecommendRequest
 from streams.web.stock import Stock
+
+_MANY = 50_000  # items
 
 
 class Decision(NamedTuple):
@@ -40,12 +42,10 @@ class Filling:
         rows = index.finder.find(filters) if filters else None
 
         ranked = self._by_counts() if self._by_baseline else self._by_merit()
-        if rows is not None:
-            ranked = (it for it in ranked if _is_among(index.rows_of([it.item_id]), rows))
+        ranked = _among(ranked, index, rows)
         if self._by_baseline or self._model.rules.policy is Policy.DEFAULT:  # no restriction 2
-            ranked = chain(
-                ranked, self._the_rest(index, rows, None if self._by_baseline else state)
-            )
+            rest = self._the_rest(index, rows, None if self._by_baseline else state)
+            ranked = chain(ranked, rest)
         bought = self._model.ids_of(self._decision.visitor["bought"])
         passed = {"", current, *bought, *map(stock.product_of, request.exclude)}
         offers = list(islice(self._on_offer(ranked, passed), request.limit))
@@ -69,15 +69,23 @@ class Filling:
     def _the_rest(
         self, index: Searchable, rows: Array | None, state: bytes | None
     ) -> Iterator[Recommended]:
-        item_ids, keys = index.item_ids, index.keys
-        if self._stock.is_empty():
-            known = self._model.item_ids
-            item_ids, keys = list(known.values()), np.array(list(known))
-        rows, wanted, done = np.arange(len(keys)) if rows is None else rows, 128, 0
-        while done < len(rows):
-            order = rank(self._model, state, keys[rows], wanted)
-            yield from (Recommended(item_ids[row], 0) for row in rows[order[done:]].tolist())
-            done, wanted = len(order), 8 * wanted
+        model, listed = self._model, not self._stock.is_empty()
+        keys = index.keys if listed else model.arrays()["items"]["key"]
+        size = len(keys if rows is None else rows)
+        if size > _MANY:  # weighing them all would hold up other requests, so that comes last
+            near = within_reach(model, state)
+            item_ids = model.ids_of(near[rank(model, state, near, len(near))])
+            yield from _among((Recommended(it, 0) for it in item_ids), index, rows)
+        for stride in dict.fromkeys([1 + size // _MANY, 1]):
+            part = np.arange(0, size, stride) if rows is None else rows[::stride]
+            wanted, done = 128, 0
+            while done < len(part):
+                best = part[rank(model, state, keys[part], wanted)[done:]]
+                item_ids = (
+                    [index.item_ids[it] for it in best] if listed else model.ids_of(keys[best])
+                )
+                yield from (Recommended(it, 0) for it in item_ids)
+                done, wanted = done + len(best), 8 * wanted
 
     def _on_offer(self, ranked: Iterator[Recommended], passed: set[str]) -> Iterator[Offer]:
         for it in ranked:
@@ -97,6 +105,15 @@ def why(model: Model, visitor: Record, item_id: str) -> list[str]:
     return (item_id in candidates and reasons_for(candidates[item_id])) or ["fills the slate"]
 
 
-def _is_among(found: Array, rising: Array) -> bool:
-    found = found.astype(rising.dtype)  # or all of the others would be converted
-    return bool((rising.searchsorted(found) < rising.searchsorted(found, "right")).any())
+def _among(
+    ranked: Iterator[Recommended], index: Searchable, rows: Array | None
+) -> Iterator[Recommended]:
+    """`rows` are in rising order, and None stands for all."""
+    if rows is None:
+        return ranked
+
+    def qualifies(it: Recommended) -> bool:
+        found = index.rows_of([it.item_id]).astype(rows.dtype)  # or `rows` would be converted
+        return bool((rows.searchsorted(found) < rows.searchsorted(found, "right")).any())
+
+    return filter(qualifies, ranked)

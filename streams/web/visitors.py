@@ -8,7 +8,7 @@ from uuid import uuid4
 import msgspec
 from litestar.exceptions import NotFoundException
 
-from models.recommend.filing import short_keys
+from models.recommend.keys import short_keys
 from models.recommend.model import Model
 from models.recommend.visitor import searches_in, unpack
 from models.tightening.search import Search

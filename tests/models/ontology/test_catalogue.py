@@ -2,10 +2,12 @@ from math import log
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from models.errors import InputError
 from models.ontology.catalogue import file_items
-from models.ontology.records import Edge, Listing, Recipe
+from models.ontology.records import TERM, Edge, Listing, Recipe
+from models.recommend.keys import short_keys
 
 BOOKS = [
     Listing("fang", "wolf dog", "Books > Animals"),
@@ -41,7 +43,7 @@ def test_beta_is_the_cosine_of_the_tf_idf_vectors():
     def unit(vector):
         return np.array(vector) / np.linalg.norm(vector)
 
-    once, twice = 1 + log(5 / 2), 1 + log(5 / 3)  # the smoothed idf of a word in one and two texts
+    once, twice = 1 + log(4 / 2), 1 + log(4 / 3)  # the smoothed idf of a word in one and two texts
     fang, wild = unit([once, twice, 0, 0, 0]), unit([0, twice, once, 0, 0])
     potter = unit([0, 0, 0, 1, 1])
     animals, books = unit(fang + wild), unit(fang + wild + potter)
@@ -107,7 +109,11 @@ def test_a_page_stands_for_its_concept_and_so_does_an_item_with_children():
 
 @pytest.mark.parametrize(
     ("edge", "message"),
-    [(("Books > Animals", "Books", 1), "cycle: books"), (("Animals", "fang", 1), "Give its path")],
+    [
+        (("Books > Animals", "Books", 1), "cycle: books > animals → books → books > animals"),
+        (("Animals", "fang", 1), "Give its path"),
+        *((("Books", "Magic", it), r"β\(books, books > magic\)") for it in (-1, 1.5, np.nan)),
+    ],
 )
 def test_an_editors_mistake_is_named(edge, message):
     with pytest.raises(InputError, match=message):
@@ -117,3 +123,21 @@ def test_an_editors_mistake_is_named(edge, message):
 def test_an_elementary_concept_is_kept_however_deep_the_item_lies():
     filed = file_items([Listing("a", categories=">".join("abcdefghijkl"))], Recipe())["a"]
     assert (len(filed.concepts), filed.elementary) == (8, ["a"])
+
+
+def test_an_items_terms_are_its_words_its_shelf_and_the_site():
+    filed = edited(items=[Listing("a", "Wolf-dog, wolf 42", "Pets")])["a"]
+    wolf, dog = 1 + log(4), 1 + log(2)  # the title counts twice
+
+    terms = np.frombuffer(filed.terms, TERM)
+
+    assert terms["key"].tolist() == short_keys(["wolf", "dog", "> pets", ""]).tolist()
+    words = np.rint(1000 * np.array([wolf, dog]) / np.hypot(wolf, dog))
+    assert terms["thousandths"].tolist() == [*words, 200, 50]
+
+
+def test_every_part_of_a_large_catalogue_is_filed_alike():
+    copies = [replace(it, item_id=f"{it.item_id} {n}") for n in range(3000) for it in BOOKS]
+    filed = file_items(copies, Recipe())
+    assert all(it == filed[f"{name.split()[0]} 0"] for name, it in filed.items())
+    assert filed["fang 2999"] != filed["potter 2999"]

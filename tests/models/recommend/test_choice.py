@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
 
-from models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, REMEMBERED, memory_of
+from models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, memory_of
 from models.recommend.cmac import TILINGS, cell
 from models.recommend.signal import INPUTS, Signal
 from models.recommend.traffic import TRANSITION
 from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import LINEAR_START, MEMORY_START, NETWORK_START, ONE, SQUARES
+from models.recommend.weights import (
+    LINEAR_START,
+    MEMORY_START,
+    NETWORK_START,
+    ONE,
+    REMEMBERED,
+    SQUARES,
+)
 from tests.models.learning import compiled, learned, record_of, slates_of, view
 
 

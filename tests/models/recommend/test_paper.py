@@ -6,7 +6,7 @@ import pytest
 
 from models.evaluation.loop import publish
 from models.ontology.records import Listing
-from models.recommend.filing import short_keys
+from models.recommend.keys import short_keys
 from models.recommend.model import Model
 from models.recommend.preview import preview
 from models.recommend.rules import Policy, Rules

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from models.recommend.keys import keys_of
-from models.recommend.ranking import rank
+from models.recommend.ranking import rank, within_reach
 from tests.models.learning import contents, learned, view
 
 
@@ -46,3 +46,13 @@ def test_a_longer_page_continues_a_shorter_one(ranked, products):
         everything[:3],
         everything[:50],
     ]
+
+
+def test_what_is_within_reach_is_what_the_history_leads_to_and_the_leaders():
+    learner, _ = learned([view(f"{n}", item) for n in range(40) for item in (f"a{n}", f"b{n}")])
+    learner.learn([view("v", "a3")])
+
+    near = learner.model.ids_of(within_reach(learner.model, learner.states["v"]))
+
+    assert {"b3", "b39"} <= set(near)
+    assert "b20" not in near

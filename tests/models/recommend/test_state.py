@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.recommend.filing import short_keys
+from models.recommend.keys import short_keys
 from models.recommend.state import THETA_X
 from models.recommend.visitor import HISTORY, INTERESTS
 from tests.models.learning import learned, record_of, view

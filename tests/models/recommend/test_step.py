@@ -40,7 +40,7 @@ def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_filings, sl
 
 def test_a_restored_model_goes_on_like_the_original(shop_model, shop_log):
     learned(shop_log[:2000], shop_model)
-    restored = Model.restored(*contents(shop_model), shop_model.rules)
+    restored = shop_model.copy(shop_model.rules)
 
     slates = [slates_of(it, learned(shop_log[2000:4000], it)[1]) for it in (shop_model, restored)]
 
@@ -120,3 +120,15 @@ def test_workers_that_learn_at_the_same_time_lose_little(shop_model, shop_log):
         return sum(it.results["followed"].sum() for it in rounds)
 
     assert followed(4) > 0.95 * followed(1)
+
+
+def test_only_items_with_traffic_take_rows(shop_model):
+    learned([view("v", "tent-alder-1"), view("v", "pump-gale-1")], shop_model)
+    arrays = shop_model.arrays()
+    assert (len(arrays["items"]), len(arrays["next_rows"])) == (1 + 400, 1 + 2)
+
+
+def test_buffers_of_the_wrong_size_are_refused(shop_model):
+    buffers = shop_model.buffers() | {"terms": []}
+    with pytest.raises(ValueError, match="terms"):
+        Model.restored(*contents(shop_model)[:2], buffers, shop_model.rules)
