@@ -1,6 +1,6 @@
 """The traffic that `shifts.py` shows to the detector. All of it has been through the learner."""
 
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 from logs import trial_in
@@ -9,10 +9,13 @@ from msgspec.structs import replace
 from models.evaluation.loop import closed_loop, publish
 from models.evaluation.offline import OfflineLearner
 from models.evaluation.past import past_of
+from models.evaluation.searchers import Searchers
 from models.evaluation.shop import Shop
-from models.monitoring.sightings import SEARCH, Sightings
+from models.monitoring.sightings import SEARCH, Sightings, pack_searches
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
+from models.tightening.finder import Finder
+from models.tightening.policy import Policy
 
 BATCH = 4000
 
@@ -63,15 +66,33 @@ def shuffled(trial, crowd, seed):
         yield replace(events[row], visitor_id=str(session), time=time, clock=time)
 
 
-def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0, redraw=False):
+def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0):
     """So many views before a change, and after it. If slates are `shown`, visitors react."""
     shop = FickleShop(seed)
     batches = _without_end(shop, crowd, shown)
     steady = _first(before, batches)
     shop.pull, shop.stray = pull, stray
-    if redraw:
-        shop.change_tastes()
     return steady, _first(after, batches)
+
+
+def of_demo(seed, crowd, presses):
+    """Before any button, and after each: so many views, with 3 searches for every 20."""
+    shop, policy, numbers = Shop(seed), Policy(), count(seed * 10**6)
+    items, batches = list(shop.products.values()), _without_end(shop, crowd, shown=True)
+    columns = {name: [it.attributes[name] for it in items] for name in ("range", "colour")}
+    columns["categories"] = [it.categories for it in items]
+    searchers, phases = Searchers(Finder(len(items), columns), len(items)), []
+    for press, views in presses:
+        if press == "tastes":
+            shop.change_tastes("Camping")
+        elif press == "impatience":
+            searchers.impatience = 0.8
+        phase = _first(views, batches)
+        times = phase.views["time"].tolist()
+        ends = (times[at * 20 // 3] for at in range(len(times) * 3 // 20))
+        trails = (replace(searchers.trail(next(numbers), policy), ended=end) for end in ends)
+        phases.append(replace(phase, packed_searches=pack_searches(trails)))
+    return phases
 
 
 def _first(views, batches):
@@ -91,10 +112,10 @@ def _without_end(shop, crowd, shown):
         yield heard.pop()
 
 
-def searches(count, acceptance, random):
+def searches(size, acceptance, random):
     """Each is offered up to three tightenings. Some searchers accept more readily than others."""
-    rows = np.zeros(count, SEARCH)
-    rows["time"], rows["offered"] = np.arange(count), random.integers(4, size=count)
-    readiness = random.beta(2 * acceptance, 2 * (1 - acceptance), count)
+    rows = np.zeros(size, SEARCH)
+    rows["time"], rows["offered"] = np.arange(size), random.integers(4, size=size)
+    readiness = random.beta(2 * acceptance, 2 * (1 - acceptance), size)
     rows["accepted"] = random.binomial(rows["offered"], readiness)
     return rows

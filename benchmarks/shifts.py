@@ -3,20 +3,21 @@
 uv run python benchmarks/shifts.py logs FOLDER...   # true order, and shuffled
 uv run python benchmarks/shifts.py delay
 uv run python benchmarks/shifts.py steady
-uv run python benchmarks/shifts.py cold             # a shift soon after a cold start
+uv run python benchmarks/shifts.py demo             # its buttons, soon after a cold start
 """
 
 import sys
 import time
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
-from shift_traffic import of_log, of_shop, searches
+from shift_traffic import of_demo, of_log, of_shop, searches
 
 from models.monitoring.shifts import ShiftDetector
 from models.monitoring.sightings import Sightings
 
 SEEDS = range(5)
+BUTTONS = ("tastes", "impatience")
 STEP = 100  # views or searches in a call, where delay is measured
 
 
@@ -51,7 +52,7 @@ def delay():
     for name, sizes in {"pull": (0.2, 0.3, 0.5, 1), "stray": (0.1, 0.2, 0.4, 1)}.items():
         for size in sizes:
             runs = [of_shop(it, 200, False, 32_000, 20_000, **{name: size}) for it in SEEDS]
-            before, after = (np.mean([_size(name, it[side]) for it in runs]) for side in (0, 1))
+            before, after = np.mean([list(_sizes(name, *run)) for run in runs], axis=0)
             _print(f"{name}={size}, {before:.0%} to {after:.0%}", runs)
     for acceptance in (0.5, 0.45, 0.4, 0.3, 0.1):
         randoms = map(np.random.default_rng, SEEDS)
@@ -60,40 +61,52 @@ def delay():
         _print(f"acceptance, 60% to {acceptance:.0%}", runs)
 
 
-def cold():
-    for crowd, seed in product((100, 400, 1000), range(2)):
-        before, after = of_shop(seed, crowd, True, 8000, 24_000, pull=1, redraw=True)
-        reports = list(_reports(before, after))
-        verdict = next((at for at, shift in reports if shift.outcome != "open"), None)
-        last = reports[-1][1]
-        print(f"{crowd} at once: {last.number} alarm after {reports[0][0]}, verdict at {verdict}")
-        print(f"  {last.description}. {last.aftermath()}", flush=True)
+def demo():
+    for seed, (crowd, buttons) in enumerate(product((100, 400, 1000), permutations(BUTTONS))):
+        detector, presses = (
+            ShiftDetector(),
+            zip((None, *buttons), (8000, 12_000, 16_000), strict=True),
+        )
+        print(f"{crowd} at once")
+        for name, phase in zip(
+            ("start", *buttons), of_demo(seed, crowd, list(presses)), strict=True
+        ):
+            reports = list(_reports(detector, phase))
+            for number, last in {shift.number: shift for _, shift in reports}.items():
+                own = [(at, shift) for at, shift in reports if shift.number == number]
+                verdict = next((at for at, shift in own if shift.outcome != "open"), None)
+                print(f"  {name}: alarm {number} after {own[0][0]} views, verdict after {verdict}")
+                print(f"    {last.description}. {last.aftermath()}", flush=True)
 
 
-def _size(name, sightings):
-    """Camping's share, or usefulness, in the 4,000 views next to the change."""
-    views = sightings.views[-4000:] if len(sightings.views) > 30_000 else sightings.views[:4000]
-    if name == "stray":
-        return views["followed"][views["continued"]].mean()
-    [camping] = [key for key, theme in sightings.names.items() if theme == "camping"]
-    return (views["themes"] == camping).any(axis=1).mean()
+def _sizes(name, before, after):
+    """Camping's share, or usefulness, in the 4,000 views on either side of the change."""
+    [camping] = [key for key, theme in before.names.items() if theme == "camping"]
+    for views in (before.views[-4000:], after.views[:4000]):
+        hits = views["followed"][views["continued"]]
+        yield np.mean(hits if name == "stray" else (views["themes"] == camping).any(axis=1))
 
 
-def _reports(before, after):
-    """Each report on a shift, with the views or searches that had come since the change."""
-    detector = ShiftDetector()
-    yield from ((0, shift) for shift in detector.observe(before))
-    for at in range(STEP, len(after.views) + len(after.searches), STEP):
-        packed = (it[at - STEP : at].tobytes() for it in (after.views, after.searches))
-        yield from ((at, shift) for shift in detector.observe(Sightings(*packed, after.names)))
+def _reports(detector, sightings):
+    """Each report on a shift, with the number of views, or else searches, that had come."""
+    views, ended = sightings.views, sightings.searches
+    size = len(views) or len(ended)
+    for at in range(0, size, STEP):
+        parts = (it[len(it) * at // size : len(it) * (at + STEP) // size] for it in (views, ended))
+        step = Sightings(*(it.tobytes() for it in parts), sightings.names)
+        yield from ((at + STEP, shift) for shift in detector.observe(step))
 
 
 def _print(label, runs):
-    reports = [list(_reports(*run)) for run in runs]
-    delays = sorted(it[0][0] for it in reports if it)
-    alarms = [len({shift.number for _, shift in it}) for it in reports]
-    print(f"{label}: delays {delays}, alarms {alarms}", flush=True)
+    delays, alarms = [], []
+    for before, after in runs:
+        detector = ShiftDetector()
+        assert not detector.observe(before), "a false alarm"
+        reports = list(_reports(detector, after))
+        delays += [at for at, _ in reports[:1]]
+        alarms.append(len({shift.number for _, shift in reports}))
+    print(f"{label}: delays {sorted(delays)}, alarms {alarms}", flush=True)
 
 
 if __name__ == "__main__":
-    {it.__name__: it for it in (logs, steady, delay, cold)}[sys.argv[1]](*sys.argv[2:])
+    {it.__name__: it for it in (logs, steady, delay, demo)}[sys.argv[1]](*sys.argv[2:])

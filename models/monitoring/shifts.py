@@ -46,7 +46,8 @@ class Shift(msgspec.Struct):
             case "settled":
                 return f"{fell}, and settled at {self.level:.1%} after {self.views:,} views."
             case "unharmed":
-                return f"Usefulness held: {self.before:.1%} before, and {self.level:.1%} after."
+                levels = f"{self.before:.1%} before, {self.level:.1%} after"
+                return f"Usefulness had no clear dip: {levels}."
         course = f"Usefulness was {self.before:.1%} before and {self.lowest:.1%} at its lowest"
         if self.outcome == "overtaken":
             return f"{course}, and stood at {self.level:.1%} when the next shift came."

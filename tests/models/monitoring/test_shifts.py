@@ -256,7 +256,7 @@ def test_a_newer_format_is_refused():
     [
         ("recovered", "fell from 40.0% to 25.0%, and recovered in about 4,500 views."),
         ("settled", "fell from 40.0% to 25.0%, and settled at 39.0% after 4,500 views."),
-        ("unharmed", "held: 40.0% before, and 39.0% after."),
+        ("unharmed", "no clear dip: 40.0% before, 39.0% after."),
         ("open", "It is at 39.0%, and still being watched."),
         ("overtaken", "stood at 39.0% when the next shift came."),
     ],
