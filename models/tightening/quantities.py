@@ -50,7 +50,7 @@ class Amounts(NamedTuple):
 
 def read_amounts(cells: Sequence[str], weights: Array) -> Amounts | None:
     """Read a column's distinct cells, each held by so many items, if it is one of amounts."""
-    matches = [_AMOUNT.fullmatch(normalize("NFKC", cell)) for cell in cells]
+    matches = [_AMOUNT.fullmatch(" ".join(normalize("NFKC", cell).split())) for cell in cells]
     forms = Counter[tuple[str, str]]()
     for match, weight in zip(matches, weights.tolist(), strict=True):
         if match:

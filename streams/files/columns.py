@@ -1,6 +1,7 @@
 """Says which of a file's columns is which of Trodden's."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -53,8 +54,8 @@ class Columns(NamedTuple):
                     found[fits[0]] = name
                     break
         names = [found.get(at) or self._other(at, it.strip()) for at, it in enumerate(header)]
-        for name in filter(None, names):
-            if names.count(name) > 1:
+        for name, times in Counter(filter(None, names)).items():
+            if times > 1:
                 raise _ambiguity(name, name, name)
         return names
 

@@ -90,7 +90,7 @@ def _shopify(handle: str, rows: _Variants) -> Row:
         # Shopify puts an apostrophe before digits, so that a spreadsheet keeps their zeros.
         "variants": "|".join(code.removeprefix("'") for code in rows.each(*_SHOPIFY_CODES)),
         "vendor": rows.first("Vendor"),
-        "tags": re.sub(r"\s*,\s*", "|", rows.first("Tags")),
+        "tags": "|".join(map(str.strip, rows.first("Tags").split(","))),
         "description": _plain(rows.first("Body (HTML)", "Description")),
         "in_stock": "" if published and active else "false",
     }
@@ -114,5 +114,5 @@ def _paths(categories: Iterable[str]) -> str:
 
 
 def _plain(markup: str) -> str:
-    text = re.sub(r"(?is)<(script|style)\b.*?</\1>|</?[a-z!][^>]*>", " ", markup)
+    text = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)|</?[a-z!][^<>]*>", " ", markup)
     return " ".join(html.unescape(text).split())
