@@ -14,7 +14,8 @@ _SHORT = 64  # characters; a longer cell is seldom another item's too
 _SLICE = 1024  # cells
 
 
-def price_feature(names: Iterable[str]) -> str:
+@lru_cache(maxsize=4096)
+def price_feature(*names: str) -> str:
     """What searches call the price: the catalogue's own spelling, if it is among these."""
     return next((name for name in names if name.lower() == "price"), "price")
 
@@ -37,7 +38,7 @@ class Features:
         """Return whether this makes any difference to searches."""
         cells = item.attributes | {"categories": _levels(item.categories)}
         if item.price:
-            cells[price_feature(item.attributes)] = item.price
+            cells[price_feature(*item.attributes)] = item.price
         row = self.rows.setdefault(item.item_id, len(self.item_ids))
         if row == len(self.item_ids):
             self.item_ids.append(item.item_id)

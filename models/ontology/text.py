@@ -1,7 +1,6 @@
 """Weighs the words of a catalogue's texts by TF-IDF."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
 
@@ -9,11 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from models.arrays import Array
+from models.ontology.pieces import Pieces
 from models.ontology.records import Listing
 from models.ontology.strongest import rows_of_entries, strongest
 
 _LONGEST = 2000  # characters of an item's text that count
-_AT_ONCE = 4096  # texts
+_AT_ONCE = 1024  # texts
 _WORD = re.compile(r"[^\W\d_][^\W_]{1,39}")
 
 
@@ -52,19 +52,16 @@ def lengths_beside(vectors: csr_array) -> Array:
 
 
 def _word_counts(texts: Iterator[str]) -> tuple[list[str], list[csr_array]]:
-    """Cutting at spaces is far quicker than a pattern, which need see each piece only once."""
-    pieces, parts = defaultdict[str, int](count().__next__), []
-    while cut := [text.lower().split() for text in islice(texts, _AT_ONCE)]:
-        parts.append(_numbered(cut, pieces))
-    found = list(map(_WORD.findall, pieces))
+    """The pattern of a word is slow, so it sees each distinct piece only once."""
+    pieces, parts = Pieces(), []
+    while some := list(islice(texts, _AT_ONCE)):
+        parts.append(pieces.cut(some))
+    found = [_WORD.findall(piece.lower()) for piece in pieces.known]
     words = sorted(set(chain.from_iterable(found)))
-    spelled = _counts(*_numbered(found, dict(zip(words, count()))), len(words))
-    return words, [(_counts(*part, len(pieces)) @ spelled).sorted_indices() for part in parts]
-
-
-def _numbered(rows: list[list[str]], numbers: dict[str, int]) -> tuple[Array, Array]:
-    bounds = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32), bounds
+    numbers = map(dict(zip(words, count())).__getitem__, chain.from_iterable(found))
+    bounds = np.cumsum([0, *map(len, found)], dtype=np.int32)
+    spelled = _counts(np.fromiter(numbers, np.int32), bounds, len(words))
+    return words, [(_counts(*part, len(found)) @ spelled).sorted_indices() for part in parts]
 
 
 def _counts(columns: Array, bounds: Array, width: int) -> csr_array:

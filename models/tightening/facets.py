@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count
+from itertools import chain, compress, count, islice
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -38,12 +38,13 @@ def facet_of(name: str, column: Iterable[str]) -> Facet | None:
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip()
     if _ID_NAME.search(words):
         return None
+    rest = iter(column)
+    start = list(islice(rest, 5 * _SAMPLE))
+    if _is_prose(name, start):
+        return None
     places = defaultdict[str, int](count().__next__)
-    held, cells = np.fromiter(map(places.__getitem__, column), np.int32), list(places)
-    if len(cells) > max(5 * _SAMPLE, len(held) / 4):  # most likely prose, which is slow to read
-        sample = [cells[it] for it in held[:: len(held) // _SAMPLE].tolist()]
-        if facet_of(name, sample) is None:
-            return None
+    held = np.fromiter(chain(*(map(places.__getitem__, it) for it in (start, rest))), np.int32)
+    cells = list(places)
     filled = np.array([folded(cell) not in _MISSING for cell in cells], bool)
     if not filled.any():
         return None
@@ -80,6 +81,14 @@ class Holders:
         starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         spans = (self._rows[start:end] for start, end in zip(starts, ends, strict=True))
         return np.unique(np.concatenate([self._rows[:0], *spans]))
+
+
+def _is_prose(name: str, start: list[str]) -> bool:
+    """A long column whose cells nearly all differ is slow to read, so a sample speaks for it."""
+    filled = list(filter(None, start))
+    if len(filled) <= 2 * _SAMPLE or len(set(filled)) < 0.9 * len(filled):
+        return False
+    return facet_of(name, filled[:_SAMPLE]) is None
 
 
 def _are_serial(amounts: Amounts, cells: Sequence[str], weights: Array) -> bool:

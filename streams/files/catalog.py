@@ -67,7 +67,7 @@ def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
     skus = [name for name in rows.columns if bare(name) == "sku"]
     # The price stays among the features too: their order decides which are suggested first.
     features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
-    price_name = price_feature(source for _, source in account.columns)
+    price_name = price_feature(*(source for _, source in account.columns))
     names = [price_name if it == "price" else it for it in features]
     size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
 

@@ -18,12 +18,13 @@ from streams.web.gathering import PATIENCE
 from streams.web.shelf import Shelf
 
 _AT_ONCE = 128  # records taken in between two turns of the event loop
+_LOAD_PACE, _LOAD_LOOKS = 1000, 30  # records a second that make a load, and seconds to wait for it
 _AT_HAND = 30_000  # items kept decoded
 
 
 class Stock:
     def __init__(self, site: Site) -> None:
-        self._site, self._offset = site, 0
+        self._site, self._offset, self._looked_at = site, 0, 0
         self._features, self._shelf, self._variants = Features(), Shelf(), Variants()
         self._listed, self._blocked = bytearray(), set[str]()  # by row, and by id
         self._at_hand: dict[str, Item | None] = {}
@@ -114,6 +115,16 @@ class Stock:
                 self._indexed.set()
             await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
             await self._changed.wait()
+            if self._index.item_ids:
+                await self._let_a_load_end()
+
+    async def _let_a_load_end(self) -> None:
+        """An index made in the midst of it would be out of date at once."""
+        for _ in range(_LOAD_LOOKS):
+            if self._offset - self._looked_at < _LOAD_PACE:
+                return
+            self._looked_at = self._offset
+            await asyncio.sleep(1)
 
     def _new_index(self, filtered_by: list[str]) -> Searchable:
         index = Searchable(self._features)
