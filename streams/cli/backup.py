@@ -1,12 +1,12 @@
 """The commands that write a site into a file and bring it back."""
 
-import asyncio
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streams.cli.waiting import result_of
 from streams.local.home import find_site, occupied
 from streams.settings import DEFAULT_SITE, Site, read_settings
 
@@ -18,7 +18,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist
     """Write the model, the visitors and all else that lasts into a file, while the service runs."""
     from streams.jobs.backup import back_up
 
-    moment = asyncio.run(back_up(find_site(read_settings()), file))
+    moment = result_of(back_up(find_site(read_settings()), file))
     print(f"Wrote {_described(moment)} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
 
@@ -36,7 +36,7 @@ def restore(file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]) 
             stack.enter_context(occupied(settings.home_path))
             children = stack.enter_context(closing(Children()))
             site = start_servers(children, settings.home_path, site)
-        visitors = asyncio.run(restore.restore(site, found))
+        visitors = result_of(restore.restore(site, found))
     print(f"Restored {_described(found.moment)} as {name}, with {visitors:,} visitors.")
 
 

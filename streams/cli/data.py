@@ -1,6 +1,5 @@
 """The commands that send files into the service."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from streams.cli.inputs import (
     read_ontology,
 )
 from streams.cli.output import AsJson, print_fields, print_json, progress
+from streams.cli.waiting import result_of
 from streams.files.writable import check_writable
 from streams.local.home import find_site
 from streams.settings import read_settings
@@ -47,7 +47,7 @@ def load(
             await feed.load_catalog(items, learning.recipe, deleted)
         return len(deleted or ())
 
-    deleted = asyncio.run(run())
+    deleted = result_of(run())
     print(f"Loaded {len(items):,} items" + f", and deleted {deleted:,}" * replace + ".")
 
 
@@ -80,7 +80,7 @@ def replay(
             with progress("Replaying", log.events) as show:
                 return await Replay(feed, log, show).run(speed)
 
-    report = asyncio.run(run())
+    report = result_of(run())
     if as_json:
         print_json(report)
         return

@@ -1,6 +1,5 @@
 """The commands that run the service or look at it."""
 
-import asyncio
 import gc
 import os
 import signal
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streams.cli.output import AsJson, print_fields, print_json
+from streams.cli.waiting import result_of
 from streams.local.home import find_site
 from streams.local.ports import LOOPBACK, listen
 from streams.settings import DEFAULT_SITE, read_settings
@@ -72,7 +72,7 @@ def status(as_json: AsJson = False) -> None:
     """Show the servers, the workers, the lag, the counts and the alarms."""
     from streams.jobs.status import read_status
 
-    found = asyncio.run(read_status(find_site(read_settings())))
+    found = result_of(read_status(find_site(read_settings())))
     if as_json:
         print_json(found)
         return
@@ -175,7 +175,7 @@ def visitors(url: str) -> None:
     from streams.local.demo import run_visitors
 
     with suppress(KeyboardInterrupt):
-        asyncio.run(run_visitors(find_site(read_settings()), url))
+        result_of(run_visitors(find_site(read_settings()), url))
 
 
 def compile_kernels() -> None:
@@ -186,6 +186,8 @@ def compile_kernels() -> None:
 
 
 def _run_role(role: Coroutine[Any, Any, None]) -> None:
+    import asyncio
+
     import uvloop
 
     async def until_signalled() -> None:

@@ -1,6 +1,5 @@
 """The commands of query tightening."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -10,6 +9,7 @@ import typer
 from models.errors import InputError
 from streams.cli.inputs import read_items
 from streams.cli.output import AsJson, print_json, print_table
+from streams.cli.waiting import result_of
 from streams.local.home import find_site
 from streams.settings import read_settings
 
@@ -155,4 +155,4 @@ def _connected(work: "Callable[[Database], Awaitable[_Result]]") -> _Result:
         async with connected(site) as database:
             return await work(database)
 
-    return asyncio.run(run())
+    return result_of(run())

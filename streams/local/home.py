@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from models.errors import ServiceError
 from streams.settings import DEFAULT_SITE, Settings, Site
@@ -20,6 +19,8 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def occupied(home: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # or `--help` would wait for it
+
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(home / _LOCK).acquire(timeout=1)
@@ -75,6 +76,8 @@ def _await_announcement(home: Path) -> Site:
 
 
 def _is_occupied(home: Path) -> bool:
+    from filelock import FileLock, Timeout
+
     if not home.is_dir():
         return False
     try:
