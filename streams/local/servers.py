@@ -38,7 +38,7 @@ log.flush.interval.messages=1
 broker.session.timeout.ms=2000
 broker.heartbeat.interval.ms=500
 """
-_JAVA_OPTIONS = [
+JAVA_OPTIONS = [
     "-Xmx512m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",  # the optimising compiler costs a small machine more than it gives
@@ -136,7 +136,7 @@ def _kafka(children: Children, programs: Programs, home: Path, ports: _Ports) ->
     (home / properties).write_text(
         _KAFKA_PROPERTIES.format(host=LOOPBACK, port=ports.kafka, controller=ports.controller)
     )
-    java: list[str | Path] = [programs.java, *_JAVA_OPTIONS, "-cp", programs.classpath]
+    java: list[str | Path] = [programs.java, *JAVA_OPTIONS, "-cp", programs.classpath]
     if not (home / "kafka/meta.properties").exists():
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", properties]

@@ -25,6 +25,8 @@ async def exclusively(database: Database, name: str, *, wait: bool) -> AsyncIter
     try:
         had = await lock.acquire(blocking=wait)
     except OutOfMemoryError:  # the work may be what frees some
+        if wait:
+            raise
         had = True
     if not had:
         yield False

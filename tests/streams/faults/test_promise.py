@@ -1,0 +1,91 @@
+"""A short run of the fault harness, and proof that its verifier can fail."""
+
+import json
+from contextlib import closing, contextmanager
+
+import msgspec
+import numpy as np
+import pytest
+
+from models.recommend.traffic import TRANSITION
+from models.recommend.visitor import pack, unpack
+from streams.store.topics import Lane, Topic
+from tests.streams.faults.harness import Run
+from tests.streams.faults.rig import Rig
+from tests.streams.running import values
+
+FAULTS = [
+    "reply_lost",
+    "poison",
+    "transaction_aborted",
+    "worker_killed_in_a_commit",
+    "snapshot_damaged",
+    "zombie",
+    "redis_loses_a_second",
+    "redis_full",
+    "worker_terminated",
+    "redis_wiped",
+    "jobs_killed_in_a_snapshot",
+]
+REPLAYED = 20_000
+
+
+@pytest.fixture(scope="module")
+def run(new_site, tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("faults"), workers=2, kafka=new_site().kafka)
+    with closing(rig), closing(Run(rig, seed=1)) as run:
+        run.inject(FAULTS, REPLAYED, seconds=40)
+        for name in list(rig.roles):
+            rig.kill(name)
+        yield run
+
+
+@contextmanager
+def planted(run, name, value):
+    key = f"{run.rig.site.name}:{name}"
+    original = run.rig.redis.set(key, value, get=True)
+    yield
+    run.rig.redis.set(key, original)
+
+
+def test_no_event_is_lost_or_applied_twice(run):
+    events, broken = run.verdict()
+    assert broken == {}
+    assert events > REPLAYED
+    assert (run.traffic.failed, run.rig.exits) == (0, {})
+
+
+def test_a_planted_double_count_is_caught(run):
+    redis, name = run.rig.redis, run.rig.site.name
+    visitors = unpack([redis.get(f"{name}:visitor:replay:past-0")])
+    visitors["views"] += 1
+    entries = redis.xrevrange(f"{name}:lessons")
+    lessons = (msgspec.msgpack.decode(fields[b"lesson"]) for _, fields in entries)
+    lesson = next(it for it in lessons if it["transitions"])
+    fields = {"after": redis.get(f"{name}:head"), "lesson": msgspec.msgpack.encode(lesson)}
+
+    with (
+        planted(run, "visitor:replay:past-0", pack(visitors, {})[0]),
+        planted(run, "head", redis.xadd(f"{name}:lessons", fields)),
+    ):
+        twice = len(np.frombuffer(lesson["transitions"], TRANSITION))
+        assert run.verdict()[1] == {"twice in a visitor": 1, "twice in the model": twice}
+
+
+def test_a_planted_loss_and_a_changed_slate_are_caught(run):
+    skipped = {"id": "skipped", "visitor_id": "v", "item_id": "item-1", "timestamp": 1}
+    changed = values(run.rig.site, Topic.RECOMMENDATIONS)[0] | {"items": []}
+    planting = {Topic.EVENTS: skipped, Topic.RECOMMENDATIONS: changed}
+    run.traffic.send(
+        {Lane(topic, 0): [(None, json.dumps(it).encode(), ())] for topic, it in planting.items()}
+    )
+    run.traffic.accepted |= {"skipped", "never written"}
+
+    assert run.verdict()[1] == {
+        "accepted but in no topic": 1,
+        "lost to a visitor": 1,
+        "lost to the model": 1,
+        "no slate": 1,
+        "miscounted": 1,
+        "slate changed": 1,
+    }

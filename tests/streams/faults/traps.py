@@ -1,0 +1,113 @@
+"""The entry point of the harness's roles: `trodden` itself, with traps laid round its steps.
+
+A trap is a file that is named for a process and holds a step and what is to happen there.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from redis.commands.core import AsyncScript
+from redis.exceptions import ConnectionError as RedisConnectionError
+
+import streams.agents.worker
+import streams.jobs.snapshot
+import streams.web.server
+from models.warm_up import warm_up
+from streams.cli.main import main
+from streams.store.database import Database
+from streams.store.ledger import Claim
+from streams.store.parcels import Sender
+from streams.store.topics import Topic
+
+COMMIT_STEPS = [
+    "before the commit",
+    "after the commit",
+    "after the wait for the disk",
+    "after one batch of slates",
+    "after all slates",
+]
+SNAPSHOT_STEPS = ["after one batch of snapshots", "after all snapshots"]
+
+warm_up()  # once, in the process from which all roles are forked
+
+
+def run_role(arguments, environment, home):
+    os.environ.clear()
+    os.environ.update(environment)
+    with (home / "roles.log").open("a") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _lay(Path(home, f"trap-{os.getpid()}"))
+    if "HASTY" in environment:
+        streams.jobs.snapshot.BACKLOG_BYTES = 0
+    sys.argv = ["trodden", *arguments]
+    main()
+
+
+def _end_with_parent():
+    multiprocessing.parent_process().join()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _lay(trap):
+    def springs(step):
+        if not (trap.exists() and trap.read_text().startswith(f"{step}:")):
+            return False
+        what = trap.read_text().partition(":")[2]
+        trap.unlink()
+        if what:
+            os.kill(os.getpid(), signal.Signals[what])
+        return True
+
+    def around(owner, name):
+        def replace(wrapper):
+            original = getattr(owner, name)
+            setattr(owner, name, lambda *args, **named: wrapper(original, *args, **named))
+
+        return replace
+
+    def named(lane):
+        return "slates" if lane.topic is Topic.RECOMMENDATIONS else lane.topic
+
+    @around(Claim, "commit")
+    async def _(commit, claim, change):
+        springs("before the commit")
+        receipt = await commit(claim, change)
+        springs("after the commit")
+        return receipt
+
+    @around(AsyncScript, "__call__")
+    async def _(call, script, **arguments):
+        reply = await call(script, **arguments)
+        if isinstance(reply, list) and springs("the reply to a commit"):
+            await script.registered_client.connection_pool.disconnect()
+            raise RedisConnectionError("Connection closed by server.")
+        return reply
+
+    @around(Database, "reach_disk")
+    async def _(reach_disk, *arguments):
+        holds = await reach_disk(*arguments)
+        springs("after the wait for the disk")
+        return holds
+
+    @around(Sender, "_deliver")
+    async def _(deliver, sender, lane, batch):
+        end = await deliver(sender, lane, batch)
+        springs(f"after one batch of {named(lane)}")
+        return end
+
+    @around(Sender, "send")
+    async def _(send, sender, parcels):
+        for lane, records in parcels.items():
+            if lane.topic is Topic.SNAPSHOTS and springs("a chunk on its way"):
+                key, value, headers = records[0]
+                records[0] = key, value[:-9] + bytes([value[-9] ^ 1]) + value[-8:], headers
+        ends = await send(sender, parcels)
+        for lane in parcels:
+            springs(f"after all {named(lane)}")
+        return ends
