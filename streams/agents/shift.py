@@ -48,7 +48,7 @@ class Shift:
     ) -> None:
         self._database, self._replica, self._claim, self.survey = database, replica, claim, seen
         self._learning, self._erasures = learning, erasures
-        self._began = self._sweep_at = time.monotonic()
+        self._sweep_at = time.monotonic()
         self._frontier, self._outdated = Frontier(claim.positions), False
         self.backlog = Backlog(self.offsets(), deeds_in(learning.rules.rewards))
 
@@ -60,6 +60,7 @@ class Shift:
         lanes: Collection[Lane],
         learning: Learning,
         erasures: Erasures,
+        replica: Replica | None = None,
     ) -> Self:
         claim = Claim(database, await asyncio.to_thread(ensure_topics, database.site), warrant)
         await claim.take(lanes)
@@ -68,7 +69,7 @@ class Shift:
         if seen.topic_ids != claim.topic_ids or not seen.ends.keys() >= set(lanes):
             raise ServiceError("The topics have just changed.")
         await cls._move_into_range(claim, seen)
-        replica = await load_replica(database, learning.rules)
+        replica = replica or await load_replica(database, learning.rules)
         return cls(database, replica, claim, seen, learning, erasures)
 
     @classmethod
@@ -103,8 +104,15 @@ class Shift:
         self._outdated |= await self._database.warrant() != self._claim.warrant
 
     def is_over(self) -> bool:
-        stale = self._replica.drifted and time.monotonic() > self._began + _REBASE_INTERVAL
+        stale = self._replica.drifted and time.monotonic() > self._replica.loaded + _REBASE_INTERVAL
         return stale or self._outdated
+
+    async def hand_over(self) -> Replica | None:
+        """Its replica, if the next shift can go on with that and need not load one."""
+        if self.is_over() or await self._database.warrant() != self._claim.warrant:
+            return None
+        await self._replica.catch_up(self._claim.owner)
+        return self._replica
 
     async def work(self, parts: Mapping[Lane, Part]) -> None:
         """Apply all that can be. After an exception the replica is ahead of Redis: begin anew."""

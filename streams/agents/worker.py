@@ -60,13 +60,14 @@ class Worker:
                 await shift.work(fetch.parts)
                 route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
                 return
-        self._shift = shift = None  # the old replica goes before the new one is loaded
+        replica = await shift.hand_over() if shift else None
+        self._shift = shift = None  # an old replica goes before a new one is loaded
         database, terms = self._database, (self._learning, self.erasures)
         self._warrant = await vet(database, *terms)
         if fetch.is_stale():
             return
         self._lanes = fetch.lanes
-        self._shift = await Shift.begin(database, self._warrant, fetch.lanes, *terms)
+        self._shift = await Shift.begin(database, self._warrant, fetch.lanes, *terms, replica)
         self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
 
 

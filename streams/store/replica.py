@@ -1,6 +1,7 @@
 """A process's own copy of the model: a snapshot, plus the lessons after it in stream order."""
 
 import asyncio
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -41,7 +42,7 @@ class Replica:
         self.base: tuple[int, str] | None = None  # its snapshot's offset and lesson id
         # A worker learns its own lesson before those that overtake it on the way to the stream.
         # Bounded rows do not commute, so from then on its model differs a little from the others.
-        self.drifted = False
+        self.drifted, self.loaded = False, time.monotonic()
 
     async def catch_up(self, own: str = "", wait_ms: int | None = None) -> None:
         """Follow the new lessons, but for those of the author `own`, which it has learned."""
