@@ -20,7 +20,7 @@ from tests.streams.faults.harness import Run
 from tests.streams.faults.rig import Rig
 
 REPLAYED, SECONDS = 2_000_000, 1200
-# A wipe brings back only what the topics hold, so all wipes come before any record is deleted.
+# A wipe brings back only what the topics hold, and takes as long as learning it did.
 EARLY = {"redis_wiped": 3, "redis_wiped_and_its_rebuilder_killed": 1}
 LATE = {"retention": 3, "topic_recreated": 2}
 OF_JOBS = {"jobs_killed_in_a_snapshot": 6, "snapshot_damaged": 4, "everything_killed": 1}
@@ -50,12 +50,12 @@ def schedule(random, share):
         return random.sample(names, len(names))
 
     names = listed(ANY_TIME)
-    third = len(names) // 3
-    acts = [
-        names[:third] + listed(EARLY),
-        names[third : 2 * third] + listed(OF_JOBS),
-        names[2 * third :] + listed(LATE),
-    ]
+    early, late = len(names) // 10, 2 * len(names) // 3
+    acts = (
+        names[:early] + listed(EARLY),
+        names[early:late] + listed(OF_JOBS),
+        names[late:] + listed(LATE),
+    )
     first, second, last = (random.sample(act, len(act)) for act in acts)
     return [*first, *second, "jobs_absent", *last]
 

@@ -77,7 +77,7 @@ class Cluster:
         for node in nodes:
             self._processes[node].kill()
         for node in nodes:
-            self._processes[node].wait()
+            self._children.stop(f"Broker {node}")
 
 
 class Rig:
