@@ -6,6 +6,7 @@ SHARE scales the faults and the events down, keeping one fault of each kind. The
 logs are kept if the run fails.
 """
 
+import logging
 import os
 import shutil
 import sys
@@ -61,6 +62,7 @@ def schedule(random, share):
 
 
 def main(seed="1", share="1"):
+    logging.disable()  # the harness's own clients would report every retry
     names, scale = schedule(Random(int(seed)), float(share)), float(share)
     home, began, loads = Path(mkdtemp(prefix="faults-")), time.monotonic(), []
 

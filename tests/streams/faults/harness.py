@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from streams.local.ports import is_open
+from streams.store.replica import load_replica
 from streams.store.topics import INPUTS
 from tests.streams.faults.injecting import Faults
 from tests.streams.faults.rig import PATIENCE
 from tests.streams.faults.traffic import Traffic
 from tests.streams.faults.verifier import Verifier
-from tests.streams.running import eventually
+from tests.streams.running import eventually, with_database
 
 _LOG = 100_000  # events of one replay
 
@@ -62,10 +63,12 @@ class Run:
 
     def verdict(self):
         events, broken = self.verifier.verdict(self.traffic.accepted)
+        # The verifier has judged the lessons. A snapshot and those after it must come to the same.
+        [counted] = with_database(self.rig.site, load_replica).model.tables.ticks
+        broken["views off in a replica"] = abs(counted - events)
         expired = int(self.rig.redis.hget(f"{self.rig.site.name}:counts", "expired") or 0)
-        if expired != self.faults.expired:
-            broken["retention miscounted"] = abs(expired - self.faults.expired)
-        return events, broken
+        broken["retention miscounted"] = abs(expired - self.faults.expired)
+        return events, {kind: int(times) for kind, times in broken.items() if times}
 
     def close(self):
         self._over.set()

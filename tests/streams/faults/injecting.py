@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import operator
 import os
 import signal
 import time
@@ -48,14 +49,19 @@ class Faults:
         self._rig.start(name, "worker")
 
     def worker_killed(self):
-        """Time how long it takes until each live lane has a commit of later events."""
+        """Time how long it takes until each live lane has had a commit of some other worker."""
         rig, traffic, name = self._rig, self._traffic, self._victim()
+
+        def positions():
+            return rig.redis.hmget(self._key("positions"), [f"events/{it}" for it in range(8)])
+
         rig.spring(name, "after the commit")  # so it has lanes
         rig.catch_up()
         began, asked, failed = time.monotonic(), traffic.asked, traffic.failed
         rig.kill(name)
-        time.sleep(1)
-        rig.catch_up()
+        time.sleep(1)  # for any commit that it had sent
+        left = positions()
+        eventually(lambda: all(map(operator.ne, left, positions())), PATIENCE)
         took = time.monotonic() - began
         self.takeovers.append((took, traffic.asked - asked, traffic.failed - failed))
         rig.start(name, "worker")

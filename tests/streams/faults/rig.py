@@ -16,6 +16,7 @@ from streams.local.ports import LOOPBACK, free_ports, is_open
 from streams.local.programs import installed
 from streams.local.servers import JAVA_OPTIONS, start_servers
 from streams.settings import Site
+from streams.store.access import administering
 from streams.store.outages import OUTAGES
 from streams.store.positions import lag
 from streams.store.topics import Topic, survey
@@ -95,11 +96,17 @@ class Rig:
         self._forks.set_forkserver_preload(["tests.streams.faults.traps"])
 
     def start_roles(self):
+        if self.cluster:  # or the topics would have fewer replicas
+            eventually(lambda: self.retrying(self._brokers) == 3, PATIENCE)
         self.retrying(lambda: survey(self.site))
         self.start("web", "serve", "--port", self.port)
         self.start("jobs", "jobs")
         for name in self.workers:
             self.start(name, "worker")
+
+    def _brokers(self):
+        with administering(self.site) as admin:
+            return len(admin.describe_cluster()["brokers"])
 
     def start_redis(self):
         self.site = start_servers(

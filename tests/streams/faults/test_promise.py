@@ -62,14 +62,22 @@ def test_a_planted_double_count_is_caught(run):
     entries = redis.xrevrange(f"{name}:lessons")
     lessons = (msgspec.msgpack.decode(fields[b"lesson"]) for _, fields in entries)
     lesson = next(it for it in lessons if it["transitions"])
-    fields = {"after": redis.get(f"{name}:head"), "lesson": msgspec.msgpack.encode(lesson)}
+    fields = {
+        "after": redis.get(f"{name}:head"),
+        "author": "",
+        "lesson": msgspec.msgpack.encode(lesson),
+    }
 
     with (
         planted(run, "visitor:replay:past-0", pack(visitors, {})[0]),
         planted(run, "head", redis.xadd(f"{name}:lessons", fields)),
     ):
         twice = len(np.frombuffer(lesson["transitions"], TRANSITION))
-        assert run.verdict()[1] == {"twice in a visitor": 1, "twice in the model": twice}
+        assert run.verdict()[1] == {
+            "twice in a visitor": 1,
+            "twice in the model": twice,
+            "views off in a replica": twice,
+        }
 
 
 def test_a_planted_loss_and_a_changed_slate_are_caught(run):
@@ -85,6 +93,7 @@ def test_a_planted_loss_and_a_changed_slate_are_caught(run):
         "accepted but in no topic": 1,
         "lost to a visitor": 1,
         "lost to the model": 1,
+        "views off in a replica": 1,
         "no slate": 1,
         "miscounted": 1,
         "slate changed": 1,

@@ -6,14 +6,13 @@ Of Trodden it takes two record layouts and no code: it reads, decodes and counts
 import asyncio
 import threading
 import time
-import zlib
 from collections import Counter, defaultdict
 
 import msgspec
 import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from redis import Redis, RedisError
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
 from models.recommend.traffic import TRANSITION
 from models.recommend.visitor import VISITOR
@@ -117,11 +116,11 @@ class Verifier:
         """How many events there were, and a count of each kind of broken promise."""
         self.read_inputs()
         found = Counter({"accepted but in no topic": len(accepted - self._views.keys())})
-        for check in self._visitors, self._model, self._snapshots, self._slates, self._dead_letters:
+        for check in self._visitors, self._model, self._slates, self._dead_letters:
             found.update(check())
         counts = self._redis.hmget(f"{self._name}:counts", "events:applied", "replay:applied")
         found["miscounted"] = abs(sum(int(it or 0) for it in counts) - len(self._views))
-        return len(self._views), dict(+found)
+        return len(self._views), found
 
     def _visitors(self):
         due, found, keys = defaultdict(list), Counter(), {}
@@ -160,25 +159,6 @@ class Verifier:
             "lost to the model": (due - counted).total(),
             "twice in the model": (counted - due).total(),
         }
-
-    def _snapshots(self):
-        """Each whole snapshot of this chain has counted just the views of its lessons."""
-        chunks, chain, wrong = defaultdict(dict), self._chain(), 0
-        totals = np.cumsum([len(items) for items in reversed(chain.values())]).tolist()
-        due = dict(zip(reversed(chain), totals, strict=True))
-
-        def take(record):
-            chunk = msgspec.msgpack.decode(record.value)
-            chunks[record.key, chunk["checksum"]][chunk["number"]] = chunk["data"]
-
-        self._read("snapshots", take, {})
-        for (_, checksum), pieces in chunks.items():
-            data = b"".join(pieces[number] for number in sorted(pieces))
-            if xxh3_64_hexdigest(data) == checksum:
-                snapshot = msgspec.msgpack.decode(zlib.decompress(data))
-                ticks = int.from_bytes(snapshot["arrays"]["ticks"], "little")
-                wrong += due.get(snapshot["lesson_id"], ticks) != ticks
-        return {"wrong snapshot": wrong}
 
     def _slates(self):
         decode, contents, found = msgspec.json.Decoder(_Slate).decode, {}, Counter()
