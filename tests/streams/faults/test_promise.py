@@ -44,8 +44,10 @@ def run(new_site, tmp_path_factory):
 def planted(run, name, value):
     key = f"{run.rig.site.name}:{name}"
     original = run.rig.redis.set(key, value, get=True)
-    yield
-    run.rig.redis.set(key, original)
+    try:
+        yield
+    finally:
+        run.rig.redis.set(key, original)
 
 
 def test_no_event_is_lost_or_applied_twice(run):
@@ -64,20 +66,24 @@ def test_a_planted_double_count_is_caught(run):
     lesson = next(it for it in lessons if it["transitions"])
     fields = {
         "after": redis.get(f"{name}:head"),
-        "author": "",
+        "author": "the test",
         "lesson": msgspec.msgpack.encode(lesson),
     }
+    again = redis.xadd(f"{name}:lessons", fields)
 
     with (
         planted(run, "visitor:replay:past-0", pack(visitors, {})[0]),
-        planted(run, "head", redis.xadd(f"{name}:lessons", fields)),
+        planted(run, "head", again),
     ):
-        twice = len(np.frombuffer(lesson["transitions"], TRANSITION))
-        assert run.verdict()[1] == {
-            "twice in a visitor": 1,
-            "twice in the model": twice,
-            "views off in a replica": twice,
-        }
+        _, broken = run.verdict()
+    redis.xdel(f"{name}:lessons", again)
+
+    twice = len(np.frombuffer(lesson["transitions"], TRANSITION))
+    assert broken == {
+        "twice in a visitor": 1,
+        "twice in the model": twice,
+        "views off in a replica": twice,
+    }
 
 
 def test_a_planted_loss_and_a_changed_slate_are_caught(run):
