@@ -108,6 +108,11 @@ def _lay(trap):
                 key, value, headers = records[0]
                 records[0] = key, value[:-9] + bytes([value[-9] ^ 1]) + value[-8:], headers
         ends = await send(sender, parcels)
-        for lane in parcels:
-            springs(f"after all {named(lane)}")
+        if any(named(lane) == "slates" for lane in parcels):
+            springs("after all slates")
         return ends
+
+    @around(streams.jobs.snapshot, "write_snapshot")
+    async def _(write, *arguments):
+        await write(*arguments)
+        springs("after all snapshots")
