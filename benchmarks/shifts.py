@@ -37,13 +37,13 @@ def logs(*folders):
 
 
 def steady():
-    runs = [*product([False], [1, 20, 200, 2000], range(2)), *product([True], [100, 1000], [0])]
+    runs = [*product([False], [1, 20, 200, 2000], range(2)), (True, 100, 0)]
     for number, (shown, crowd, _) in enumerate(runs):
         sightings, _ = of_shop(100 + number, crowd, shown, 1_000_000)
         alarms = [it.description for it in ShiftDetector().observe(sightings)]
         print(f"{len(sightings.views):,} views, {crowd} at once, {shown=}: {alarms}", flush=True)
     for acceptance in (0.1, 0.5, 0.9):
-        rows = searches(1_000_000, acceptance, np.random.default_rng(0))
+        rows = searches(300_000, acceptance, np.random.default_rng(0))
         alarms = ShiftDetector().observe(Sightings(packed_searches=rows.tobytes()))
         print(f"{len(rows):,} searches, {acceptance=}: {[it.description for it in alarms]}")
 
