@@ -13,9 +13,10 @@ from itertools import islice, repeat
 from streams.agents.fetches import TICK, Part
 from streams.agents.intake import Entry, understand
 from streams.events import ReplayEnd
-from streams.store.topics import Lane, Topic
+from streams.store.topics import PARTITIONS, Lane, Topic
 
 BATCH = 4000
+_SMALLEST_BATCH = 250
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Backlog:
         last = {id(queue.entries[-1]) for queue in awaited}
         lanes = (zip(repeat(lane), queue.entries) for lane, queue in queues.items())
         batch, taken = [], dict.fromkeys(queues, 0)
-        for pair in islice(heapq.merge(*lanes, key=_order), BATCH):
+        for pair in islice(heapq.merge(*lanes, key=_order), _batch_size(topic, len(queues))):
             batch.append(pair)
             taken[pair[0]] += 1
             if id(pair[1]) in last or isinstance(pair[1].content, ReplayEnd):
@@ -76,6 +77,12 @@ class Backlog:
 
     def _of(self, topic: Topic) -> dict[Lane, _Queue]:
         return {lane: queue for lane, queue in self._queues.items() if lane.topic is topic}
+
+
+def _batch_size(topic: Topic, lanes: int) -> int:
+    """Within a batch a worker is blind to what the others learn, the more so the more they are."""
+    share = 1 if topic is Topic.CATALOG else min(lanes / PARTITIONS, 1)
+    return max(int(BATCH * share**2), _SMALLEST_BATCH)
 
 
 def _order(pair: tuple[Lane, Entry]) -> tuple[int, int]:

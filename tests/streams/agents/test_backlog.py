@@ -1,3 +1,5 @@
+import pytest
+
 from streams.agents.backlog import BATCH, Backlog
 from streams.agents.fetches import Part
 from streams.store.topics import Lane, Topic
@@ -38,6 +40,14 @@ def test_lanes_take_turns_when_times_are_equal():
 def test_a_full_lane_is_held_and_a_gap_is_passed():
     backlog = backlog_of(part(range(BATCH + 1)), Part([], 7, behind=False))
     assert backlog.full_lanes() == {FIRST}
-    assert len(seconds(backlog)) == BATCH
+    assert len(seconds(backlog)) == 250
     assert backlog.full_lanes() == set()
     assert backlog.next_offset(SECOND) == 7
+
+
+@pytest.mark.parametrize(("lanes", "size"), [(12, 4000), (8, 4000), (4, 1000), (1, 250)])
+def test_a_worker_that_shares_the_lanes_takes_smaller_batches(lanes, size):
+    parts = {Lane(Topic.EVENTS, number): part(range(500)) for number in range(lanes)}
+    backlog = Backlog(dict.fromkeys(parts, 0))
+    backlog.add(parts)
+    assert len(seconds(backlog)) == size
