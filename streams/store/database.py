@@ -73,13 +73,13 @@ class Database:
     async def run_id(self) -> str:
         """It changes when Redis restarts or fails over, which is when it may lose writes."""
         about = await self.redis.info()
-        if about["maxmemory"] and about["maxmemory_policy"] != "noeviction":
+        if about.get("maxmemory") and about.get("maxmemory_policy") != "noeviction":
             raise ServiceError("Redis would evict visitors. Set maxmemory-policy to noeviction.")
         return str(about["run_id"])
 
     async def is_full(self) -> bool:
         about = await self.redis.info("memory")
-        return bool(0 < 0.9 * about["maxmemory"] < about["used_memory"])
+        return bool(0 < 0.9 * about.get("maxmemory", 0) < about["used_memory"])
 
     async def warrant(self) -> str | None:
         """What workers may write under, unless this run of Redis has yet to be vetted."""

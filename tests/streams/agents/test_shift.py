@@ -86,6 +86,25 @@ def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, a
     with_database(site, work)
 
 
+def test_an_erasure_is_completed_if_redis_has_lost_the_web_roles_part(site):
+    async def work(database):
+        left = database.merged("v"), database.visitor_prefix(Topic.REPLAY) + "v"
+        await database.redis.mset(dict.fromkeys(left, "personal"))
+        await (await begin(database)).work({LANE: arrived(0, event("v", "", type="erase"))})
+        assert not await database.redis.exists(*left)
+
+    with_database(site, work)
+
+
+def test_a_position_past_the_end_of_its_lane_goes_back(site, caplog):
+    async def work(database):
+        await (await begin(database)).work({LANE: Part([], 5, behind=False)})
+        assert (await begin(database)).offsets() == {LANE: 0}
+
+    with_database(site, work)
+    assert f"Kafka has lost the end of {LANE}" in caplog.text
+
+
 def test_a_worker_takes_the_snapshot_when_the_lessons_pass_their_cap(site, monkeypatch):
     monkeypatch.setattr("streams.agents.shift.BACKLOG_CAP", 0)
 

@@ -45,12 +45,12 @@ class Run:
         replaying = ThreadPoolExecutor(1).submit(replay)
         for self._done, name in enumerate(names):
             failed, started = self.traffic.failed, time.monotonic()
-            getattr(self.faults, name)()
+            remark = getattr(self.faults, name)() or ""
             report(
                 f"{time.strftime('%T')} {self._done + 1:3} {name:38}"
                 f"{time.monotonic() - started:6.1f} s,"
                 f" {self.traffic.failed - failed} requests failed,"
-                f" {len(self.traffic.accepted):,} events so far"
+                f" {len(self.traffic.accepted):,} events so far {remark}"
             )
         self._done = len(names)
         replaying.result()

@@ -55,7 +55,9 @@ class Faults:
         def positions():
             return rig.redis.hmget(self._key("positions"), [f"events/{it}" for it in range(8)])
 
-        rig.spring(name, "after the commit")  # so it has lanes
+        for worker in rig.workers:  # so that none is still starting after an earlier fault
+            rig.spring(worker, "after the commit")
+            rig.keep(worker, "worker")
         rig.catch_up()
         began, asked, failed = time.monotonic(), traffic.asked, traffic.failed
         rig.kill(name)
@@ -65,6 +67,7 @@ class Faults:
         took = time.monotonic() - began
         self.takeovers.append((took, traffic.asked - asked, traffic.failed - failed))
         rig.start(name, "worker")
+        return f"taken over in {took:.1f} s"
 
     def worker_terminated(self):
         name = self._victim()
@@ -122,6 +125,7 @@ class Faults:
 
         before = refusals()
         redis.config_set("maxmemory", redis.info("memory")["used_memory"] // 2)
+        time.sleep(1.5)
         eventually(lambda: refusals() > before + 5, PATIENCE)
         redis.config_set("maxmemory", 0)
 

@@ -129,5 +129,7 @@ class Traffic:
             if process.exitcode == 0:
                 break
             time.sleep(1)
+            with suppress(*OUTAGES):  # or the faults would go without a replay until it lapses
+                self._rig.redis.delete(f"{self._rig.site.name}:lock:replay")
         self.accepted.update(ids)
         self.replayed += len(ids)

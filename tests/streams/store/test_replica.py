@@ -1,5 +1,6 @@
 import msgspec
 import pytest
+from redis.exceptions import OutOfMemoryError
 
 from models.errors import FormatError
 from models.recommend.model import Model
@@ -94,6 +95,24 @@ def test_no_snapshot_is_taken_of_commits_whose_output_is_unsent(site, monkeypatc
         assert await kept_snapshots(site) == []
 
     with_database(site, work)
+
+
+def test_a_full_redis_refuses_commits_and_can_still_be_trimmed(snapshotted, lessons):
+    async def work(database):
+        claim = await claimed(database, [LANE])
+        await database.redis.config_set("maxmemory", 1)
+        try:
+            with pytest.raises(OutOfMemoryError):
+                await claim.commit(Change({LANE: LaneChange(Position("id", 9))}, lessons[0]))
+            assert await database.is_full()
+            for _ in range(2):
+                await take_snapshot(database)
+        finally:
+            await database.redis.config_set("maxmemory", 0)
+        assert await database.redis.xlen(database.key("lessons")) == 1
+        assert contents((await load_replica(database)).model) == after(lessons)
+
+    with_database(snapshotted, work)
 
 
 def test_lost_snapshots_are_reported(snapshotted):

@@ -1,0 +1,103 @@
+"""No record stops a worker, however close it comes to being a proper one."""
+
+import base64
+import json
+
+import msgspec
+import numpy as np
+from aiokafka import ConsumerRecord
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.ontology.records import Recipe
+from models.recommend.lesson import Lesson
+from models.recommend.model import Model
+from models.recommend.step import END_OF_TIME
+from streams.agents.batch import Batch
+from streams.agents.foretold import Foretold
+from streams.agents.intake import understand
+from streams.rollout import Rollout
+from streams.store.erasures import Erasures
+from streams.store.outbox import packed
+from streams.store.positions import Position
+from streams.store.topics import CATALOG, Lane, Topic, lanes_of
+from tests.streams.agents.fetched import ARRIVAL
+
+NAMES = st.sampled_from(["a", "b", "c", "\0", " > ", "é|😀", "x" * 1024])
+TEXTS = NAMES | st.just("")
+NUMBERS = st.sampled_from([0, 1, 7, 10**12, 1e-320, 1e308, -1e308, 2**63])
+COUNTS = st.sampled_from([0, 1, 7, 10**12])
+TIMES = st.sampled_from(
+    [0, 1, ARRIVAL, 2.5e20, "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"]
+)
+KINDS = "session_end purchase impression login erase query accept reject modify add_to_cart leave"
+
+ITEMS = st.fixed_dictionaries(
+    {"item_id": NAMES},
+    optional={
+        "title": TEXTS,
+        "categories": TEXTS,
+        "page_of": TEXTS,
+        "attributes": st.dictionaries(TEXTS, TEXTS),
+        "filing": st.fixed_dictionaries(
+            {
+                "concepts": st.dictionaries(TEXTS, st.sampled_from([0, 1e-320, 1e-30, 1])),
+                "elementary": st.lists(TEXTS, max_size=3),
+                "terms": st.binary(max_size=20).map(lambda it: base64.b64encode(it).decode()),
+                "page_of": TEXTS,
+            }
+        ),
+    },
+)
+SERVED = st.fixed_dictionaries(
+    {
+        "items": st.lists(st.fixed_dictionaries({"item_id": NAMES, "score": NUMBERS}), max_size=5),
+        "explored": st.booleans(),
+        "probability": NUMBERS,
+    }
+)
+EVENTS = st.fixed_dictionaries(
+    {
+        "type": st.just("view") | st.sampled_from(KINDS.split()),
+        "id": st.uuids().map(str),
+        "timestamp": TIMES,
+        "count": COUNTS,
+        "expected": COUNTS | st.just(1e-320),
+        "action": st.sampled_from(["suggest", "execute"]),
+        **dict.fromkeys(["visitor_id", "item_id", "anonymous_id", "slate_id"], NAMES),
+    },
+    optional={"served": SERVED, "session_id": TEXTS},
+)
+CATALOGUE = st.lists(
+    ITEMS.map(lambda item: (item["item_id"].encode(), item))
+    | st.tuples(st.sampled_from([None, b"", b"\xff", b"a", b"!blocked:"]), st.none() | ITEMS),
+    max_size=6,
+)
+
+
+def sorted_batch(lane, keyed):
+    values = (value and json.dumps(value).encode() for _, value in keyed)
+    records = [
+        ConsumerRecord("topic", 0, offset, ARRIVAL, 1, keyed[offset][0], value, None, 0, 0, ())
+        for offset, value in enumerate(values)
+    ]
+    batch = Batch(lane.topic, dict.fromkeys(lanes_of(lane.topic), Position()))
+    batch.sort(((lane, it) for it in understand(lane.topic, records)), Erasures(), Foretold())
+    return batch
+
+
+@given(CATALOGUE, st.lists(EVENTS, min_size=8, max_size=20), st.sampled_from(["events", "replay"]))
+def test_odd_records_are_learned_or_set_aside(catalogue, events, topic):
+    model = Model()
+    sorted_batch(CATALOG, catalogue).file(model, Recipe())
+    batch = sorted_batch(Lane(Topic(topic), 0), [(None, event) for event in events])
+    states, horizons = dict.fromkeys(batch.involved()), dict.fromkeys(range(8), END_OF_TIME)
+    batch.learn(model, states, horizons, Rollout(0.5))
+    change = batch.finish(lambda _: len(events))
+
+    fates = [f"{topic}:{fate}" for fate in ("applied", "repeat", "late", "impossible")]
+    assert sum(change.counts[it] for it in [*fates, "dead_letters"]) == len(events)
+    lesson = msgspec.msgpack.decode(msgspec.msgpack.encode(change.lesson), type=Lesson)
+    # A NaN that reaches a weight becomes the least integer.
+    assert np.abs(np.frombuffer(lesson.changes, "<i4").astype(float)).max(initial=0) < 2**30
+    assert not any(b'"score":null' in packed(lane.parcels) for lane in change.lanes.values())
