@@ -29,7 +29,7 @@ class Foretold:
         return cls(map(bytes.decode, known))
 
     def repeats(self, entry: Entry) -> bool:
-        """Whether an earlier batch had the event. Within a batch, its visitor knows its id."""
+        """Whether the event has come before, dated in the future. If it is now, it is noted."""
         event = entry.event
         if not (event and event.live):
             return False
@@ -37,9 +37,12 @@ class Foretold:
         if not (ahead or self._known):
             return False
         name = xxh3_64_hexdigest(f"{event.visitor_id}\0{event.id}".encode())
+        if name in self._known:
+            return True
         if ahead:
+            self._known.add(name)
             self.new[name] = _stamp(entry)
-        return name in self._known
+        return False
 
 
 def _stamp(entry: Entry) -> int:

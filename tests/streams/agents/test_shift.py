@@ -72,15 +72,16 @@ def test_a_visitor_stays_active_until_what_another_worker_forwards_has_come(site
 
 @pytest.mark.parametrize("ahead", [1, 600, 10 * HOUR])
 def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, ahead):
-    view = event("v", "a", timestamp=time.time() - HOUR + ahead)
+    view = event("v", "a", timestamp=time.time() - 2 * HOUR + ahead)
 
     async def work(database):
         shift = await begin(database)
-        await shift.work({LANE: arrived(HOUR, view)})
+        backlog = [*arrived(2 * HOUR, view).records, *arrived(HOUR, view, offset=1).records]
+        await shift.work({LANE: Part(backlog, 2, behind=False)})
         assert not await is_active(database)
-        await shift.work({LANE: arrived(0, view, offset=1)})
+        await shift.work({LANE: arrived(0, view, offset=2)})
         assert (await database.counts())["events:applied"] == 1
-        await shift.work({LANE: arrived(0, event("v", "b"), offset=2)})
+        await shift.work({LANE: arrived(0, event("v", "b"), offset=3)})
         assert (await database.counts())["events:applied"] == 2
 
     with_database(site, work)
