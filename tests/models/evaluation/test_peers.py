@@ -4,6 +4,7 @@ from math import exp, log, sqrt
 import numpy as np
 import pytest
 
+from models.evaluation.comparison import PEERS
 from models.evaluation.experiments import encode_log
 from models.evaluation.past import past_of
 from models.evaluation.peers import sequential_rules, vstan
@@ -112,3 +113,12 @@ def test_tuning_follows_the_setting_that_has_been_best_so_far(past):
     assert hits[200:1000].all()
     assert not hits[1000:1200].any()
     assert hits[1700:].all()
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_no_peer_looks_ahead(past, name):
+    other_future = past.items.copy()
+    other_future[1900:] = other_future[1900:][::-1]
+    rankings = [PEERS[name](it, VIEWS[1500:]) for it in (past, past._replace(items=other_future))]
+    assert (rankings[0][:400] == rankings[1][:400]).all()
+    assert (rankings[0][400:] != rankings[1][400:]).any()

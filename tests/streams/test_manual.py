@@ -1,0 +1,150 @@
+"""Runs the manual's commands and examples as they are written, and follows its links."""
+
+import gzip
+import hmac
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from models.tightening.search import Trail
+from streams.alarms import Alarm
+from streams.events import Slate
+from streams.keys import Keys
+from streams.web.advice import SearchAnswer
+from streams.web.offers import Recommendation
+from tests.streams.local.stacks import stack
+from tests.streams.running import answer_of, environment, eventually, trodden
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+OWN_TEST = "integrating.md", "deploying.md"  # web/test_script.py and deploy/ follow these
+# The fixture below is `up`, web/test_demo.py runs the demo, and two of them run this test.
+NOT_RUN_HERE = re.compile(r"trodden (up|demo)\b|pytest$|\.ci/run$|python (-m )?benchmarks")
+REQUEST = (
+    '192.0.2.1 - - [31/Jan/2024:09:30:0{} +0000] "GET /products/{} HTTP/1.1" 200 1 "-" "Firefox"\n'
+)
+
+
+def blocks(language, pages=PAGES):
+    found = (re.findall(rf"(?s)```{language}\n(.*?)\n```", page.read_text()) for page in pages)
+    return [block for on_page in found for block in on_page]
+
+
+def commands():
+    pages = [page for page in PAGES if page.name not in OWN_TEST]
+    lines = "\n".join(blocks("sh", pages)).replace("\\\n", "").splitlines()
+    return list(dict.fromkeys(re.sub(r"uv run |\s+# .*", "", line) for line in lines))
+
+
+def examples():
+    decoder = json.JSONDecoder()
+    for block in blocks("json"):
+        while block := block.strip():
+            example, end = decoder.raw_decode(block)
+            yield example
+            block = block[end:]
+
+
+@pytest.fixture(scope="module")
+def service(new_site, tmp_path_factory):
+    [rewards] = re.findall(r'TRODDEN_REWARDS="(.*)" trodden up', "\n".join(commands()))
+    settings = new_site().environment() | {"TRODDEN_REWARDS": rewards}
+    home = tmp_path_factory.mktemp("home")
+    with stack("up", home, **settings) as (_, _, web):
+        yield web, settings | {"TRODDEN_HOME": str(home), "TRODDEN_ADMIN_KEY": ""}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, write_events, shop_log, catalog_file):
+    """With the files that the manual speaks of."""
+    folder, events = tmp_path_factory.mktemp("manual"), write_events(shop_log[:2000]).read_bytes()
+    requests = "".join(REQUEST.format(*it) for it in enumerate(["bike", "bell"]))
+    (folder / "clicks").mkdir()
+    for name, content in {
+        "events.csv.gz": gzip.compress(events),
+        "clicks/monday.csv": events.replace(b"visitor_id", b"Cookie"),
+        "access.log.gz": gzip.compress(requests.encode()),
+        "items.csv": catalog_file.read_bytes(),
+        "products_export.csv": b"Handle,Title,Variant SKU\nbike,Bike,B-1\nbell,Bell,P-1\n",
+    }.items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def test_the_commands_and_the_events(service, folder, site):
+    web, settings = service
+    events = [it for it in examples() if "type" in it]
+    assert web.post("/v1/events", json=events).json() == {"accepted": len(events)}
+    eventually(lambda: web.get("/v1/visitors/user-42").is_success)
+
+    lines = [line for line in commands() if not NOT_RUN_HERE.search(line)]
+    script = "\n".join(['curl() { command curl -sS --fail --noproxy "*" "$@"; }', *lines])
+    script = script.replace("8000", str(web.base_url.port))
+    script = script.replace("trodden restore", f"TRODDEN_SITE={site.name} trodden restore")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    options = {"cwd": folder, "env": environment(**settings, PATH=path), "text": True}
+    done = subprocess.run(["sh", "-exc", script], capture_output=True, **options)
+
+    assert done.returncode == 0, done.stderr
+    assert '"action":"suggest","count":80' in done.stdout
+    assert "Trodden" in (folder / "report.html").read_text()
+    assert answer_of("status", **site.environment())["applied"] > 2000
+
+
+def test_the_files_of_the_ontology(tmp_path, write_events, shop_log):
+    catalog, edges = tmp_path / "items.csv", tmp_path / "edges.csv"
+    for path, block in zip((catalog, edges), blocks("csv"), strict=True):
+        path.write_text(block)
+    done = trodden(
+        "evaluate", write_events(shop_log[:50]), "--catalog", catalog, "--ontology", edges
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_each_answer_and_record_has_exactly_the_fields_of_one_of_ours():
+    kinds = Recommendation, SearchAnswer, Slate, Trail, Alarm
+    by_fields = {frozenset(kind.__struct_fields__): kind for kind in kinds}
+    shown = [it for it in examples() if "type" not in it]
+    assert {type(msgspec.convert(it, by_fields[frozenset(it)])) for it in shown} == set(kinds)
+
+
+def test_the_token():
+    names = {"hmac": hmac, "secret_key": "key", "user_id": "user-42"}
+    exec(*blocks("python"), names)
+    assert names["token"] == Keys("key").token_for("user-42")
+
+
+def test_each_benchmark_that_is_named_can_be_loaded(monkeypatch):
+    """They take minutes, and no test asserts a speed."""
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    text = "".join(page.read_text() for page in PAGES)
+    names = set(re.findall(r"python (?:-m )?benchmarks[/.](\w+)", text))
+    assert len(names) > 5
+    for name in names:
+        import_module(f"benchmarks.{name}")
+
+
+def test_each_setting_is_on_its_page():
+    source = "".join(file.read_text() for file in (ROOT / "streams").rglob("*.py"))
+    known, listed = (
+        set(re.findall(r"TRODDEN_[A-Z_]*[A-Z]\b", text))
+        for text in (source, (ROOT / "docs" / "settings.md").read_text())
+    )
+    assert known == listed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
