@@ -21,7 +21,7 @@ from playwright.sync_api import sync_playwright
 from models.evaluation.offline import OfflineLearner
 from models.evaluation.shop import Shop
 from models.monitoring.history import DAY, KEPT, Columns, columns_of
-from models.monitoring.shifts import ShiftDetector
+from models.monitoring.shifts.detector import ShiftDetector
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
 from models.recommend.event import encode

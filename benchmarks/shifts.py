@@ -13,7 +13,7 @@ from itertools import permutations, product
 import numpy as np
 from shift_traffic import of_demo, of_log, of_shop, searches
 
-from models.monitoring.shifts import ShiftDetector
+from models.monitoring.shifts.detector import ShiftDetector
 from models.monitoring.sightings import Sightings
 
 SEEDS = range(5)

@@ -16,7 +16,7 @@ from models.evaluation.peers.counting import item_to_item, top_from_category
 from models.evaluation.peers.tuning import tuned
 from models.evaluation.scores import Marks, Score, score, slices_of
 from models.evaluation.trial import Trial, rankings_in
-from models.monitoring.shifts import Shift, ShiftDetector
+from models.monitoring.shifts.detector import Shift, ShiftDetector
 from models.recommend.event import Event
 from models.recommend.keys import keys_of
 from models.recommend.model import Model

@@ -8,21 +8,21 @@ from typing import Annotated
 import typer
 
 from models.errors import TroddenError
-from streams.cli import backup, data, service, tightening
+from streams.cli import backup, data, roles, service, status, tightening
 from streams.cli.evaluate import evaluate
 from streams.logs import start_logging
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
 
-for command in service.demo, service.up, service.status, service.keys, data.replay, evaluate:
+for command in service.demo, service.up, status.status, status.keys, data.replay, evaluate:
     app.command()(command)
 app.command()(backup.backup)
 app.command()(backup.restore)
-for role in service.worker, service.serve, service.jobs:
+for role in roles.worker, roles.serve, roles.jobs:
     app.command(rich_help_panel="One role each, for deployments")(role)
-app.command("compile", hidden=True)(service.compile_kernels)
-app.command(hidden=True)(service.visitors)
+app.command("compile", hidden=True)(roles.compile_kernels)
+app.command(hidden=True)(roles.visitors)
 app.add_typer(catalog, name="catalog")
 catalog.command()(data.load)
 app.add_typer(tightening.app, name="tightening")

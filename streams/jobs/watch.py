@@ -9,7 +9,7 @@ from redis.exceptions import WatchError
 
 from models.errors import ServiceError
 from models.monitoring.history import columns_of
-from models.monitoring.shifts import Shift, ShiftDetector
+from models.monitoring.shifts.detector import Shift, ShiftDetector
 from streams.alarms import Alarm
 from streams.events import Source, milliseconds_now, moment
 from streams.store.alarms import note_alarms

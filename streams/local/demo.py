@@ -33,13 +33,6 @@ from streams.store.policies import versions_in
 from streams.store.reading import mirror
 from streams.store.topics import Topic
 
-# So that a minute shows what would take a real site hours. The user's own settings come first.
-SETTINGS = {
-    "TRODDEN_HOLDOUT": "0.1",
-    "TRODDEN_QTP_EXPLORATION": "0.3",
-    "TRODDEN_QTP_INTERVAL": "3",
-}
-
 _VISITORS, _SEARCHERS = 200, 40  # at once
 _DWELL = 0.4  # mean seconds on a page
 _UNSHOWN = 0.35  # the share of visits whose pages show no slate

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import msgspec
 
-from models.monitoring.history import MINUTE
 from streams.alarms import Alarm
 from streams.events import milliseconds_now, moment
 from streams.store.alarms import stored_alarms
@@ -13,6 +12,7 @@ from streams.store.database import Database
 from streams.store.positions import lag
 from streams.store.topics import Survey, Topic
 
+_JOBS_PATIENCE = 60_000  # milliseconds
 _FATES = "applied", "repeat", "late", "impossible"
 
 
@@ -56,8 +56,8 @@ async def read_vitals(database: Database) -> Vitals:
 async def read_alarms(database: Database) -> list[Alarm]:
     """The latest come first. The jobs role cannot report its own absence, so each reader does."""
     alarms, checked = await stored_alarms(database), (await read_vitals(database)).checked
-    if 0 < checked < milliseconds_now() - MINUTE:
+    if 0 < checked < milliseconds_now() - _JOBS_PATIENCE:
         told = "The jobs role has stopped. Refits, history and other alarms are overdue"
-        times = moment(checked + MINUTE), moment(checked)
+        times = moment(checked + _JOBS_PATIENCE), moment(checked)
         alarms.insert(0, Alarm(f"jobs-{checked}", "jobs", "live", *times, told))
     return alarms

@@ -8,7 +8,7 @@ import pytest
 from models.errors import FormatError
 from models.evaluation.loop import closed_loop
 from models.evaluation.shop import Shop
-from models.monitoring.shifts import Shift, ShiftDetector
+from models.monitoring.shifts.detector import Shift, ShiftDetector
 from models.monitoring.sightings import Sightings
 from models.recommend.keys import keys_of
 from tests.models.monitoring.traffic import HOUR, SECOND, Traffic

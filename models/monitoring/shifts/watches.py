@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.monitoring.shift_history import COHORTS, Change, Gauges, History
-from models.monitoring.shift_moves import Kind, Move
-from models.monitoring.shift_themes import FOLLOWED, Themes, name_in, notable
+from models.monitoring.shifts.blocks import COHORTS, Change, Gauges, History
+from models.monitoring.shifts.moves import Kind, Move
+from models.monitoring.shifts.themes import FOLLOWED, Themes, name_in, notable
 from models.monitoring.sightings import Sightings
 
 VIEWS = 500  # in a block

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.monitoring.shift_history import Change, History
-from models.monitoring.shift_watches import VIEWS, Column
+from models.monitoring.shifts.blocks import Change, History
+from models.monitoring.shifts.watches import VIEWS, Column
 
 Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from models.arrays import Array
 from models.formats import Versioned, check_format
-from models.monitoring.shift_moves import Move, describe, note
-from models.monitoring.shift_recovery import Outcome, Recovery
-from models.monitoring.shift_watches import Finding, SearchWatch, ViewWatch
+from models.monitoring.shifts.moves import Move, describe, note
+from models.monitoring.shifts.recovery import Outcome, Recovery
+from models.monitoring.shifts.watches import Finding, SearchWatch, ViewWatch
 from models.monitoring.sightings import Sightings
 
 FORMAT = 1

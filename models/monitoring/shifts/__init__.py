@@ -1,0 +1,1 @@
+"""Detects shifts in what visitors do. `detector.py` is its entry."""

@@ -1,0 +1,82 @@
+"""The commands that say how the service stands, and what its keys are."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.output import AsJson, print_fields, print_json
+from streams.cli.waiting import result_of
+from streams.local.home import find_site
+from streams.settings import read_settings
+
+if TYPE_CHECKING:
+    from models.evaluation.lift import Lift
+
+_LATEST_ALARMS = 5
+
+
+def status(as_json: AsJson = False) -> None:
+    """Show the servers, the workers, the lag, the counts and the alarms."""
+    from streams.jobs.status import read_status
+
+    found = result_of(read_status(find_site(read_settings())))
+    if as_json:
+        print_json(found)
+        return
+    workers = ", ".join(f"{worker.pid} on {worker.host}" for worker in found.workers)
+    gone = {"Expired unlearned": found.expired, "Missing from a rebuild": found.forgotten}
+    print_fields(
+        {
+            "Site": f"{found.site} (Trodden {found.version}, format {found.format})",
+            "Kafka": found.kafka,
+            "Redis": found.redis,
+            "Workers": workers or "none is running",
+            "Applied": f"{found.applied:,} events",
+            "Set aside": f"{found.repeats:,} repeats, {found.late:,} late, "
+            f"{found.impossible:,} impossible, {found.erased:,} erased, "
+            f"{found.dead_letters:,} not understood",
+            "Searches": f"{found.searches:,} logged, policy version {found.policy_version}",
+            "Lag": ", ".join(f"{topic} {records:,}" for topic, records in found.lag.items()),
+            "Live usefulness": found.live_usefulness,
+            "Alarms": f"{sum(it.is_open for it in found.alarms)} open",
+        }
+        | {name: f"{number:,} records" for name, number in gone.items() if number}
+    )
+    for alarm in [it for at, it in enumerate(found.alarms) if it.is_open or at < _LATEST_ALARMS]:
+        print(
+            f"\n{alarm.timestamp:%Y-%m-%d %H:%M:%S} UTC, {alarm.source}, {alarm.outcome}\n  {alarm}"
+        )
+    for trial in found.trials:
+        live, held_out = trial.slates
+        print(
+            f"\nHoldout {trial.holdout:.1%} ({trial.baseline}): {held_out:,} slates, {live:,} live"
+        )
+        print_fields(
+            {
+                "Follows a slate": _worded(trial.follows),
+                "Conversions a session": _worded(trial.conversions),
+            }
+        )
+
+
+def _worded(found: "Lift") -> str:
+    if found.lift is None or found.interval is None:
+        return "too few to tell yet"
+    lift = "{:+.1%} (95%: {:+.1%} to {:+.1%})".format(found.lift, *found.interval)
+    return f"{found.live:.4f} against {found.holdout:.4f}, a lift of {lift}"
+
+
+def keys(
+    secret: Annotated[bool, typer.Option("--secret", help="Print the secret key alone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the publishable key, for pages, and the secret one, for your servers."""
+    from streams.keys import read_keys
+
+    found = read_keys()
+    if secret:
+        print(found.secret)
+    elif as_json:
+        print_json({"publishable": found.publishable, "secret": found.secret})
+    else:
+        print_fields({"Publishable": found.publishable, "Secret": found.secret})
