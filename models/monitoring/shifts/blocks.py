@@ -55,7 +55,7 @@ class Change(NamedTuple):
     cut: int  # the first stretch in which it holds
 
 
-class History(msgspec.Struct):
+class Blocks(msgspec.Struct):
     """Sums over stretches of blocks that grow longer with age, as in ADWIN."""
 
     sums: Array  # by stretch, oldest first, then by column and by cohort

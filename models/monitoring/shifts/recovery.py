@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.monitoring.shifts.blocks import Change, History
+from models.monitoring.shifts.blocks import Blocks, Change
 from models.monitoring.shifts.watches import VIEWS, Column
 
 Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
@@ -39,7 +39,7 @@ class Recovery(msgspec.Struct):
     settled: int = 0  # the block at which it was said to have
 
     @classmethod
-    def after(cls, change: Change, history: History) -> "Recovery | None":
+    def after(cls, change: Change, history: Blocks) -> "Recovery | None":
         slates, followed = history.around(change)[0, _COUNTED].tolist()
         if slates < _LEAST_SLATES:
             return None
@@ -51,7 +51,7 @@ class Recovery(msgspec.Struct):
     def is_over(self) -> bool:
         return len(self.counts) >= _LONGEST
 
-    def follow(self, history: History) -> None:
+    def follow(self, history: Blocks) -> None:
         """Take in its latest block."""
         slates, followed = history.totals[-1, _COUNTED].tolist()
         self.counts.append((slates, followed))

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.monitoring.shifts.blocks import COHORTS, Change, Gauges, History
+from models.monitoring.shifts.blocks import COHORTS, Blocks, Change, Gauges
 from models.monitoring.shifts.moves import Kind, Move
 from models.monitoring.shifts.themes import FOLLOWED, Themes, name_in, notable
 from models.monitoring.sightings import Sightings
@@ -71,7 +71,7 @@ def _blocks(rows: Array, size: int) -> tuple[Iterator[Block], Array]:
 
 
 class ViewWatch(msgspec.Struct):
-    history: History
+    history: Blocks
     themes: Themes
     loads: Array  # each cohort's recent views
     waiting: bytes = b""  # less than a block
@@ -80,7 +80,7 @@ class ViewWatch(msgspec.Struct):
 
     @classmethod
     def new(cls) -> Self:
-        return cls(History.of(len(Column) + FOLLOWED), Themes.none(), np.zeros(COHORTS))
+        return cls(Blocks.of(len(Column) + FOLLOWED), Themes.none(), np.zeros(COHORTS))
 
     def take(self, sightings: Sightings) -> tuple[Iterator[Block], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
@@ -163,13 +163,13 @@ class ViewWatch(msgspec.Struct):
 
 
 class SearchWatch(msgspec.Struct):
-    history: History
+    history: Blocks
     waiting: bytes = b""
     blocks: int = 0
 
     @classmethod
     def new(cls) -> Self:
-        return cls(History.of(2))
+        return cls(Blocks.of(2))
 
     def take(self, sightings: Sightings) -> Iterator[Block]:
         searches = Sightings(packed_searches=self.waiting + sightings.packed_searches).searches
