@@ -96,18 +96,27 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
     encoded["slate_id"] = keys_of([event.slate_id for event in events])
     encoded["live"] = [event.live for event in events]
 
-    others = np.flatnonzero(encoded["item"] == 0).tolist()
-    kinds = [events[row].kind for row in others]
-    encoded["closes"][others] = [not kind for kind in kinds]
-    encoded["reward"][others] = [rewards.get(kind, 0) for kind in kinds]
-    encoded["effect"][others] = [_EFFECTS.get(kind, Effect.NONE) for kind in kinds]
-    encoded["subject"][others] = keys_of(events[row].subject for row in others)
-
-    slates = {row: event.served for row, event in enumerate(events) if event.served}
-    answered, padding = list(slates), [""] * SLATE_SIZE
-    items = keys_of(item for it in slates.values() for item in [*it.items, *padding][:SLATE_SIZE])
-    encoded["answered"][answered], encoded["served"][answered] = True, items.reshape(-1, SLATE_SIZE)
-    encoded["explored"][answered] = [it.explored for it in slates.values()]
-    encoded["shown"][answered] = [it.shown for it in slates.values()]
-    encoded["held_out"][answered] = [it.held_out for it in slates.values()]
+    if others := [row for row, event in enumerate(events) if not event.item_id]:
+        _encode_others(encoded, others, [events[row] for row in others], rewards)
+    if slates := {row: event.served for row, event in enumerate(events) if event.served}:
+        _encode_slates(encoded, np.array(list(slates)), list(slates.values()))
     return encoded
+
+
+def _encode_others(
+    encoded: Array, rows: list[int], events: list[Event], rewards: Mapping[str, float]
+) -> None:
+    kinds = [event.kind for event in events]
+    encoded["closes"][rows] = [not kind for kind in kinds]
+    encoded["reward"][rows] = [rewards.get(kind, 0) for kind in kinds]
+    encoded["effect"][rows] = [_EFFECTS.get(kind, Effect.NONE) for kind in kinds]
+    encoded["subject"][rows] = keys_of(event.subject for event in events)
+
+
+def _encode_slates(encoded: Array, rows: Array, slates: list[Served]) -> None:
+    padding = [""] * SLATE_SIZE
+    items = keys_of(item for it in slates for item in [*it.items, *padding][:SLATE_SIZE])
+    encoded["answered"][rows], encoded["served"][rows] = True, items.reshape(-1, SLATE_SIZE)
+    encoded["explored"][rows] = [it.explored for it in slates]
+    encoded["shown"][rows] = [it.shown for it in slates]
+    encoded["held_out"][rows] = [it.held_out for it in slates]

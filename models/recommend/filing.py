@@ -32,7 +32,8 @@ _FILED = np.dtype(
 def encode_filings(filings: Mapping[str, Filing]) -> Array:
     filed, each = np.zeros(len(filings), _FILED), filings.values()
     filed["key"] = keys_of(filings)
-    filed["page_of"] = short_keys(it.page_of for it in each) * [bool(it.page_of) for it in each]
+    pages = {at: it.page_of for at, it in enumerate(each) if it.page_of}
+    filed["page_of"][list(pages)] = short_keys(pages.values())
     sizes = np.array([len(it.concepts) for it in each])
     used = np.arange(ITEM_CONCEPTS) < sizes[:, None]
     filed["concepts"][used] = short_keys(chain.from_iterable(it.concepts for it in each))

@@ -69,7 +69,8 @@ class Model:
 
     def follow(self, lesson: Lesson) -> None:
         """Apply a lesson. Models that follow the same lessons in order are bit-identical."""
-        self.add_items(lesson.new_items)
+        if lesson.new_items:
+            self.add_items(lesson.new_items)
         if lesson.filings:
             self._file(lesson.filings)
         self._bar(Bar.GONE, dict.fromkeys(lesson.gone, True))

@@ -5,6 +5,7 @@ import numpy as np
 from models.arrays import Record
 from models.kernel import kernel
 from models.ontology.records import ITEM_CONCEPTS
+from models.prefetch import prefetch
 from models.recommend.index import slot_of
 from models.recommend.newcomers import is_newcomer, views_since
 from models.recommend.popularity import BRIEF, LONG, MEDIUM, log_views
@@ -40,6 +41,7 @@ def describe(tables: Tables, work: Workspace, visitor: Record) -> None:
                 _COUNT if signal in (Signal.NEXT_COUNT.value, Signal.PAIR_COUNT.value) else _SHARE
             )
             visitor.signals[signal, candidate] = log_byte(unit * scratch.evidence[place, signal])
+        prefetch(tables.concepts, item.concepts[0])
         _describe_traffic(visitor, candidate, item, tables.ticks[0])
         _describe_arrival(tables, scratch, visitor, candidate)
     _describe_concepts(tables, work, visitor)
@@ -101,8 +103,10 @@ def _describe_concepts(tables: Tables, work: Workspace, visitor: Record) -> None
 def _trend_byte(tables: Tables, item: Record) -> int:
     total, concepts = np.float32(0), 0
     for concept in item.concepts:
+        if concept == 0:  # they fill from the front
+            break
         total += tables.concepts[np.uint32(concept)].trend
-        concepts += concept != 0
+        concepts += 1
     return min(max(int(80 + 3 * LEVEL * total / max(concepts, 1)), 0), 255)
 
 
@@ -112,6 +116,8 @@ def cosines(work: Workspace, item: Record) -> tuple[float, float]:
     interest = affinity = np.float32(0)
     for entry in range(ITEM_CONCEPTS):
         concept = np.uint32(item.concepts[entry])
+        if concept == 0:
+            break
         interest += work.by_concept[concept, _X] * item.influence[entry]
         affinity += work.by_concept[concept, _U] * item.influence[entry]
     unit = 1 / max(item.norm, 1e-6)

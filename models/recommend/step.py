@@ -75,7 +75,7 @@ def step(
     for row in [row for row in searches.open if not records["active"][row]]:
         searches.abandon(row)
 
-    heard = np.ma.array(records["clock"], mask=~records["active"]).tolist()
+    heard = [clock if active else None for active, clock in records[["active", "clock"]].tolist()]
     visitor_ids, updated = list(visitors), map(Updated, pack(records, searches.stored()), heard)
     cohorts = (keys_of(visitor_ids) % COHORTS)[encoded["visitor"]]
     sightings = _sightings(model, results, cohorts, [trail for _, trail in searches.ended])
