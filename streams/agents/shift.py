@@ -18,7 +18,7 @@ from streams.agents.foretold import Foretold
 from streams.agents.forwarding import Frontier
 from streams.agents.intake import Entry
 from streams.events import deeds_in, milliseconds_now
-from streams.jobs.snapshot import BACKLOG_CAP, take_snapshot
+from streams.jobs.snapshot import BACKLOG_CAP, CAP_ITEMS, take_snapshot
 from streams.learning import Learning
 from streams.store.database import Database
 from streams.store.erasures import Erasures
@@ -182,7 +182,7 @@ class Shift:
     async def _commit(self, change: Change) -> None:
         receipt = await self._claim.commit(change)
         self._replica.note_commit(receipt)
-        if receipt.backlog > BACKLOG_CAP:
+        if receipt.backlog > BACKLOG_CAP * (1 + len(self._replica.model.item_ids) // CAP_ITEMS):
             await take_snapshot(self._database)
         while receipt.unsent > _UNSENT_CAP and await unsent(self._database, change.lanes):
             await asyncio.sleep(0.05)

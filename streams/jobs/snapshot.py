@@ -11,9 +11,11 @@ from streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
 from streams.store.topics import delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
-BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does
+BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
+CAP_ITEMS = 250_000
 
 _INTERVAL = 600  # seconds, if there is any new lesson
+_REST = 5  # times the CPU time of a snapshot, so that a large model's do not take a whole core
 _PATIENCE = 10  # seconds
 
 
@@ -55,7 +57,8 @@ async def keep_snapshots(database: Database) -> None:
             await database.is_full() and await database.redis.xlen(database.key("lessons")) > 1
         )
         if cramped or backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
+            began = time.process_time()
             await take_snapshot(database)
             due = time.monotonic() + _INTERVAL
-            await asyncio.sleep(cramped * _PATIENCE)
+            await asyncio.sleep(_PATIENCE if cramped else _REST * (time.process_time() - began))
         await asyncio.sleep(1)

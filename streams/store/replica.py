@@ -18,6 +18,7 @@ from streams.store.snapshots import Snapshot, kept_snapshots
 NO_LESSON = "0-0"
 
 _PAGE = 64  # lessons read at a time
+_TURN = 0.005  # seconds of following, after which any requests that wait come first
 
 _decode_lesson = msgspec.msgpack.Decoder(Lesson).decode
 
@@ -49,7 +50,7 @@ class Replica:
         while True:
             pipeline = self._database.redis.pipeline(transaction=False)
             head, found = await self._ask(pipeline, count=_PAGE, block=wait_ms).execute()
-            if self._follow(head, found, own) < _PAGE:
+            if await self._follow(head, found, own) < _PAGE:
                 return
             wait_ms = None
 
@@ -74,25 +75,29 @@ class Replica:
         head, found, recalling, *tables = await transaction.execute()
         if recalling or head in (None, NO_LESSON.encode()):
             return None
-        self._follow(head, found, "")
+        await self._follow(head, found, "")
         positions, counts, published = map(as_text, tables[:3])
         names = list(self.model.item_ids.values()), list(self.model.concept_names.values())
-        return Snapshot(self.lesson_id, positions, *names, self.model.buffers(), counts, published)
+        arrays = await asyncio.to_thread(self.model.buffers)
+        return Snapshot(self.lesson_id, positions, *names, arrays, counts, published)
 
     def _ask(self, pipeline: Any, **limits: int | None) -> Any:
         key = self._database.key
         return pipeline.get(key("head")).xread({key("lessons"): self.lesson_id}, **limits)
 
-    def _follow(self, head: bytes | None, found: list[Any], own: str) -> int:
+    async def _follow(self, head: bytes | None, found: list[Any], own: str) -> int:
         if head and not found and head.decode() != self.lesson_id:
             raise BrokenChainError(f"Redis has lost the lesson {self.lesson_id}.")
-        entries = found[0][1] if found else []
+        entries, turn = found[0][1] if found else [], time.monotonic()
         for lesson_id, fields in entries:
             if fields[b"after"].decode() != self.lesson_id:
                 raise BrokenChainError(f"No lesson in Redis follows {self.lesson_id}.")
             if fields[b"author"].decode() != own:
                 self.model.follow(_decode_lesson(fields[b"lesson"]))
             self.lesson_id = lesson_id.decode()
+            if time.monotonic() > turn + _TURN:
+                await asyncio.sleep(0)
+                turn = time.monotonic()
         return len(entries)
 
 
@@ -101,7 +106,7 @@ async def load_replica(database: Database, rules: Rules = Rules()) -> Replica:
     for _ in range(2):  # Redis may be trimmed or wiped meanwhile
         for kept in [*await kept_snapshots(database.site), None]:
             snapshot = await asyncio.to_thread(kept.opened) if kept else None
-            replica = Replica(database, rules, snapshot)
+            replica = await asyncio.to_thread(Replica, database, rules, snapshot)
             replica.base = (kept.offset, kept.lesson_id) if kept else None
             with suppress(BrokenChainError):
                 await replica.catch_up()
