@@ -1,6 +1,6 @@
 """A Faust agent as it is usually written: a Redis GET, a Redis SET and a send for each event.
 
-It learns nothing. `worker.py` runs it beside Trodden's worker.
+It learns nothing. The benchmark runs it beside Trodden's worker.
 """
 
 import json

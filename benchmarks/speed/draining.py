@@ -1,0 +1,50 @@
+"""Times a process as it works through a filled events topic."""
+
+import asyncio
+import time
+from itertools import islice
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.speed.loads import events_in
+from streams.events import as_record
+from streams.jobs.feeding import feeding
+from streams.store.parcels import addressed_home
+from streams.store.topics import Topic
+
+_SENT_AT_ONCE = 4000
+
+
+class Pace(NamedTuple):
+    """Events, from the first slates in the recommendations topic to the last."""
+
+    per_cpu_second: float  # of the whole process, all its threads, without the servers
+    per_second: float
+
+
+def fill(service, log, most=None):
+    async def send():
+        events, sent = islice(events_in(log), most), 0
+        async with feeding(service.site) as feed:
+            while chunk := list(islice(events, _SENT_AT_ONCE)):
+                await feed.send(addressed_home(Topic.EVENTS, map(as_record, chunk)))
+                sent += len(chunk)
+        return sent
+
+    return asyncio.run(send())
+
+
+def drain(service, events, name, *command):
+    """Start the process, and stop it once there are so many more slates."""
+    slates = before = service.records_in(Topic.RECOMMENDATIONS)
+    child = service.start(name, *command)
+    process, samples = psutil.Process(child.pid), []
+    while slates < before + events:
+        assert child.poll() is None, f"{name} has died: {service.last_words(name)}"
+        time.sleep(0.2)
+        if (slates := service.records_in(Topic.RECOMMENDATIONS)) > before:
+            samples.append((slates, sum(process.cpu_times()[:2]), time.monotonic()))
+    service.children.stop(name)
+    done, cpu, wall = (last - first for first, last in zip(samples[0], samples[-1], strict=True))
+    return Pace(done / cpu, done / wall)

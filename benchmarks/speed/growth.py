@@ -1,0 +1,38 @@
+"""Whether `/v1/events` and `trodden evaluate` cost more for an event at ten times the size."""
+
+import subprocess
+from functools import partial
+from itertools import islice
+
+from benchmarks.speed.bench import ITEMS
+from benchmarks.speed.figures import Figure
+from benchmarks.speed.loads import closed_loop, events_in
+from benchmarks.speed.service import TRODDEN, timed, wait_for
+from streams.events import as_record
+from streams.store.parcels import encode
+
+EVALUATED = 200_000  # events
+
+
+def measure(bench):
+    with bench.service() as service:
+        service.start("serve")
+        wait_for(lambda: service.ask("/readyz", method="GET"))
+        costs = [_posting(service, bench.log, size) for size in (1000, 100)]
+    yield Figure("`/v1/events` in lists of 1,000; of 100. µs an event", *costs)
+
+    costs = [_evaluating(bench, events) for events in (EVALUATED, EVALUATED // 10)]
+    what = f"`trodden evaluate` of {EVALUATED:,} events; of {EVALUATED // 10:,}. µs an event"
+    yield Figure(what, *costs)
+
+
+def _posting(service, log, size):
+    records = map(as_record, events_in(log))
+    bodies = [encode(list(islice(records, size))).decode() for _ in range(20)]
+    return 1e6 / size / closed_loop(service.port, "/v1/events", bodies, 8, 3).per_second
+
+
+def _evaluating(bench, events):
+    files = bench.made_up_log(events, ITEMS), "--catalog", bench.made_up_catalog(ITEMS)
+    run = partial(subprocess.run, check=True, capture_output=True)
+    return 1e6 / events * timed(run, [*TRODDEN, "evaluate", *files])

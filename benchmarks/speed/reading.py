@@ -1,0 +1,80 @@
+"""Each reader's time for a row of a file, beside that for a file a tenth the size."""
+
+import gzip
+import os
+
+import polars as pl
+
+from benchmarks.speed.bench import ITEMS
+from benchmarks.speed.figures import Figure
+from benchmarks.speed.service import timed
+from streams.files.catalog import read_catalog
+from streams.files.log import scan_log
+
+PRODUCTS = 50_000
+
+
+def measure(bench):
+    os.environ["TRODDEN_HOME"] = str(bench.folder)  # an access log's visitors need a key from there
+    events = 10_000_000 if bench.large else 1_000_000
+    for read, source, rows, writers in [
+        (_read_log, lambda rows: bench.made_up_log(rows, ITEMS), events, _LOGS),
+        (read_catalog, bench.made_up_catalog, PRODUCTS, _CATALOGS),
+    ]:
+        for name, write in writers.items():
+            path, costs = bench.folder / ("read.gz" if write is _gzipped else "read"), []
+            for size in rows // 10, rows:
+                write(pl.read_csv(source(size), infer_schema=False), path)
+                costs.append(1e6 / size * timed(read, path))
+            yield Figure(f"Reading {name}, {rows:,} rows; a tenth. µs a row", *reversed(costs))
+
+
+def _read_log(path):
+    """As far as a replay takes it before sending: checked and in order."""
+    for _ in scan_log(path).parts():
+        pass
+
+
+def _lines(rows, template, *columns):
+    return "\n".join(rows.select(pl.format(template, *columns)).to_series()) + "\n"
+
+
+def _gzipped(rows, path):
+    path.write_bytes(gzip.compress(rows.write_csv().encode(), 1))
+
+
+def _access_log(rows, path):
+    number = pl.col("visitor_id").str.strip_prefix("visitor-").cast(int)
+    address = number // 65536, number // 256 % 256, number % 256
+    time = pl.col("timestamp").str.to_datetime(time_zone="UTC").dt.to_string("%d/%b/%Y:%T %z")
+    line = '10.{}.{}.{} - - [{}] "GET /products/{} HTTP/1.1" 200 512 "-" "Mozilla/5.0"'
+    path.write_text(_lines(rows, line, *address, time, "item_id"))
+
+
+def _shopify_export(rows, path):
+    names = {"item_id": "Handle", "categories": "Type", "description": "Body (HTML)"}
+    names |= {"price": "Variant Price", "brand": "Vendor", "size": "Option1 Value"}
+    rows.rename(names).with_columns(pl.lit("Size").alias("Option1 Name")).write_csv(path)
+
+
+def _merchant_feed(rows, path):
+    tags = {"id": "item_id", "product_type": "categories", "link": "url", "image_link": "image"}
+    tags |= {name: name for name in ("title", "price", "brand", "size", "description")}
+    entry = "".join(f"<g:{tag}>{{}}</g:{tag}>" for tag in tags)
+    entries = _lines(rows, f"<item>{entry}</item>", *tags.values())
+    start = '<?xml version="1.0"?><rss xmlns:g="http://base.google.com/ns/1.0"><channel>'
+    path.write_text(f"{start}{entries}</channel></rss>")
+
+
+_LOGS = {
+    "a log as CSV": pl.DataFrame.write_csv,
+    "gzipped CSV": _gzipped,
+    "JSON Lines": pl.DataFrame.write_ndjson,
+    "Parquet": pl.DataFrame.write_parquet,
+    "an access log": _access_log,
+}
+_CATALOGS = {
+    "a catalogue as CSV": pl.DataFrame.write_csv,
+    "a Shopify export": _shopify_export,
+    "a Merchant feed": _merchant_feed,
+}
