@@ -20,7 +20,7 @@ from tempfile import mkdtemp
 from tests.streams.faults.harness import Run
 from tests.streams.faults.rig import Rig
 
-REPLAYED, SECONDS = 2_000_000, 1200
+REPLAYED = 2_000_000
 # A wipe brings back only what the topics hold, and takes as long as learning it did.
 EARLY = {"redis_wiped": 3, "redis_wiped_and_its_rebuilder_killed": 1}
 LATE = {"retention": 3, "topic_recreated": 2}
@@ -62,17 +62,17 @@ def schedule(random, share):
 
 
 def main(seed="1", share="1"):
+    names = schedule(Random(int(seed)), float(share))
     logging.disable()  # the harness's own clients would report every retry
-    names, scale = schedule(Random(int(seed)), float(share)), float(share)
     home, began, loads = Path(mkdtemp(prefix="faults-")), time.monotonic(), []
 
     def report(line):
         loads.append(os.getloadavg()[0])
-        print(line, flush=True)
+        print(time.strftime("%T"), line, flush=True)
 
     report(f"Logs are in {home}")
     with closing(Rig(home, workers=3)) as rig, closing(Run(rig, int(seed))) as run:
-        run.inject(names, int(REPLAYED * scale), SECONDS * scale, report)
+        run.inject(names, int(REPLAYED * float(share)), report)
         events, broken = run.verdict()
     seconds, asked, failed = zip(*run.faults.takeovers, strict=True)
     print(

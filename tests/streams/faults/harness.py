@@ -3,7 +3,10 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from random import Random
+
+import numpy as np
 
 from streams.local.ports import is_open
 from streams.store.replica import load_replica
@@ -15,6 +18,7 @@ from tests.streams.faults.verifier import Verifier
 from tests.streams.running import eventually, with_database
 
 _LOG = 100_000  # events of one replay
+_SPAN = 20  # seconds that a replay takes if nothing holds it up, as each fault does
 
 
 class Run:
@@ -23,39 +27,31 @@ class Run:
     def __init__(self, rig, seed):
         self.rig, self.traffic, self.verifier = rig, Traffic(rig, seed), Verifier(rig.site)
         self.faults = Faults(rig, self.traffic, self.verifier, Random(seed))
-        self._over, self._done = threading.Event(), 0
+        self._over = threading.Event()
 
-    def inject(self, names, replayed, seconds, report=print):
-        """`seconds` is a guess at how long the faults take, over which the replays are spread."""
-        rig, began = self.rig, time.monotonic()
-
-        def rate():
-            elapsed = time.monotonic() - began
-            each = (elapsed + seconds / 4) / (self._done + len(names) / 4)
-            return (replayed - self.traffic.replayed) / (1 + 0.7 * each * (len(names) - self._done))
-
-        def replay():
-            while (left := replayed - self.traffic.replayed) > 0 and not self._over.is_set():
-                self.traffic.replay(min(left, _LOG), rate)
-
+    def inject(self, names, replayed, report=print):
+        """Each log has its share of the faults, so that they are spread evenly over the events."""
+        rig, logs = self.rig, ceil(replayed / _LOG)
         rig.start_roles()
         threading.Thread(target=self._supervise, daemon=True).start()
         eventually(lambda: is_open(rig.port), PATIENCE)
         self.traffic.start()
-        replaying = ThreadPoolExecutor(1).submit(replay)
-        for self._done, name in enumerate(names):
-            failed, started = self.traffic.failed, time.monotonic()
-            remark = getattr(self.faults, name)() or ""
-            report(
-                f"{time.strftime('%T')} {self._done + 1:3} {name:38}"
-                f"{time.monotonic() - started:6.1f} s,"
-                f" {self.traffic.failed - failed} requests failed,"
-                f" {len(self.traffic.accepted):,} events so far {remark}"
-            )
-        self._done = len(names)
-        replaying.result()
+        replays = ThreadPoolExecutor(1)
+        for numbers in np.array_split(range(len(names)), logs):
+            replay = replays.submit(self.traffic.replay, replayed // logs, _SPAN)
+            for number in numbers:
+                report(f"{number + 1:3} {self._inject(names[number])}")
+            replay.result()
         self.traffic.stop()
         rig.drain(INPUTS)
+
+    def _inject(self, name):
+        failed, began = self.traffic.failed, time.monotonic()
+        remark = getattr(self.faults, name)() or ""
+        return (
+            f"{name:38}{time.monotonic() - began:6.1f} s, {self.traffic.failed - failed} requests "
+            f"failed, {len(self.traffic.accepted):,} events so far {remark}"
+        )
 
     def _supervise(self):
         while not self._over.wait(0.5):

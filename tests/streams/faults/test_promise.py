@@ -34,7 +34,7 @@ REPLAYED = 20_000
 def run(new_site, tmp_path_factory):
     rig = Rig(tmp_path_factory.mktemp("faults"), workers=2, kafka=new_site().kafka)
     with closing(rig), closing(Run(rig, seed=1)) as run:
-        run.inject(FAULTS, REPLAYED, seconds=40)
+        run.inject(FAULTS, REPLAYED)
         for name in list(rig.roles):
             rig.kill(name)
         yield run

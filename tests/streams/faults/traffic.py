@@ -110,8 +110,8 @@ class Traffic:
 
         return asyncio.run(send())
 
-    def replay(self, events, rate):
-        """Replay a new log, again and again until that succeeds. `rate()` is in events a second."""
+    def replay(self, events, seconds):
+        """Replay a new log at a speed that takes these seconds, again and again until it ends."""
         first, path, ids = self.replayed, self._rig.home / "log.csv", []
         random = Random(f"{self._seed} {first}")
         with path.open("w") as log:
@@ -123,8 +123,10 @@ class Traffic:
                     for who, items in walks.items():
                         ids.append(f"{who}.{step}")
                         log.write(f"{when},{who},{items[step]},{ids[-1]}\n")
-        while True:
-            process = self._rig.fork("replay", path, "--json", "--speed", rate() * _PAUSE / _CROWD)
+        while not self._stopping.is_set():
+            process = self._rig.fork(
+                "replay", path, "--json", "--speed", events / _CROWD * _PAUSE / seconds
+            )
             process.join()
             if process.exitcode == 0:
                 break
