@@ -6,13 +6,14 @@ from statistics import median
 
 import numpy as np
 import polars as pl
+from redis import Redis
 
 from benchmarks.speed import made_up
 from benchmarks.speed.draining import drain, fill
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import in_background
 from benchmarks.speed.service import peak_megabytes, timed, wait_for
-from streams.jobs.snapshot import take_snapshot
+from streams.jobs.snapshot import BACKLOG_BYTES, take_snapshot
 from streams.store.database import connected
 from streams.store.locks import exclusively
 
@@ -49,7 +50,7 @@ def _trial(bench, items):
             yield "Loading until searches find every item, s", time.perf_counter() - began
         yield from _stalls("the load", waits)
 
-        _snapshot(service)  # after any that the load has caused
+        wait_for(lambda: _backlog(service) <= BACKLOG_BYTES, 0.5)  # the jobs role has had its turn
         with in_background(service.port, probes, RATE) as waits:
             yield "A snapshot, s", _snapshot(service)
             yield _UPDATE, 1000 * median(timed(_update, service, it) for it in range(30))
@@ -72,6 +73,11 @@ def _trial(bench, items):
 def _stalls(during, waits):
     yield f"`/v1/recommend` during {during}, p99, ms", np.percentile(waits, 99)
     yield f"`/v1/recommend` during {during}, the slowest, ms", max(waits)
+
+
+def _backlog(service):
+    with Redis.from_url(service.site.redis) as redis:
+        return int(redis.hget(f"{service.site.name}:counts", "backlog"))
 
 
 def _snapshot(service):

@@ -21,6 +21,7 @@ def measure(bench):
         costs = [_posting(service, bench.log, size) for size in (1000, 100)]
     yield Figure("`/v1/events` in lists of 1,000; of 100. µs an event", *costs)
 
+    _evaluating(bench, 1000)  # which compiles the peers, if need be
     costs = [_evaluating(bench, events) for events in (EVALUATED, EVALUATED // 10)]
     what = f"`trodden evaluate` of {EVALUATED:,} events; of {EVALUATED // 10:,}. µs an event"
     yield Figure(what, *costs)

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,6 +30,9 @@ from streams.web.service import Service
 from streams.web.shop.pages import shop_routes
 from streams.web.stock import Stock
 
+# Seconds that the event loop waits for the thread that indexes, many times in each request.
+_SWITCH = 0.0001
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -53,6 +57,7 @@ async def run_web(
     *,
     demo: bool,
 ) -> None:
+    sys.setswitchinterval(_SWITCH)
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
         service = Service(database, sender, await load_replica(database, learning.rules))
