@@ -76,7 +76,8 @@ class Columns(NamedTuple):
     def _other(self, at: int, name: str) -> str:
         if not self.keep_others:
             return ""
-        return f"{name} column" if name in self.names else name or f"column {at + 1}"
+        taken = name in self.names or re.fullmatch(r"(?s)\*|\^.*\$", name)  # by us, or by Polars
+        return f"{name} column" if taken else name or f"column {at + 1}"
 
 
 def _ambiguity(name: str, one: str, other: str) -> InputError:

@@ -103,6 +103,12 @@ def test_a_mangled_file_is_read_or_refused(reading, name):
     check()
 
 
+@pytest.mark.parametrize("name", ["^a.*$", "*"])
+def test_a_column_may_be_named_like_a_pattern(reading, name):
+    [item] = reading(read_catalog, f"{name},sku,a1\nred,7,x\n").items
+    assert (item.item_id, item.attributes) == ("7", {f"{name} column": "red", "a1": "x"})
+
+
 LONG = 100_000
 SLOW = {
     "wide header": (catalogue, ",".join(f"c{it}" for it in range(LONG // 50)) + "\n1\n"),
