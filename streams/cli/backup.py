@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Write the model, the visitors and all else that lasts into a file, while the service runs."""
+    from rich.filesize import decimal
+
     from streams.jobs.backup import back_up
 
     moment = result_of(back_up(find_site(read_settings()), file))
-    print(f"Wrote {_described(moment)} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    print(f"Wrote {_described(moment)} to {file} ({decimal(file.stat().st_size)}).")
 
 
 def restore(file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]) -> None:
