@@ -1,0 +1,155 @@
+"""Usefulness with 1, 2 and 4 workers, and what an event costs a follower and Redis.
+
+    uv run python benchmarks/scale_out.py FOLDER...
+
+Each folder has `events.csv.gz` and perhaps `items.csv`. Simulated news is always replayed too.
+"""
+
+import asyncio
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import numpy as np
+from msgspec.structs import replace
+from redis import Redis
+from sites import SITES, VIEWS
+from worker import fill
+
+from models.evaluation.shop import Shop
+from models.recommend.event import Event
+from models.recommend.rules import Rules
+from models.recommend.weights import ONE, SQUARES, VALUE_START
+from streams.events import milliseconds_now
+from streams.jobs.status import read_status
+from streams.local.children import Child, Children
+from streams.local.servers import start_servers, wait_for
+from streams.settings import Site
+from streams.store.database import connected
+from streams.store.replica import Replica, load_replica
+from streams.store.topics import Topic, ensure_topics, lanes_of
+
+TRODDEN = [sys.executable, "-m", "streams.cli"]
+CROWD, VIEWS_EACH = 20_000, 5
+GATHERED = 16  # states in one read by a busy web role
+
+_numbers = count()
+
+
+@contextmanager
+def working(children, site, workers):
+    """Yield once every worker has its share of the partitions."""
+    ensure_topics(site)
+    names = [f"worker {number}" for number in range(workers)]
+    for name in names:
+        children.start(Child(name, [*TRODDEN, "worker"], os.environ | site.environment()))
+    with Redis.from_url(site.redis) as redis:
+        lanes = list(map(str, lanes_of(Topic.REPLAY)))
+
+        def shared_evenly():
+            owners = redis.hmget(f"{site.name}:owners", lanes)
+            return all(it and owners.count(it) == len(lanes) // workers for it in owners)
+
+        wait_for(children, shared_evenly)
+        yield redis
+        children.stop(*names)
+        redis.flushall()
+
+
+async def follow(site):
+    """The CPU-seconds that following all the lessons takes, and the model that results."""
+    async with connected(site) as database:
+        replica = Replica(database, Rules(), None)
+        began = time.process_time()
+        await replica.catch_up()
+        spent = time.process_time() - began
+        return spent, (await load_replica(database)).model
+
+
+def replay(children, site, workers, arguments):
+    with working(children, site, workers):
+        command, environment = [*TRODDEN, "replay", *arguments, "--json"], site.environment()
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        report, (spent, model) = json.loads(done.stdout), asyncio.run(follow(site))
+    weights = np.abs(model.tables.weights) / ONE
+    largest = weights[:SQUARES].max(), weights[VALUE_START::2].max()
+    return report["usefulness"], *largest, 1e6 * spent / report["events"]
+
+
+def write_news(path):
+    with path.open("w", newline="") as file:
+        rows = (row[1:] for row in islice(SITES["News"], VIEWS))
+        csv.writer(file).writerows([["visitor_id", "item_id", "timestamp"]])
+        csv.writer(file).writerows((who, item, 1_700_000_000_000 + at) for who, item, at in rows)
+    return path
+
+
+def redis_cost(children, site):
+    """Live views at their dearest: no batch has two of one visitor, so each moves a whole state."""
+    ids, now = [f"anon-{uuid4().hex}" for _ in range(CROWD)], milliseconds_now()
+    views = zip(ids * VIEWS_EACH, Shop(per_shelf=250).log(), strict=False)
+    events = [Event(uuid4().hex, who, view.item_id, now, now) for who, view in views]
+    asyncio.run(fill(site, events, []))
+
+    def used():
+        with Redis.from_url(site.redis) as redis:
+            found = redis.info()
+        return np.array(
+            [found["used_cpu_user"] + found["used_cpu_sys"], found["total_net_input_bytes"]]
+        )
+
+    def drained():
+        time.sleep(1)
+        status = asyncio.run(read_status(site))
+        return status.applied == len(events) and not status.unsent
+
+    async def read_states():
+        async with connected(site) as database:
+            for start in range(0, CROWD, GATHERED):
+                await database.states(Topic.EVENTS, ids[start : start + GATHERED])
+
+    before = used()
+    with working(children, site, 1):
+        wait_for(children, drained)
+        learned = used()
+        asyncio.run(follow(site))
+        followed = used()
+        asyncio.run(read_states())
+        served = used()
+    seconds, written = (learned - before) / len(events)
+    print(f"Redis, an event: {1e6 * seconds:.1f} µs and {written:,.0f} bytes written to learn,")
+    print(f"  {1e6 * (followed - learned)[0] / len(events) / 2:.2f} µs for each follower,")
+    print(f"  {1e6 * (served - followed)[0] / CROWD:.1f} µs to serve")
+
+
+def main(*folders):
+    with TemporaryDirectory() as home, closing(Children()) as children:
+        servers = start_servers(children, Path(home), Site("", "", ""))
+        logs = {"news": [write_news(Path(home, "news.csv"))]}
+        for folder in map(Path, folders):
+            catalogue = ["--catalog", folder / "items.csv"] * (folder / "items.csv").exists()
+            logs[folder.name] = [folder / "events.csv.gz", *catalogue]
+        print("log, workers, usefulness, change, largest choice and value weight, µs to follow")
+        for name, arguments in logs.items():
+            alone = None
+            for workers in 1, 2, 4:
+                site = replace(servers, name=f"site-{next(_numbers)}")
+                usefulness, *others = replay(children, site, workers, arguments)
+                alone = alone or usefulness
+                figures = " ".join(f"{it:5.1f}" for it in others)
+                change = f"{usefulness / alone - 1:+6.1%}"
+                print(f"{name:18} {workers} {usefulness:.4f} {change} {figures}", flush=True)
+        redis_cost(children, replace(servers, name="crowd"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
