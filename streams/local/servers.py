@@ -39,6 +39,7 @@ broker.session.timeout.ms=2000
 broker.heartbeat.interval.ms=500
 """
 JAVA_OPTIONS = [
+    "-Xms128m",  # a larger first heap only fills with garbage
     "-Xmx512m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",  # the optimising compiler costs a small machine more than it gives
