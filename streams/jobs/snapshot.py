@@ -15,7 +15,7 @@ BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS
 CAP_ITEMS = 250_000
 
 _INTERVAL = 600  # seconds, if there is any new lesson
-_REST = 5  # times the CPU time of a snapshot, so that a large model's do not take a whole core
+_REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
 _PATIENCE = 10  # seconds
 
 
