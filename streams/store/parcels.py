@@ -35,11 +35,31 @@ def addressed_home(topic: Topic, events: Iterable[Happening]) -> Parcels:
 class Sender:
     def __init__(self, site: Site, producer: AIOKafkaProducer) -> None:
         self._site, self._producer = site, producer
+        self._spoiled: AIOKafkaProducer | None = None
+        self._renewing = asyncio.Lock()
 
     async def send(self, parcels: Parcels) -> dict[Lane, int]:
         """Return once Kafka has every record, with the offset after each lane's last."""
-        ends = await asyncio.gather(*map(self._send_in_order, parcels, parcels.values()))
+        if self._producer is self._spoiled:
+            await self._renew()
+        producer = self._producer
+        try:
+            ends = await asyncio.gather(*map(self._send_in_order, parcels, parcels.values()))
+        except KafkaError:
+            # A batch that failed leaves a gap in its sequence numbers, and Kafka then refuses
+            # all that follow.
+            self._spoiled = producer
+            raise
         return dict(zip(parcels, ends, strict=True))
+
+    async def close(self) -> None:
+        await _stop(self._producer)
+
+    async def _renew(self) -> None:
+        async with self._renewing:
+            if (old := self._producer) is self._spoiled:
+                self._producer = await _started(self._site)
+                await _stop(old)
 
     async def reaches_kafka(self) -> bool:
         return bool(await self._producer.client.force_metadata_update())
@@ -58,18 +78,29 @@ class Sender:
         return int((await delivery).offset + batch.record_count())
 
 
-@asynccontextmanager
-async def sending(site: Site) -> AsyncIterator[Sender]:
-    producer = AIOKafkaProducer(
-        **client_options(site),
-        enable_idempotence=True,
-        max_batch_size=_BATCH_BYTES,
-    )
+async def _started(site: Site) -> AIOKafkaProducer:
+    options = {"enable_idempotence": True, "max_batch_size": _BATCH_BYTES}
+    producer = AIOKafkaProducer(**client_options(site), **options)
     try:
         await producer.start()
-        yield Sender(site, producer)
+    except BaseException:
+        await _stop(producer)
+        raise
+    return producer
+
+
+async def _stop(producer: AIOKafkaProducer) -> None:
+    # Stopping waits for undelivered records, for ever if Kafka is away. None was confirmed.
+    await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
+
+
+@asynccontextmanager
+async def sending(site: Site) -> AsyncIterator[Sender]:
+    try:
+        sender = Sender(site, await _started(site))
+        try:
+            yield sender
+        finally:
+            await sender.close()
     except KafkaError as error:
         raise unusable(site, error) from None
-    finally:
-        # Stopping waits for undelivered records, for ever if Kafka is away. None was confirmed.
-        await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
