@@ -38,7 +38,7 @@ def routes_of(
     event, items = events_beside(View, deeds), ItemDesk(service, stock)
     events = event | Annotated[GenericAlias(list, event), Meta(max_length=MAX_EVENTS)]
     record = partial(record_events, service, stock)
-    export, erase = partial(export_visitor, service, stock), partial(erase_visitor, service)
+    export, erase = partial(export_visitor, service), partial(erase_visitor, service)
     item, visitor = "/v1/items/{id}", "/v1/visitors/{id}"
     public = [
         Route(

@@ -33,6 +33,9 @@ from streams.web.stock import Stock
 # Seconds that the event loop waits for the thread that indexes, many times in each request.
 _SWITCH = 0.0001
 
+# Seconds. Clients and proxies must give up an idle connection first, or a request races its close.
+_KEEP_ALIVE = 125
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -76,6 +79,7 @@ async def run_web(
             access_log=False,
             log_config=None,
             ws="none",
+            timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=PATIENCE,
         )
         await _Server(config).serve_until_cancelled(listener)

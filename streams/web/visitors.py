@@ -8,7 +8,6 @@ from uuid import uuid4
 import msgspec
 from litestar.exceptions import NotFoundException
 
-from models.recommend.keys import short_keys
 from models.recommend.model import Model
 from models.recommend.visitor import searches_in, unpack
 from models.tightening.search import Search
@@ -17,7 +16,6 @@ from streams.store.erasures import erasure_records
 from streams.store.topics import Topic
 from streams.web.gathering import PATIENCE
 from streams.web.service import Service
-from streams.web.stock import Stock
 
 _SOURCES = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
 
@@ -44,11 +42,11 @@ class Erased(msgspec.Struct):
     erased: list[str]
 
 
-async def export_visitor(service: Service, stock: Stock, visitor_id: str) -> Export:
+async def export_visitor(service: Service, visitor_id: str) -> Export:
     async with asyncio.timeout(PATIENCE):
         ids = [visitor_id, *await service.database.merged_into(visitor_id)]
         states = [
-            _opened(service.model, stock, who, source, state)
+            _opened(service.model, who, source, state)
             for topic, source in _SOURCES.items()
             for who, state in zip(ids, await service.database.states(topic, ids), strict=True)
             if state
@@ -58,14 +56,11 @@ async def export_visitor(service: Service, stock: Stock, visitor_id: str) -> Exp
     return Export(visitor_id, ids[1:], states)
 
 
-def _opened(model: Model, stock: Stock, visitor_id: str, source: str, state: bytes) -> Stored:
+def _opened(model: Model, visitor_id: str, source: str, state: bytes) -> Stored:
     visitors = unpack([state])
     [visitor], search = visitors, searches_in(visitors, [state]).get(0)
     open_search = search and msgspec.structs.asdict(msgspec.msgpack.decode(search, type=Search))
     history = list(filter(None, model.ids_of(visitor["history"])))
-    items = filter(None, map(stock.item, history))
-    concepts = [name for item in items if item.filing for name in item.filing.concepts]
-    names = dict(zip(short_keys(concepts).tolist(), concepts, strict=True))
     x = zip(visitor["concepts"].tolist(), visitor["interest"].tolist(), strict=True)
     return Stored(
         visitor_id,
@@ -74,7 +69,7 @@ def _opened(model: Model, stock: Stock, visitor_id: str, source: str, state: byt
         int(visitor["views"]),
         history,
         list(filter(None, model.ids_of(visitor["bought"]))),
-        {names.get(key, str(key)): it / int(visitor["views"]) for key, it in x if it},
+        {model.concept_names.get(key, str(key)): it / int(visitor["views"]) for key, it in x if it},
         list(filter(None, model.ids_of(visitor["slate"]["items"]))),
         open_search or None,
     )

@@ -76,6 +76,8 @@ def test_what_users_wrote_stays_text(board, web, site):
         web.post("/v1/recommend", json={"visitor_id": "<b>v", "item_id": item_id})
     eventually(lambda: MARKUP in web.get("/dashboard/look-up", params={"name": "<b>v"}).text)
 
+    assert "<img src=y" in web.get("/v1/visitors/<b>v").json()["states"][0]["interests"]
+
     board.get_by_role("button", name="The latest visitor").click()
     expect(board.locator("#found")).to_contain_text("<b>v · visitor")
     expect(board.locator("#found")).to_contain_text("Camping")
