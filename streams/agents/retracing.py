@@ -11,7 +11,7 @@ from models.recommend.lesson import Lesson
 from streams.agents.answers import Answers
 from streams.agents.fetches import TICK, Part
 from streams.agents.forwarding import lane_name, origin_of
-from streams.agents.shift import Shift
+from streams.agents.turn import Turn
 from streams.store.ledger import Change, Claim
 from streams.store.outages import forever
 from streams.store.outbox import publish, unsent
@@ -21,8 +21,8 @@ from streams.store.reading import read_to_end, reading
 from streams.store.topics import Lane, Survey, Topic
 
 
-class _Pass(Shift):
-    """A shift at all lanes. It reads them itself, since it is no part of the consumer group."""
+class _Pass(Turn):
+    """A turn at all lanes. It reads them itself, since it is no part of the consumer group."""
 
     _limits: Mapping[Lane, int]
 

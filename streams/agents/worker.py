@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
-from streams.agents.shift import Shift
+from streams.agents.turn import Turn
 from streams.agents.vetting import vet
 from streams.learning import Learning
 from streams.settings import Site
@@ -23,7 +23,7 @@ class Worker:
     def __init__(self, database: Database, learning: Learning) -> None:
         self._database, self._learning = database, learning
         self.tap, self.erasures = Tap(database.site), Erasures()
-        self._shift: Shift | None = None
+        self._turn: Turn | None = None
         self._warrant, self._lanes = "", list[Lane]()
         self._fetches = 0  # taken on the current route
 
@@ -32,7 +32,7 @@ class Worker:
             try:
                 await self._take(fetch)
             except OUTAGES as error:
-                self._shift = None
+                self._turn = None
                 await pause_after(error)
 
     async def publish(self) -> None:
@@ -45,30 +45,30 @@ class Worker:
 
     async def inspect(self) -> None:
         await asyncio.sleep(_INSPECTION_INTERVAL)
-        if self._shift:
-            await self._shift.inspect()
+        if self._turn:
+            await self._turn.inspect()
 
     async def _take(self, fetch: Fetch) -> None:
         if fetch.is_stale():  # its lanes may be another worker's by now
             return
-        shift, route = self._shift, self.tap.route
-        if shift and route and fetch.assignment is route.assignment:
+        turn, route = self._turn, self.tap.route
+        if turn and route and fetch.assignment is route.assignment:
             if fetch.route is not route:  # it was under way when the route was given
                 return
             self._fetches += 1
-            if fetch.number == self._fetches and not shift.is_over():
-                await shift.work(fetch.parts)
-                route.held, route.applied = shift.backlog.full_lanes(), shift.offsets()
+            if fetch.number == self._fetches and not turn.is_over():
+                await turn.work(fetch.parts)
+                route.held, route.applied = turn.backlog.full_lanes(), turn.offsets()
                 return
-        replica = await shift.hand_over() if shift else None
-        self._shift = shift = None  # an old replica goes before a new one is loaded
+        replica = await turn.hand_over() if turn else None
+        self._turn = turn = None  # an old replica goes before a new one is loaded
         database, terms = self._database, (self._learning, self.erasures)
         self._warrant = await vet(database, *terms)
         if fetch.is_stale():
             return
         self._lanes = fetch.lanes
-        self._shift = await Shift.begin(database, self._warrant, fetch.lanes, *terms, replica)
-        self.tap.route, self._fetches = Route(fetch.assignment, self._shift.offsets()), 0
+        self._turn = await Turn.begin(database, self._warrant, fetch.lanes, *terms, replica)
+        self.tap.route, self._fetches = Route(fetch.assignment, self._turn.offsets()), 0
 
 
 async def run_worker(site: Site, learning: Learning) -> None:

@@ -36,7 +36,7 @@ _SWEEP_INTERVAL = 0.5  # seconds between looks at a topic that brings nothing
 _log = logging.getLogger(__name__)
 
 
-class Shift:
+class Turn:
     def __init__(
         self,
         database: Database,
@@ -108,7 +108,7 @@ class Shift:
         return stale or self._outdated
 
     async def hand_over(self) -> Replica | None:
-        """Its replica, if the next shift can go on with that and need not load one."""
+        """Its replica, if the next turn can go on with that and need not load one."""
         if self.is_over() or await self._database.warrant() != self._claim.warrant:
             return None
         await self._replica.catch_up(self._claim.owner)

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from streams.agents.fetches import Part
-from streams.agents.shift import Shift
+from streams.agents.turn import Turn
 from streams.learning import Learning
 from streams.store.erasures import Erasures
 from streams.store.outbox import waiting
@@ -20,11 +20,11 @@ HOUR = 3600
 
 @pytest.fixture(autouse=True)
 def _always_sweeping(monkeypatch):
-    monkeypatch.setattr("streams.agents.shift._SWEEP_INTERVAL", 0)
+    monkeypatch.setattr("streams.agents.turn._SWEEP_INTERVAL", 0)
 
 
 async def begin(database, lane=LANE):
-    return await Shift.begin(database, await vetted(database), [lane], Learning(), Erasures())
+    return await Turn.begin(database, await vetted(database), [lane], Learning(), Erasures())
 
 
 def arrived(seconds_ago, view, offset=0, behind=False, headers=()):
@@ -38,11 +38,11 @@ async def is_active(database):
 
 def test_live_time_moves_on_only_once_the_backlog_is_drained(site):
     async def work(database):
-        shift = await begin(database)
-        await shift.work({LANE: arrived(HOUR, event("v", "a"), behind=True)})
+        turn = await begin(database)
+        await turn.work({LANE: arrived(HOUR, event("v", "a"), behind=True)})
         assert await is_active(database)
 
-        await shift.work({LANE: Part([], 1, behind=False)})
+        await turn.work({LANE: Part([], 1, behind=False)})
         assert not await is_active(database)
 
     with_database(site, work)
@@ -75,13 +75,13 @@ def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, a
     view = event("v", "a", timestamp=time.time() - 2 * HOUR + ahead)
 
     async def work(database):
-        shift = await begin(database)
+        turn = await begin(database)
         backlog = [*arrived(2 * HOUR, view).records, *arrived(HOUR, view, offset=1).records]
-        await shift.work({LANE: Part(backlog, 2, behind=False)})
+        await turn.work({LANE: Part(backlog, 2, behind=False)})
         assert not await is_active(database)
-        await shift.work({LANE: arrived(0, view, offset=2)})
+        await turn.work({LANE: arrived(0, view, offset=2)})
         assert (await database.counts())["events:applied"] == 1
-        await shift.work({LANE: arrived(0, event("v", "b"), offset=3)})
+        await turn.work({LANE: arrived(0, event("v", "b"), offset=3)})
         assert (await database.counts())["events:applied"] == 2
 
     with_database(site, work)
@@ -107,7 +107,7 @@ def test_a_position_past_the_end_of_its_lane_goes_back(site, caplog):
 
 
 def test_a_worker_takes_the_snapshot_when_the_lessons_pass_their_cap(site, monkeypatch):
-    monkeypatch.setattr("streams.agents.shift.BACKLOG_CAP", 0)
+    monkeypatch.setattr("streams.agents.turn.BACKLOG_CAP", 0)
 
     async def work(database):
         end = event("v", "", type="session_end")  # no slate, so that nothing waits to be sent
