@@ -27,6 +27,14 @@ class Sightings(msgspec.Struct, omit_defaults=True):
     def searches(self) -> Array:
         return np.frombuffer(self.packed_searches, SEARCH)
 
+    def parted(self, time: int, most: int) -> tuple["Sightings", "Sightings"]:
+        """In order of time: all that is due by this time, and up to `most` views that can wait."""
+        views = self.views[np.argsort(self.views["time"], kind="stable")]
+        cut = max(int(np.searchsorted(views["time"], time, "right")), len(views) - most)
+        names = {key: self.names[key] for key in np.unique(views["themes"][cut:]).tolist() if key}
+        due = Sightings(views[:cut].tobytes(), self.packed_searches, self.names, self.live)
+        return due, Sightings(views[cut:].tobytes(), b"", names, self.live)
+
     @classmethod
     def joined(cls, parts: Sequence["Sightings"]) -> "Sightings":
         return cls(

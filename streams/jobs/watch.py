@@ -1,67 +1,90 @@
 """Follows what all the workers see, to keep its history and raise the alarms for shifts."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import get_args
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
 
+import msgspec
 import numpy as np
-from redis.exceptions import WatchError
 
 from models.errors import ServiceError
 from models.monitoring.history import columns_of
 from models.monitoring.shifts.detector import Shift, ShiftDetector
+from models.monitoring.sightings import Sightings
 from streams.alarms import Alarm
 from streams.events import Source, milliseconds_now, moment
 from streams.store.alarms import note_alarms
 from streams.store.database import Database
 from streams.store.history import History, note_recommended
 from streams.store.replica import NO_LESSON
-from streams.store.sighted import ENOUGH, Sighted, sighted_after
+from streams.store.sighted import ENOUGH, TOPICS, Sighted, horizons, sighted_after
 
 _INTERVAL = 1  # seconds
+_MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less
+
+
+class _Lookout:
+    """Shows one source's views to its detector in order of time, whichever worker saw them first."""
+
+    def __init__(self, source: Source, stored: Mapping[bytes, bytes]) -> None:
+        self._source, waiting = source, stored.get(f"{source}:waiting".encode())
+        self._detector = ShiftDetector(stored.get(source.encode()))
+        self.waiting = msgspec.msgpack.decode(waiting, type=Sightings) if waiting else Sightings()
+
+    def look(self, sighted: Sighted | None, horizon: int) -> list[Alarm]:
+        seen = Sightings.joined([self.waiting, sighted.sightings] if sighted else [self.waiting])
+        due, self.waiting = seen.parted(horizon, _MOST_WAITING)
+        return [_alarm(shift, self._source) for shift in self._detector.observe(due)]
+
+    def stored(self) -> dict[str, bytes]:
+        waiting = msgspec.msgpack.encode(self.waiting)
+        return {self._source: self._detector.stored(), f"{self._source}:waiting": waiting}
 
 
 async def keep_watch(database: Database) -> None:
     """Each round is stored whole with the lesson that it reached, so no view counts twice."""
-    redis, sources = database.redis, get_args(Source)
-    reached, *stored = await redis.hmget(database.key("watch", "state"), ["lesson", *sources])
-    detectors = dict(zip(sources, map(ShiftDetector, stored), strict=True))
-    lesson_id = reached.decode() if reached else NO_LESSON
+    state = database.key("watch", "state")
+    stored = await database.redis.hgetall(state)
+    lookouts = {source: _Lookout(source, stored) for source in TOPICS}
+    lesson_id = stored.get(b"lesson", NO_LESSON.encode()).decode()
     while True:
+        complete = await horizons(database)
         latest, sighted = await sighted_after(database, lesson_id)
-        if latest != lesson_id:
-            try:
-                await _store(database, (lesson_id, latest), sighted, detectors)
-            except WatchError:
-                raise ServiceError("The history in Redis has changed under its keeper.") from None
+        busy = [it for it in lookouts if it in sighted or lookouts[it].waiting.packed_views]
+        if busy or latest != lesson_id:
+            async with _advancing(database, lesson_id, latest) as transaction:
+                for source in busy:
+                    alarms = lookouts[source].look(sighted.get(source), complete[source])
+                    await note_alarms(database, transaction, alarms)
+                    transaction.hset(state, mapping=lookouts[source].stored())
+                for source, seen in sighted.items():
+                    await _note_history(database, transaction, source, seen)
         lesson_id = latest
         if sum(len(it.learned) for it in sighted.values()) < ENOUGH:  # or else it is behind
             await asyncio.sleep(_INTERVAL)
 
 
-async def _store(
-    database: Database,
-    lessons: tuple[str, str],
-    sighted: Mapping[Source, Sighted],
-    detectors: Mapping[Source, ShiftDetector],
-) -> None:
-    state, (previous, latest) = database.key("watch", "state"), lessons
+@asynccontextmanager
+async def _advancing(database: Database, previous: str, latest: str) -> AsyncIterator[Any]:
+    """A transaction that is stored only if no other has gone on from the previous lesson."""
+    state = database.key("watch", "state")
     async with database.redis.pipeline() as transaction:
         await transaction.watch(state)
         if (await transaction.hget(state, "lesson") or NO_LESSON.encode()) != previous.encode():
-            raise WatchError
+            raise ServiceError("The history in Redis has changed under its keeper.")
         transaction.multi()
-        transaction.hset(state, "lesson", latest)
-        for source, (sightings, learned) in sighted.items():
-            views, detector = sightings.views, detectors[source]
-            delays = np.maximum(learned - views["time"], 0) * sightings.live
-            await History(database, source).add(transaction, columns_of(sightings, delays))
-            recommended = np.setdiff1d(views["slate"], 0)
-            note_recommended(database, transaction, recommended, milliseconds_now())
-            shifts = detector.observe(sightings)
-            await note_alarms(database, transaction, (_alarm(it, source) for it in shifts))
-            transaction.hset(state, source, detector.stored())
+        yield transaction.hset(state, "lesson", latest)
         await transaction.execute()
+
+
+async def _note_history(
+    database: Database, transaction: Any, source: Source, seen: Sighted
+) -> None:
+    views = seen.sightings.views
+    delays = np.maximum(seen.learned - views["time"], 0) * seen.sightings.live
+    await History(database, source).add(transaction, columns_of(seen.sightings, delays))
+    note_recommended(database, transaction, np.setdiff1d(views["slate"], 0), milliseconds_now())
 
 
 def _alarm(shift: Shift, source: Source) -> Alarm:

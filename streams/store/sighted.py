@@ -1,5 +1,6 @@
-"""Reads only the sightings out of the stream of lessons."""
+"""Reads the sightings out of the stream of lessons, and says up to when they are complete."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,10 +10,14 @@ import numpy as np
 
 from models.arrays import Array
 from models.monitoring.sightings import Sightings
+from models.recommend.step import END_OF_TIME
 from streams.events import Source
 from streams.store.database import Database
+from streams.store.positions import read_positions
 from streams.store.replica import NO_LESSON
+from streams.store.topics import Topic, survey
 
+TOPICS: dict[Source, Topic] = {"live": Topic.EVENTS, "replay": Topic.REPLAY}
 ENOUGH = 100_000  # views for one call
 
 _PAGE = 64  # lessons read at a time
@@ -50,6 +55,22 @@ async def sighted_after(database: Database, lesson_id: str) -> tuple[str, dict[S
         if len(entries) < _PAGE:
             break
     return lesson_id, {source: _joined(*zip(*it, strict=True)) for source, it in parts.items()}
+
+
+async def horizons(database: Database) -> dict[Source, int]:
+    """The time up to which all workers have applied their events. One may be far ahead."""
+    reached = dict.fromkeys(TOPICS, END_OF_TIME)
+    if len(set((await database.table("owners")).values())) > 1:
+        topics = await asyncio.to_thread(survey, database.site)
+        positions = read_positions(await database.table("positions"), topics.topic_ids, topics.ends)
+        for source, topic in TOPICS.items():
+            behind = (
+                it.clock % END_OF_TIME  # which is that of an earlier replay's end
+                for lane, it in positions.items()
+                if lane.topic is topic and it.offset < topics.ends[lane]
+            )
+            reached[source] = min(behind, default=END_OF_TIME)
+    return reached
 
 
 def _joined(parts: tuple[Sightings, ...], times: tuple[int, ...]) -> Sighted:

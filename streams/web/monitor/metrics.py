@@ -14,10 +14,9 @@ from streams.events import Source
 from streams.store.database import Database
 from streams.store.history import History
 from streams.store.outages import OUTAGES
-from streams.store.topics import Topic
+from streams.store.sighted import TOPICS
 from streams.web.monitor.overview import Overview, read_overview
 
-_TOPICS: dict[Source, Topic] = {"live": Topic.EVENTS, "replay": Topic.REPLAY}
 _FORESEEN = [  # by slate and method, the history's name for it
     ("shown", "trodden", "shown_followed"),
     ("unshown", "trodden", "unshown_followed"),
@@ -37,7 +36,7 @@ async def scrape(database: Database, model: Model, policy_version: int) -> Scrap
     own = [_single("policy_version", "Of the tightening policy in force", policy_version)]
     try:
         overview, counts = await read_overview(database, model), Counter(await database.counts())
-        seen = {source: await History(database, source).totals() for source in _TOPICS}
+        seen = {source: await History(database, source).totals() for source in TOPICS}
     except OUTAGES:
         shared = []
     else:
@@ -47,7 +46,7 @@ async def scrape(database: Database, model: Model, policy_version: int) -> Scrap
 
 def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
     fates = [fate.name.lower() for fate in Fate]
-    events = ((it, fate, counts[f"{_TOPICS[it]}:{fate}"]) for it in _TOPICS for fate in fates)
+    events = ((it, fate, counts[f"{TOPICS[it]}:{fate}"]) for it in TOPICS for fate in fates)
     yield _family("events_total", "Events, by what became of them", "source fate", events)
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)
     yield _single("expired_total", "Records deleted before they were learned", now.totals.expired)
