@@ -14,6 +14,7 @@ from models.recommend.visitor import EXPLORATION, SLATE_SIZE
 from models.recommend.workspace import Workspace
 
 _MOVES = 48
+_MOST_DRAWS = 4 * _MOVES  # while the slate is not full
 _FIRST_TEMPERATURE, _COOLING = 0.02, 0.88
 
 
@@ -41,7 +42,9 @@ def _anneal(tables: Tables, work: Workspace, visitor: Record, view: Record) -> N
     scratch, spans = work.scratch[0], _admit(tables, work, current)
     scratch.trial[:], slate.items[:] = 0, 0
     filled, value, best, temperature = 0, -np.inf, -np.inf, _FIRST_TEMPERATURE
-    for move in range(1, _MOVES if spans else 0):
+    for move in range(1, _MOST_DRAWS if spans else 0):
+        if move >= _MOVES and filled == SLATE_SIZE:
+            break
         span = scratch.spans[mix(seed, 4 * move) % spans]
         item = work.members[span[0] + mix(seed, 4 * move + 1) % (span[1] - span[0])]
         barred = tables.bars[item] & bars or tables.items[item].key in visitor.bought

@@ -25,7 +25,7 @@ _MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less
 
 
 class _Lookout:
-    """Shows one source's views to its detector in order of time, whichever worker saw them first."""
+    """Shows one source's views to its detector in order of time, whichever worker is ahead."""
 
     def __init__(self, source: Source, stored: Mapping[bytes, bytes]) -> None:
         self._source, waiting = source, stored.get(f"{source}:waiting".encode())

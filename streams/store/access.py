@@ -74,6 +74,8 @@ def administering(site: Site) -> Iterator[KafkaAdminClient]:
             yield admin
     except KafkaError as error:
         causes = sorted(last_words.causes) if isinstance(error, KafkaTimeoutError) else []
+        if site.access.username and any("disconnected" in cause for cause in causes):
+            causes.append("a broker also hangs up when authentication fails")
         raise unusable(site, "; ".join(causes) or error) from None
     finally:
         _CONNECTIONS.removeHandler(last_words)

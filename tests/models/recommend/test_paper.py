@@ -31,7 +31,7 @@ def model_of(items, policy=Policy.PAPER):
 
 
 def offered(model, item_id):
-    views = [view("v", item_id) for _ in range(50)]
+    views = [view("v", item_id, id=str(seed)) for seed in range(50)]
     slates = preview(model, [None] * 50, views, [[]] * 50).slates["items"]
     return {frozenset(model.ids_of(slate)) - {""} for slate in slates}
 

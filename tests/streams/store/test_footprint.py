@@ -8,10 +8,11 @@ import pytest
 from models.recommend.sessions import SESSION_TIMEOUT
 from models.recommend.step import Updated
 from streams.store.database import connected
-from streams.store.ledger import Change, Claim, LaneChange
+from streams.store.ledger import Change, LaneChange
 from streams.store.positions import Position
 from streams.store.topics import Lane, Topic
 from tests.models.learning import learned, view
+from tests.streams.running import claimed
 
 LANE = Lane(Topic.EVENTS, 0)
 VISITORS = 17_000  # just past a doubling of Redis's tables, where each key costs the most
@@ -25,12 +26,11 @@ async def used_memory(site):
 async def store(site, visitor, hundreds):
     random = Random(0)
     async with connected(site) as database:
-        claim = Claim(database, {Topic.EVENTS: "id"})
-        await claim.take([LANE], "0-0", {})
+        claim = await claimed(database, [LANE])
         for _ in range(hundreds):
             visitors = {f"anon-{random.randbytes(16).hex()}": visitor for _ in range(100)}
             await claim.commit(Change({LANE: LaneChange(Position("id"), visitors)}))
-        await database.redis.delete(database.key("lessons"))
+        await database.redis.xtrim(database.key("lessons"), 0, approximate=False)
 
 
 async def bytes_each(site, visitor):
