@@ -1,6 +1,6 @@
 """Usefulness with 1, 2 and 4 workers, and what an event costs a follower and Redis.
 
-    uv run python benchmarks/scale_out.py FOLDER...
+    uv run python -m benchmarks.scale_out FOLDER...
 
 Each folder has `events.csv.gz` and perhaps `items.csv`. Simulated news is always replayed too.
 """
@@ -21,9 +21,9 @@ from uuid import uuid4
 import numpy as np
 from msgspec.structs import replace
 from redis import Redis
-from sites import SITES, VIEWS
-from worker import fill
 
+from benchmarks.sites import SITES, VIEWS
+from benchmarks.speed.draining import send_live
 from models.evaluation.shop import Shop
 from models.recommend.event import Event
 from models.recommend.rules import Rules
@@ -98,7 +98,7 @@ def redis_cost(children, site):
     ids, now = [f"anon-{uuid4().hex}" for _ in range(CROWD)], milliseconds_now()
     views = zip(ids * VIEWS_EACH, Shop(per_shelf=250).log(), strict=False)
     events = [Event(uuid4().hex, who, view.item_id, now, now) for who, view in views]
-    asyncio.run(fill(site, events, []))
+    asyncio.run(send_live(site, events))
 
     def used():
         with Redis.from_url(site.redis) as redis:

@@ -24,15 +24,16 @@ class Pace(NamedTuple):
 
 
 def fill(service, log, most=None):
-    async def send():
-        events, sent = islice(events_in(log), most), 0
-        async with feeding(service.site) as feed:
-            while chunk := list(islice(events, _SENT_AT_ONCE)):
-                await feed.send(addressed_home(Topic.EVENTS, map(as_record, chunk)))
-                sent += len(chunk)
-        return sent
+    return asyncio.run(send_live(service.site, islice(events_in(log), most)))
 
-    return asyncio.run(send())
+
+async def send_live(site, events):
+    events, sent = iter(events), 0
+    async with feeding(site) as feed:
+        while chunk := list(islice(events, _SENT_AT_ONCE)):
+            await feed.send(addressed_home(Topic.EVENTS, map(as_record, chunk)))
+            sent += len(chunk)
+    return sent
 
 
 def drain(service, events, name, *command):
