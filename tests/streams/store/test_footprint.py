@@ -4,9 +4,11 @@ import asyncio
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from models.recommend.sessions import SESSION_TIMEOUT
 from models.recommend.step import Updated
+from streams.local.servers import start_servers
 from streams.store.database import connected
 from streams.store.ledger import Change, LaneChange
 from streams.store.positions import Position
@@ -16,6 +18,12 @@ from tests.streams.running import claimed
 
 LANE = Lane(Topic.EVENTS, 0)
 VISITORS = 17_000  # just past a doubling of Redis's tables, where each key costs the most
+
+
+@pytest.fixture
+def site(site, children, tmp_path):
+    """On a Redis of its own, where no other test's keys come and go."""
+    return start_servers(children, tmp_path, replace(site, redis=""))
 
 
 async def used_memory(site):
@@ -37,10 +45,7 @@ async def bytes_each(site, visitor):
     await store(site, visitor, 1)  # Redis allocates statistics for each command at its first use
     before = await used_memory(site)
     await store(site, visitor, 1 + VISITORS // 100)
-    after = await used_memory(site)
-    async with connected(site) as database:
-        await database.redis.delete(*await database.redis.keys(database.key("*")))
-    return (after - before) / VISITORS
+    return (await used_memory(site) - before) / VISITORS
 
 
 @pytest.mark.parametrize(
