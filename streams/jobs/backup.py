@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing
 from pathlib import Path
 
 from models.errors import ServiceError
@@ -12,7 +11,7 @@ from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.locks import exclusively
 from streams.store.positions import read_positions
-from streams.store.reading import mirror, read_to_end
+from streams.store.reading import read_to_end, table_of
 from streams.store.replica import load_replica
 from streams.store.snapshots import Snapshot
 from streams.store.topics import Lane, Survey, Topic, ensure_topics, lanes_of, survey
@@ -53,13 +52,8 @@ async def back_up(site: Site, path: Path) -> Moment:
         for lane in _COPIED:
             async for records in read_to_end(site, {lane: 0}):
                 write(Records(lane, [(it.key, it.value) for it in records]))
-        write(Records(ERASURES, list((await erasures_of(site)).items())))
+        write(Records(ERASURES, list((await table_of(site, Topic.ERASURES)).items())))
     return moment
-
-
-async def erasures_of(site: Site) -> dict[bytes, bytes]:
-    async with aclosing(mirror(site, Topic.ERASURES)) as tables:
-        return await anext(tables)
 
 
 def _has_applied_replays(snapshot: Snapshot, seen: Survey) -> bool:

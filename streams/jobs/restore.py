@@ -14,7 +14,7 @@ from models.recommend.rules import Rules
 from models.recommend.visitor import unpack
 from streams.events import milliseconds_now
 from streams.jobs.archive import Key, Keys, Moment, Records, damaged, parts_in
-from streams.jobs.backup import ERASURES, erasures_of
+from streams.jobs.backup import ERASURES
 from streams.settings import Site
 from streams.store.access import administering
 from streams.store.database import Database, connected
@@ -22,6 +22,7 @@ from streams.store.erasures import Erasures
 from streams.store.locks import exclusively
 from streams.store.parcels import Sender, sending
 from streams.store.presence import running_workers
+from streams.store.reading import table_of
 from streams.store.replica import NO_LESSON
 from streams.store.snapshots import kept_snapshots, write_snapshot
 from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, home_partition, lanes_of
@@ -108,8 +109,8 @@ async def _erasures(site: Site, sender: Sender, backup: Backup) -> Erasures:
     """Those in the backup, and those made since, if this Kafka still has the site it is of."""
     origin, since = replace(site, name=backup.moment.site), {}
     if await asyncio.to_thread(_erasures_topic, origin) == backup.moment.erasures_topic:
-        since = await erasures_of(origin)
-    known = await erasures_of(site)
+        since = await table_of(origin, Topic.ERASURES)
+    known = await table_of(site, Topic.ERASURES)
     missing = [it for it in (backup.erasures | since).items() if it[0] not in known]
     await _send(sender, Records(ERASURES, missing))
     erasures = Erasures()

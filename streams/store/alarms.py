@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -12,7 +12,7 @@ import msgspec
 from streams.alarms import Alarm
 from streams.store.database import Database
 from streams.store.parcels import Outgoing, encode, sending
-from streams.store.reading import mirror
+from streams.store.reading import table_of
 from streams.store.topics import Lane, Topic
 
 KEPT = 200
@@ -52,9 +52,8 @@ async def keep_announcing(database: Database) -> None:
     )
     while True:
         if not await redis.exists(recalled):
-            async with aclosing(mirror(site, Topic.ALARMS)) as tables:
-                for alarm in _decoded((await anext(tables)).values())[:KEPT]:
-                    await redis.hsetnx(stored, alarm.id, encode(alarm))
+            for alarm in _decoded((await table_of(site, Topic.ALARMS)).values())[:KEPT]:
+                await redis.hsetnx(stored, alarm.id, encode(alarm))
             await redis.set(recalled, 1)
         if changes := await redis.hgetall(unsent):
             records: list[Outgoing] = [(key, value, ()) for key, value in changes.items()]

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import aclosing
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -12,7 +11,7 @@ from models.formats import Versioned, check_format
 from models.tightening.policy import Policy
 from streams.settings import Site
 from streams.store.parcels import Outgoing, encode, sending
-from streams.store.reading import mirror
+from streams.store.reading import table_of
 from streams.store.topics import Lane, Topic
 
 FORMAT = 1
@@ -45,13 +44,8 @@ def versions_in(table: Mapping[bytes, bytes]) -> list[Version]:
     return [versions[number] for number in sorted(versions)]
 
 
-async def _read_table(site: Site) -> dict[bytes, bytes]:
-    async with aclosing(mirror(site, Topic.POLICIES)) as tables:
-        return await anext(tables)
-
-
 async def read_versions(site: Site) -> list[Version]:
-    return versions_in(await _read_table(site))
+    return versions_in(await table_of(site, Topic.POLICIES))
 
 
 async def publish_after(
@@ -60,7 +54,7 @@ async def publish_after(
     """Publish the next version. It is one record, so it is there whole or not at all."""
     version = Version(latest.number + 1, policy, reason, held, datetime.now(UTC))
     records: list[Outgoing] = [(f"{version.number}-{uuid4().hex}".encode(), encode(version), ())]
-    records += [(key, None, ()) for key in list(await _read_table(site))[: 1 - KEPT]]
+    records += [(key, None, ()) for key in list(await table_of(site, Topic.POLICIES))[: 1 - KEPT]]
     async with sending(site) as sender:
         await sender.send({Lane(Topic.POLICIES, 0): records})
     return version

@@ -61,3 +61,9 @@ async def mirror(site: Site, topic: Topic) -> AsyncGenerator[dict[bytes, bytes],
                     table[record.key] = record.value
             if not records:
                 yield table
+
+
+async def table_of(site: Site, topic: Topic) -> dict[bytes, bytes]:
+    """The latest value of each key in a compacted topic, as it is now."""
+    async with aclosing(mirror(site, topic)) as tables:
+        return await anext(tables)

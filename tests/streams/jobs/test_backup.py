@@ -13,6 +13,7 @@ from streams.jobs import backup, restore
 from streams.local.children import Children
 from streams.store.erasures import erasure_records
 from streams.store.parcels import sending
+from streams.store.reading import table_of
 from streams.store.replica import load_replica
 from streams.store.topics import Topic
 from tests.models.learning import contents
@@ -112,7 +113,7 @@ def test_a_visitor_who_was_erased_after_the_backup_stays_erased(origin, file, ne
     assert left - {"newcomer"} == set(CROWD[1:])
     active = {who.decode() for it in stored(site, "active").values() for who, _ in it}
     assert active == left
-    assert len(asyncio.run(backup.erasures_of(site))) == 3
+    assert len(asyncio.run(table_of(site, Topic.ERASURES))) == 3
 
 
 def test_nothing_is_ever_written_over(origin, file, site):

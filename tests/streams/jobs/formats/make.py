@@ -22,7 +22,7 @@ from models.warm_up import warm_up
 from streams.alarms import Alarm
 from streams.events import moment
 from streams.jobs.archive import FORMAT
-from streams.jobs.backup import back_up, erasures_of
+from streams.jobs.backup import back_up
 from streams.local.children import Children
 from streams.local.ports import free_ports
 from streams.local.servers import start_servers
@@ -30,6 +30,7 @@ from streams.settings import Site
 from streams.store.alarms import note_alarms, stored_alarms
 from streams.store.history import History
 from streams.store.policies import Version, publish_after, read_versions
+from streams.store.reading import table_of
 from streams.store.replica import load_replica
 from streams.store.searches import gather_evidence
 from streams.store.topics import Topic
@@ -79,7 +80,7 @@ def answers_of(site, web):
         "counts": [now.applied, now.searches, now.live_usefulness],
         "policies": [it.reason for it in asyncio.run(read_versions(site))],
         "searches": asyncio.run(gather_evidence(site, Thresholds())).sessions,
-        "erasures": len(asyncio.run(erasures_of(site))),
+        "erasures": len(asyncio.run(table_of(site, Topic.ERASURES))),
         "alarms": list(map(str, with_database(site, stored_alarms))),
         "history": live_totals(site),
     }
