@@ -2,17 +2,15 @@
 
 from models.arrays import Array
 from models.recommend.model import Model
-from models.recommend.visitor import SLATE_SIZE
 from streams.events import Choice, Recommended
 
 
 def choices_of(model: Model, slates: Array) -> list[Choice]:
     """`slates` is an array of visitor.SLATE."""
-    item_ids = model.ids_of(slates["items"])
-    scores = slates["scores"].astype(float).round(5).ravel().tolist()
-    slots = list(map(Recommended, item_ids, scores))
-    rows = [slots[start : start + SLATE_SIZE] for start in range(0, len(slots), SLATE_SIZE)]
-    if "" in item_ids:
-        rows = [[slot for slot in row if slot.item_id] for row in rows]
-    probabilities = slates["probability"].astype(float).round(7).tolist()
-    return list(map(Choice, rows, slates["explored"].tolist(), probabilities))
+    fields = (slates[name].tolist() for name in ("items", "scores", "explored", "probability"))
+    item_id_of, choices = model.item_ids.get, []
+    for keys, scores, explored, probability in zip(*fields, strict=True):
+        slots = zip(map(item_id_of, keys), scores, strict=True)
+        items = [Recommended(item_id, round(score, 5)) for item_id, score in slots if item_id]
+        choices.append(Choice(items, explored, round(probability, 7)))
+    return choices

@@ -22,7 +22,7 @@ class Rollout(NamedTuple):
 
     def holds_out(self, visitor_id: str) -> bool:
         """Raising the share keeps those who were held out before."""
-        return _hashed(visitor_id) < self.holdout * 2**64
+        return self.holdout > 0 and _hashed(visitor_id) < self.holdout * 2**64
 
     def tally(self, visitor_ids: Sequence[str], cases: Mapping[str, Array]) -> Counter[str]:
         """Counters to add. Each of `cases` says for each visitor's event whether it is one."""

@@ -12,22 +12,25 @@ from streams.local.ports import free_ports
 from streams.store.topics import Topic
 
 PATH = "/v1/recommend"
-CONNECTIONS = 32, 64, 128, 256
+CONNECTIONS = 32, 48, 64, 96, 128
 SECONDS = 5
 RATE = 1000  # requests a second
 SLOWEST = 50  # milliseconds, at p99
 
 
 def measure(bench):
-    bodies, [bare] = recommend_bodies(bench.log), free_ports([0])
+    bodies, [bare] = recommend_bodies(bench.log, 300_000), free_ports([0])
+    # No view is sent twice, since a repeated step costs the learner less.
+    steady, rest = bodies[: 3 * SECONDS * RATE], np.array(bodies[3 * SECONDS * RATE :], object)
+    warming, *parts = np.array_split(rest, 1 + len(CONNECTIONS))
     with bench.service() as service:
         service.up(bench.catalog)
         service.start("bare", sys.executable, PEERS / "bare_handler.py", str(bare))
         wait_for(lambda: ask(bare, PATH))
-        closed_loop(service.port, PATH, bodies[-50_000:], 64, SECONDS)  # to warm up
+        closed_loop(service.port, PATH, warming, 64, SECONDS)
         service.settle()
 
-        waits, answers = open_loop(service.port, PATH, bodies[: 3 * SECONDS * RATE], RATE)
+        waits, answers = open_loop(service.port, PATH, steady, RATE)
         assert all(b'"recorded":true,"warnings":[]' in it for it in answers)
         bare_waits, _ = open_loop(bare, PATH, bodies[: SECONDS * RATE], RATE)
         for share, bounds in (50, ()), (90, (8, 3)), (99, ()):
@@ -36,7 +39,6 @@ def measure(bench):
                 f"`{PATH}`, p{share} at {RATE:,} a second, ms; a bare handler", *found, *bounds
             )
 
-        parts = np.array_split(np.array(bodies[3 * SECONDS * RATE :], object), len(CONNECTIONS))
         ours = max(_learning(service, *it) for it in zip(parts, CONNECTIONS, strict=True))
         loads = (closed_loop(bare, PATH, bodies[:1000], it, SECONDS // 2) for it in CONNECTIONS)
         theirs = max(it.per_second * (it.p99 < SLOWEST) for it in loads)

@@ -38,7 +38,7 @@ def gather(tables: Tables, work: Workspace, visitor: Record, served: Array, live
     _offer_alike(tables, work)
     bars = bars_in_force(tables, live)
     for place in range(scratch.pooled + 1):
-        scratch.promise[place] *= not tables.bars[np.uint32(scratch.pool[place])] & bars
+        scratch.promise[place] *= not tables.bars[scratch.pool[place]] & bars
     for key in visitor.bought:
         scratch.promise[work.places[slot_of(tables.item_index, key)]] = 0
     for key in served:
@@ -63,8 +63,10 @@ def _prefetch_sources(tables: Tables, scratch: Record) -> None:
 @kernel
 def _clear(work: Workspace) -> None:
     scratch = work.scratch[0]
-    for place in range(scratch.pooled + 1):
+    used = np.uint64(scratch.pooled + 1)
+    for place in range(used):
         work.places[scratch.pool[place]] = 0
+    for place in range(used):  # on its own, this loop becomes two calls of memset
         scratch.promise[place] = 0
         for signal in range(ROW_SIGNALS):
             scratch.evidence[place, signal] = 0
@@ -77,8 +79,8 @@ def place_of(work: Workspace, item: int) -> np.uint64:
     scratch = work.scratch[0]
     place = work.places[np.uint32(item)]
     joins = (place == 0) & (item != 0)
-    scratch.pooled += joins
-    place = np.uint64(place + joins * scratch.pooled)
+    scratch.pooled = pooled = scratch.pooled + joins
+    place = np.uint64(place + joins * pooled)
     work.places[np.uint32(item)], scratch.pool[place] = place, item
     return np.uint64(place)
 
@@ -192,16 +194,16 @@ def _shortlist(scratch: Record) -> None:
             if passing == CANDIDATES:
                 break
     bar = np.int32(high).view(np.float32)
-    scratch.chosen = 0
-    for place in range(scratch.pooled + 1):
-        scratch.shortlist[scratch.chosen] = place
-        scratch.chosen += scratch.promise[place] > bar
-    for place in range(scratch.pooled + 1):  # those tied at the bar fill what room is left
-        if scratch.chosen == CANDIDATES:
+    chosen, places = np.uint64(0), range(np.uint64(scratch.pooled + 1))
+    for place in places:
+        scratch.shortlist[chosen] = place
+        chosen += np.uint64(scratch.promise[place] > bar)
+    for place in places:  # those tied at the bar fill what room is left
+        if chosen == CANDIDATES:
             break
-        if scratch.promise[place] == bar:
-            scratch.shortlist[scratch.chosen] = place
-            scratch.chosen += 1
+        scratch.shortlist[chosen] = place
+        chosen += np.uint64(scratch.promise[place] == bar)
+    scratch.chosen = chosen
 
 
 @kernel

@@ -27,6 +27,7 @@ from models.recommend.weights import (
     REACH_START,
     REMEMBERED,
     SLOT_START,
+    SQUARES,
     VALUE_START,
     ascend,
     weight,
@@ -153,6 +154,8 @@ def learn_choice(weights: Array, scratch: Record, visitor: Record, chosen: int) 
     weights[at] += round(_REACH_RATE * (ONE * (chosen >= 0) - weights[at]))
     if chosen < 0:
         return
+    for position in range(REMEMBERED):
+        prefetch(weights, SQUARES + memory_of(visitor, position, chosen))
     predict(weights, scratch, visitor)
     carry = (visitor.slate_id & 1023) / 1024 * _QUANTUM
     for candidate in range(CANDIDATES):

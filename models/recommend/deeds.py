@@ -21,6 +21,8 @@ def note_deed(visitors: Array, visitor: Record, event: Record) -> None:
     elif event.effect == Effect.IMPRESSION.value:
         if visitor.depth > 0 and event.slate_id == visitor.slate_id:
             mark_shown(visitor)
+        else:
+            visitor.seen_early = event.slate_id
     elif event.effect == Effect.LOGIN.value and event.subject != event.visitor:
         _merge(visitor, visitors[event.subject])
 

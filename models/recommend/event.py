@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from struct import Struct
 
 import msgspec
 import numpy as np
 
 from models.arrays import Array
-from models.recommend.keys import keys_of
+from models.recommend.keys import bits_of
 from models.recommend.visitor import SLATE_SIZE
 from models.tightening.search import Move
 
@@ -70,53 +71,46 @@ ENCODED = np.dtype(
         ("session", "i8"),
         ("slate_id", "i8"),
         ("subject", "i8"),  # an item's key, or for a login a row in the batch's visitors
-        ("served", "i8", SLATE_SIZE),
         ("reward", "f4"),
         ("effect", "u1"),
         ("live", "?"),
+        ("closes", "?"),  # it is the end of a session
         ("answered", "?"),  # it has been served a slate
         ("explored", "?"),
         ("shown", "?"),
         ("held_out", "?"),
-        ("closes", "?"),  # it is the end of a session
+        ("served", "i8", SLATE_SIZE),
     ],
     align=True,
 )
+# The same record. Filling numpy's columns one by one would cost a lone request more than ranking.
+_pack = Struct(f"QqQqqQQQ fB?? ???? {SLATE_SIZE}Q").pack
+_UNANSWERED = (0,) * (4 + SLATE_SIZE)
 
 
 def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, float]) -> Array:
     """`rows` says which row of the batch's visitors each event belongs to."""
-    encoded = np.zeros(len(events), ENCODED)
-    encoded["id"] = keys_of([event.id for event in events])
-    encoded["visitor"] = rows
-    encoded["item"] = keys_of([event.item_id for event in events])
-    encoded["time"] = [event.time for event in events]
-    encoded["clock"] = [event.clock for event in events]
-    encoded["session"] = keys_of([event.session_id for event in events])
-    encoded["slate_id"] = keys_of([event.slate_id for event in events])
-    encoded["live"] = [event.live for event in events]
-
-    if others := [row for row, event in enumerate(events) if not event.item_id]:
-        _encode_others(encoded, others, [events[row] for row in others], rewards)
-    if slates := {row: event.served for row, event in enumerate(events) if event.served}:
-        _encode_slates(encoded, np.array(list(slates)), list(slates.values()))
-    return encoded
-
-
-def _encode_others(
-    encoded: Array, rows: list[int], events: list[Event], rewards: Mapping[str, float]
-) -> None:
-    kinds = [event.kind for event in events]
-    encoded["closes"][rows] = [not kind for kind in kinds]
-    encoded["reward"][rows] = [rewards.get(kind, 0) for kind in kinds]
-    encoded["effect"][rows] = [_EFFECTS.get(kind, Effect.NONE) for kind in kinds]
-    encoded["subject"][rows] = keys_of(event.subject for event in events)
+    packed = bytearray()
+    for event, row in zip(events, rows, strict=True):
+        kind, served = "" if event.item_id else event.kind, event.served
+        packed += _pack(
+            bits_of(event.id),
+            row,
+            bits_of(event.item_id),
+            event.time,
+            event.clock,
+            bits_of(event.session_id),
+            bits_of(event.slate_id),
+            bits_of(event.subject),
+            rewards.get(kind, 0),
+            _EFFECTS.get(kind, 0),
+            event.live,
+            not (event.item_id or kind),
+            *(_slate_fields(served) if served else _UNANSWERED),
+        )
+    return np.frombuffer(packed, ENCODED)
 
 
-def _encode_slates(encoded: Array, rows: Array, slates: list[Served]) -> None:
-    padding = [""] * SLATE_SIZE
-    items = keys_of(item for it in slates for item in [*it.items, *padding][:SLATE_SIZE])
-    encoded["answered"][rows], encoded["served"][rows] = True, items.reshape(-1, SLATE_SIZE)
-    encoded["explored"][rows] = [it.explored for it in slates]
-    encoded["shown"][rows] = [it.shown for it in slates]
-    encoded["held_out"][rows] = [it.held_out for it in slates]
+def _slate_fields(served: Served) -> tuple[int, ...]:
+    items = [*served.items, *[""] * SLATE_SIZE][:SLATE_SIZE]
+    return True, served.explored, served.shown, served.held_out, *map(bits_of, items)

@@ -7,13 +7,17 @@ from xxhash import xxh3_64_intdigest
 
 from models.arrays import Array
 
-_NO_NAME = np.uint64(xxh3_64_intdigest(b""))
+_NO_NAME = xxh3_64_intdigest(b"")
+
+
+def bits_of(name: str) -> int:
+    """A name's key, read as an unsigned number."""
+    return xxh3_64_intdigest(name.encode()) ^ _NO_NAME if name else 0
 
 
 def keys_of(names: Iterable[str]) -> Array:
     """Return a 64-bit key for each name, the same in every process. The empty name has key 0."""
-    digests = np.fromiter(map(xxh3_64_intdigest, map(str.encode, names)), np.uint64)
-    return (digests ^ _NO_NAME).view(np.int64)
+    return np.fromiter(map(bits_of, names), np.uint64).view(np.int64)
 
 
 def short_keys(names: Iterable[str]) -> Array:

@@ -6,9 +6,11 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import entry_kernel, kernel
+from models.prefetch import prefetch
 from models.recommend.choice import lift
 from models.recommend.deeds import note_deed
 from models.recommend.event import Effect
+from models.recommend.index import slot_of
 from models.recommend.policies import decide, settle
 from models.recommend.repeats import is_news
 from models.recommend.sessions import (
@@ -26,7 +28,7 @@ from models.recommend.signal import Signal
 from models.recommend.signals import candidate_of
 from models.recommend.state import advance, insert, position_in_session, session_span, views_after
 from models.recommend.tables import Tables
-from models.recommend.traffic import TRANSITION, WINDOW, observe
+from models.recommend.traffic import TRANSITION, WINDOW, observe, prefetch_pair
 from models.recommend.value import NONE, reinforce
 from models.recommend.visitor import CANDIDATES, SLATE
 from models.recommend.workspace import Workspace
@@ -68,10 +70,17 @@ def learn_batch(
                 fall_idle(visitor)
         if at < len(events):
             event = events[at]
+            _prefetch_next(tables, visitors, events[min(at + 1, len(events) - 1)])
             visitor = visitors[event.visitor]
             _apply(tables, work, visitors, event, results[at])
             if results[at].fate == Fate.APPLIED.value and visitor.active:
                 heapq.heappush(due, (visitor.clock, visitor.ids[0], event.visitor))
+
+
+@kernel
+def _prefetch_next(tables: Tables, visitors: Array, event: Record) -> None:
+    prefetch(tables.items, slot_of(tables.item_index, event.item))
+    prefetch_pair(tables, visitors[event.visitor].history[0], event.item)
 
 
 @kernel
@@ -91,6 +100,7 @@ def _apply(tables: Tables, work: Workspace, visitors: Array, event: Record, resu
     if event.item == 0:
         note_deed(visitors, visitor, event)
         return
+    event.shown |= event.answered and event.id == visitor.seen_early
     overtaken = 0 if event.answered else views_after(visitor, event.time)
     if overtaken:
         _straggle(tables, work, visitor, event, overtaken, result)

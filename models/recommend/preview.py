@@ -1,7 +1,7 @@
 """Ranks for a view that no worker has applied yet, and changes nothing."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +44,11 @@ def preview(
         [item_id for item_id, _ in groupby([*recent, view.item_id]) if item_id]
         for recent, view in zip(recents, views, strict=True)
     ]
-    keys = keys_of([item_id for path in paths for item_id in path])
-    bounds = np.cumsum([0, *map(len, paths)])
-    visitors = unpack(states)
+    keys, bounds = keys_of(chain(*paths)), np.array([0, *accumulate(map(len, paths))])
     encoded = encode(views, range(len(views)), model.rules.rewards)
-    merits = np.zeros((len(views), CANDIDATES), np.float32)
-    _decide_all(model.tables, model.workspace, Preview(visitors, merits), encoded, keys, bounds)
-    return Preview(visitors, merits)
+    found = Preview(unpack(states), np.zeros((len(views), CANDIDATES), np.float32))
+    _decide_all(model.tables, model.workspace, found, encoded, keys, bounds)
+    return found
 
 
 @entry_kernel
@@ -66,10 +64,8 @@ def _decide_all(
         if ends_session(visitor, view):
             forget_session(visitor)
         known = _overlap(visitor, path)
-        if (
-            visitor.depth == 0 and view.item != 0
-        ):  # a session starts with a view, even of the last item seen
-            known = min(known, len(path) - 1)
+        if visitor.depth == 0 and view.item != 0:
+            known = min(known, len(path) - 1)  # a session starts with a view, even a repeated one
         for key in path[known:]:
             advance(tables, work.scratch[0].rules, visitor, key, view.time)
         visitor.depth, visitor.views = max(visitor.depth, 1), max(visitor.views, 1)

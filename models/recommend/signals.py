@@ -32,15 +32,10 @@ def describe(tables: Tables, work: Workspace, visitor: Record) -> None:
     scratch = work.scratch[0]
     visitor.candidates[:] = 0
     visitor.signals[:] = 0
+    _describe_rows(scratch, visitor)  # while the candidates' items come from memory
     for candidate in range(scratch.chosen):
-        place = scratch.shortlist[candidate]
-        item = tables.items[scratch.pool[place]]
+        item = tables.items[scratch.pool[scratch.shortlist[candidate]]]
         visitor.candidates[candidate] = item.key
-        for signal in range(ROW_SIGNALS):
-            unit = (
-                _COUNT if signal in (Signal.NEXT_COUNT.value, Signal.PAIR_COUNT.value) else _SHARE
-            )
-            visitor.signals[signal, candidate] = log_byte(unit * scratch.evidence[place, signal])
         prefetch(tables.concepts, item.concepts[0])
         _describe_traffic(visitor, candidate, item, tables.ticks[0])
         _describe_arrival(tables, scratch, visitor, candidate)
@@ -50,6 +45,16 @@ def describe(tables: Tables, work: Workspace, visitor: Record) -> None:
     for signal in range(INPUTS):
         if scratch.rules.muted >> signal & 1:
             visitor.signals[signal] = 0
+
+
+@kernel
+def _describe_rows(scratch: Record, visitor: Record) -> None:
+    for candidate in range(scratch.chosen):
+        place = scratch.shortlist[candidate]
+        for signal in range(ROW_SIGNALS):
+            counted = signal in (Signal.NEXT_COUNT.value, Signal.PAIR_COUNT.value)
+            unit = np.float32(_COUNT if counted else _SHARE)
+            visitor.signals[signal, candidate] = log_byte(unit * scratch.evidence[place, signal])
 
 
 @kernel

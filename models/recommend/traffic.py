@@ -4,6 +4,7 @@ import numpy as np
 
 from models.arrays import Array, Record
 from models.kernel import entry_kernel, kernel
+from models.prefetch import prefetch
 from models.recommend.index import slot_of
 from models.recommend.mixing import mix
 from models.recommend.popularity import (
@@ -107,6 +108,13 @@ def find_pair(tables: Tables, first: int, second: int) -> int:
         if tables.pair_keys[row] == key:
             return row
     return 0
+
+
+@kernel
+def prefetch_pair(tables: Tables, first: int, second: int) -> None:
+    start = _rows_for(mix(first, second)).start
+    prefetch(tables.pair_keys, start)
+    prefetch(tables.pair_rows, start)
 
 
 @kernel

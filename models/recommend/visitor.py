@@ -55,6 +55,7 @@ _WHILE_ACTIVE = [
     ("earns", "?"),  # following the pending slate is rewarded
     ("teaches", "?"),  # the pending step is no repeat
     ("slate_id", "<i8"),
+    ("seen_early", "<i8"),  # a slate whose impression has overtaken its view
     ("slate", SLATE),
     ("candidates", "<i8", CANDIDATES),  # keys, padded with 0
     ("signals", "u1", (SIGNALS, CANDIDATES)),
@@ -69,16 +70,15 @@ VISITOR = np.dtype([*_LASTING, *_WHILE_ACTIVE], align=True)
 # The fields are ordered so that what must be stored is always a prefix of the record.
 _IDLE_BYTES = np.dtype(_LASTING, align=True).itemsize - 8 * (HISTORY - IDLE_HISTORY)
 _ACTIVE_BYTES = VISITOR.itemsize - 8 * EVENT_IDS
+_BLANK = bytes([FORMAT])
 
 
 def unpack(states: Sequence[bytes | None]) -> Array:
     """Return a record for each stored state, and a blank one for each None."""
     size = VISITOR.itemsize
-    padded = bytearray().join((state or b"").ljust(size, b"\0")[:size] for state in states)
-    visitors = np.frombuffer(padded, VISITOR)
-    check_format("A visitor", visitors["format"].max(initial=0), FORMAT)
-    visitors["format"] = FORMAT
-    return visitors
+    padded = bytearray().join([(state or _BLANK).ljust(size, b"\0")[:size] for state in states])
+    check_format("A visitor", max(padded[::size], default=0), FORMAT)
+    return np.frombuffer(padded, VISITOR)
 
 
 def searches_in(visitors: Array, states: Sequence[bytes | None]) -> dict[int, bytes]:

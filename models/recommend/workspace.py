@@ -19,12 +19,12 @@ _SCRATCH = np.dtype(
     [
         ("rules", RULES),
         ("pooled", "i8"),  # the last place in use; place 0 soaks up the empty entries of rows
-        ("pool", "i4", POOL),  # item slots
+        ("pool", "u4", POOL),  # item slots; an unsigned index needs no check for wrapping round
         ("promise", "f4", POOL),
         ("evidence", "f4", (POOL, ROW_SIGNALS)),
         ("chosen", "i8"),
-        ("shortlist", "i4", CANDIDATES + 1),  # places in the pool
-        ("history", "i4", HISTORY),  # the visitor's history as item slots
+        ("shortlist", "u4", CANDIDATES + 1),  # places in the pool
+        ("history", "u4", HISTORY),  # the visitor's history as item slots
         ("cells", "u4", (TILINGS, CANDIDATES)),  # places among the weights
         ("memories", "u4", (REMEMBERED, CANDIDATES)),  # likewise
         ("outcomes", "u4", (CANDIDATES, VALUE_TILINGS // 2)),  # likewise

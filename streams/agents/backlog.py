@@ -6,14 +6,14 @@ before the past of others, which costs much of its usefulness where content turn
 
 import heapq
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 
 from streams.agents.fetches import TICK, Part
 from streams.agents.intake import Entry, understand
 from streams.events import ReplayEnd
-from streams.store.topics import PARTITIONS, Lane, Topic
+from streams.store.topics import Lane, Topic, share_of
 
 BATCH = 4000
 _SMALLEST_BATCH = 250
@@ -56,7 +56,7 @@ class Backlog:
         last = {id(queue.entries[-1]) for queue in awaited}
         lanes = (zip(repeat(lane), queue.entries) for lane, queue in queues.items())
         batch, taken = [], dict.fromkeys(queues, 0)
-        for pair in islice(heapq.merge(*lanes, key=_order), _batch_size(topic, len(queues))):
+        for pair in islice(heapq.merge(*lanes, key=_order), _batch_size(topic, queues)):
             batch.append(pair)
             taken[pair[0]] += 1
             if id(pair[1]) in last or isinstance(pair[1].content, ReplayEnd):
@@ -79,9 +79,9 @@ class Backlog:
         return {lane: queue for lane, queue in self._queues.items() if lane.topic is topic}
 
 
-def _batch_size(topic: Topic, lanes: int) -> int:
+def _batch_size(topic: Topic, lanes: Iterable[Lane]) -> int:
     """Within a batch a worker is blind to what the others learn, the more so the more they are."""
-    share = 1 if topic is Topic.CATALOG else min(lanes / PARTITIONS, 1)
+    share = 1 if topic is Topic.CATALOG else share_of(lanes)
     return max(int(BATCH * share**2), _SMALLEST_BATCH)
 
 

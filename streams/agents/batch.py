@@ -17,14 +17,14 @@ from streams.agents.foretold import Foretold
 from streams.agents.forwarding import lane_name, origin_header, origin_of
 from streams.agents.intake import Content, Entry, dead_letter
 from streams.choices import choices_of
-from streams.events import DeadLetter, LoggedView, ReplayEnd, Slate, Source
+from streams.events import DeadLetter, LoggedView, ReplayEnd, Slate
 from streams.rollout import Rollout
 from streams.store.erasures import Erasures
 from streams.store.ledger import Change, LaneChange
 from streams.store.parcels import encode
 from streams.store.positions import Position
 from streams.store.searches import LOGS
-from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
+from streams.store.topics import SOURCES, Lane, Topic, home_partition, share_of
 
 _DEAD_LETTERS = Lane(Topic.DEAD_LETTERS, 0)
 
@@ -93,8 +93,7 @@ class Batch:
         known = {
             who: Known(it, horizons.get(self.homes.get(who, -1), 0)) for who, it in states.items()
         }
-        share = max(1, sum(partition < PARTITIONS for partition in self._owned)) / PARTITIONS
-        stepped = step(model, known, self._events, share)
+        stepped = step(model, known, self._events, share_of(self.clocks))
         self._change.lesson = stepped.lesson
         stepped.lesson.sightings.live = self.topic is Topic.EVENTS
         for visitor_id, partition in self.homes.items():
@@ -144,7 +143,6 @@ class Batch:
         return rollout.tally([event.visitor_id for event in events], cases)
 
     def _answer(self, model: Model, applied: list[int], slates: Array) -> None:
-        source: Source = "live" if self.topic is Topic.EVENTS else "replay"
         outputs = {
             partition: owned.parcels[Lane(Topic.RECOMMENDATIONS, partition)]
             for partition, owned in self._owned.items()
@@ -153,7 +151,7 @@ class Batch:
             view = self._entries[row].content
             if isinstance(view, LoggedView):
                 choice, who = view.served or decided, view.visitor_id
-                about = view.id, who, view.item_id, view.timestamp, source
+                about = view.id, who, view.item_id, view.timestamp, SOURCES[self.topic]
                 slate = Slate(*about, choice.items, choice.explored, choice.probability)
                 outputs[self.homes[who]].append((who.encode(), encode(slate), ()))
 

@@ -27,7 +27,8 @@ from streams.store.topics import INPUTS, Lane
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
 
-_LINGER = 0.02  # seconds for a trickle to collect, since a commit costs as much as 100 events
+# Seconds for records to collect, since a commit costs as much as a few hundred of them.
+_LINGER, _LINGER_FOR_EACH, _LONGEST_LINGER = 0.01, 0.002, 0.06
 _REPORT_INTERVAL = 5  # seconds between commits to Kafka, which are only for tools that show lag
 
 
@@ -75,7 +76,7 @@ class Tap:
 class _Thread(driver.AIOKafkaConsumerThread):
     _route: Route | None = None
     _number = 0
-    _behind = True
+    _linger = 0.0
     _reported = 0.0
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
@@ -117,8 +118,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
             for partition, lane in lanes.items():
                 consumer.seek(partition, route.starts[lane])
         self._number += 1
-        if not self._behind:
-            await asyncio.sleep(_LINGER)
+        if self._linger:
+            consumer.pause(*lanes)  # or it would fetch the first record early, and the rest late
+            await asyncio.sleep(self._linger)
+            consumer.resume(*consumer.paused())
         wanted = {partition for partition, lane in lanes.items() if lane not in route.held}
         try:
             fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
@@ -132,7 +135,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if assignment.active and state.has_valid_position:
                 behind = state.lso is None or state.position < state.lso
                 parts[lane] = Part(list(fetched.get(partition, ())), state.position, behind)
-        self._behind = any(part.behind for part in parts.values())
+        linger = min(_LINGER + _LINGER_FOR_EACH * sum(map(len, fetched.values())), _LONGEST_LINGER)
+        self._linger = linger if fetched and not any(it.behind for it in parts.values()) else 0
         await self._report(consumer, route, lanes)
         return parts
 

@@ -20,7 +20,7 @@ from streams.store.erasures import Erasures
 from streams.store.locks import exclusively
 from streams.store.parcels import encode
 from streams.store.positions import Position, read_positions
-from streams.store.replica import NO_LESSON
+from streams.store.replica import NO_LESSON, going_on_from
 from streams.store.snapshots import Snapshot, kept_snapshots
 from streams.store.topics import Survey, Topic, survey
 
@@ -50,8 +50,7 @@ async def _rebuild(database: Database, learning: Learning, erasures: Erasures) -
         kept = await kept_snapshots(database.site)
         snapshot = await asyncio.to_thread(kept[0].opened) if kept else None
         start = _start_at(database, snapshot, seen) if snapshot else []
-        head = snapshot.lesson_id if snapshot else NO_LESSON
-        await write(("SET", key("format"), FORMAT), ("SET", key("head"), head), *start)
+        await write(("SET", key("format"), FORMAT), ("SET", key("head"), NO_LESSON), *start)
         del kept, snapshot
     if recalling := await redis.get(key("recalling")):
         learned = msgspec.json.decode(recalling, type=dict[str, str])
@@ -86,9 +85,7 @@ def _start_at(database: Database, snapshot: Snapshot, seen: Survey) -> list[Comm
         )
     return [
         ("SET", key("recalling"), encode(snapshot.positions).decode()),
-        # Later lessons must have greater ids, whatever this Redis's clock says.
-        ("DEL", key("lessons")),
-        ("XADD", key("lessons"), "MAXLEN", 0, snapshot.lesson_id, "", ""),
+        *going_on_from(database, snapshot.lesson_id),
         *_fill(key("positions"), starts),
         *_fill(key("published"), snapshot.published),
         *_fill(key("counts"), snapshot.counts | {"forgotten": str(forgotten)}),

@@ -10,11 +10,12 @@ from streams.learning import Learning
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.erasures import Erasures
+from streams.store.inbox import send_stranded
 from streams.store.outages import OUTAGES, forever, pause_after
 from streams.store.outbox import publish
 from streams.store.parcels import sending
 from streams.store.presence import stay_present
-from streams.store.topics import Lane, ensure_topics
+from streams.store.topics import CATALOG, Lane, ensure_topics
 
 _INSPECTION_INTERVAL = 3  # seconds
 
@@ -47,6 +48,8 @@ class Worker:
         await asyncio.sleep(_INSPECTION_INTERVAL)
         if self._turn:
             await self._turn.inspect()
+        if CATALOG in self._lanes:  # which is true of one worker
+            await send_stranded(self._database)
 
     async def _take(self, fetch: Fetch) -> None:
         if fetch.is_stale():  # its lanes may be another worker's by now

@@ -17,7 +17,7 @@ from streams.store.erasures import Erasures
 from streams.store.locks import exclusively
 from streams.store.outbox import unsent
 from streams.store.parcels import addressed_home, encode
-from streams.store.reading import read_to_end
+from streams.store.reading import read_to_end, table_of
 from streams.store.topics import Topic, end_offsets, lanes_of
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
@@ -62,8 +62,8 @@ class Replay:
             self._bookmark = msgspec.json.decode(stored, type=_Bookmark)
         bookmark, skipped = self._bookmark, self._bookmark.sent
         await self._wait_for_lead(0)
-        before, erasures, erased = await database.counts(), Erasures(), 0
-        await erasures.follow(database.site, once=True)
+        before, erased = await database.counts(), 0
+        erasures = Erasures(await table_of(database.site, Topic.ERASURES))
 
         async for events in _paced(self._log, skipped, speed):
             if not bookmark.slates_from and bookmark.sent + len(events) > self._marking.first_row:

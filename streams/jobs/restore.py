@@ -23,7 +23,7 @@ from streams.store.locks import exclusively
 from streams.store.parcels import Sender, sending
 from streams.store.presence import running_workers
 from streams.store.reading import table_of
-from streams.store.replica import NO_LESSON
+from streams.store.replica import NO_LESSON, going_on_from
 from streams.store.snapshots import kept_snapshots, write_snapshot
 from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, home_partition, lanes_of
 
@@ -69,9 +69,9 @@ async def restore(site: Site, backup: Backup) -> int:
         await _require_empty(database, snapshot.lesson_id)
         key = database.key
         # Until the snapshot of this lesson is written, which comes last, no role will start.
-        start = database.redis.pipeline().set(key("head"), snapshot.lesson_id)
-        start.delete(key("vetted"), key("lessons"))
-        start.xadd(key("lessons"), {"": ""}, snapshot.lesson_id, maxlen=0, approximate=False)
+        start = database.redis.pipeline().delete(key("vetted"))
+        for command in going_on_from(database, snapshot.lesson_id):
+            start.execute_command(*command)
         await start.hset(key("counts"), mapping=snapshot.counts | {"backlog": 0}).execute()
 
         erasures, visitors = await _erasures(site, sender, backup), 0
@@ -113,9 +113,7 @@ async def _erasures(site: Site, sender: Sender, backup: Backup) -> Erasures:
     known = await table_of(site, Topic.ERASURES)
     missing = [it for it in (backup.erasures | since).items() if it[0] not in known]
     await _send(sender, Records(ERASURES, missing))
-    erasures = Erasures()
-    await erasures.follow(site, once=True)
-    return erasures
+    return Erasures(await table_of(site, Topic.ERASURES))
 
 
 def _erasures_topic(site: Site) -> str | None:

@@ -10,11 +10,12 @@ from streams.alarms import Alarm
 from streams.rollout import Trial, trials_in
 from streams.settings import Site
 from streams.store.database import FORMAT, connected, without_password
+from streams.store.inbox import deposits
 from streams.store.outbox import unsent
 from streams.store.policies import read_versions
 from streams.store.presence import WorkerProcess, running_workers
 from streams.store.topics import Topic, survey
-from streams.store.vitals import Totals, lag_by_topic, read_alarms
+from streams.store.vitals import Totals, lag_by_topic, read_alarms, read_vitals
 
 
 class Status(Totals):
@@ -34,9 +35,11 @@ class Status(Totals):
 
 
 async def read_status(site: Site) -> Status:
-    topics = await asyncio.to_thread(survey, site)
     async with connected(site) as database:
+        on_their_way = await deposits(database)  # first, or some could slip past both looks
+        topics = await asyncio.to_thread(survey, site)
         behind = await lag_by_topic(database, topics)
+        behind[Topic.EVENTS.value] += on_their_way
         counts = Counter(await database.counts())
         continued = counts[f"{Topic.EVENTS}:continued"]
         head = await database.redis.get(database.key("head"))
@@ -54,5 +57,5 @@ async def read_status(site: Site) -> Status:
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
             trials=trials_in(counts),
             lesson=head and head.decode(),
-            alarms=await read_alarms(database),
+            alarms=await read_alarms(database, await read_vitals(database)),
         )

@@ -18,7 +18,8 @@ from streams.store.alarms import note_alarms
 from streams.store.database import Database
 from streams.store.history import History, note_recommended
 from streams.store.replica import NO_LESSON
-from streams.store.sighted import ENOUGH, TOPICS, Sighted, horizons, sighted_after
+from streams.store.sighted import ENOUGH, Sighted, horizons, sighted_after
+from streams.store.topics import SOURCES
 
 _INTERVAL = 1  # seconds
 _MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less
@@ -46,7 +47,7 @@ async def keep_watch(database: Database) -> None:
     """Each round is stored whole with the lesson that it reached, so no view counts twice."""
     state = database.key("watch", "state")
     stored = await database.redis.hgetall(state)
-    lookouts = {source: _Lookout(source, stored) for source in TOPICS}
+    lookouts = {source: _Lookout(source, stored) for source in SOURCES.values()}
     lesson_id = stored.get(b"lesson", NO_LESSON.encode()).decode()
     while True:
         complete = await horizons(database)

@@ -118,11 +118,20 @@ def without_password(url: str) -> str:
 
 
 @asynccontextmanager
-async def connected(site: Site) -> AsyncIterator[Database]:
+async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database]:
+    """A command whose reply is lost may have run, so the client does not send it again.
+
+    A `line` spares each command the pool and the timers. It is one connection, for commands that
+    bear repeating and callers that limit their own wait.
+    """
     try:
-        # A command whose reply is lost may have run, so the client must not send it again.
-        once = Retry(NoBackoff(), 0)
-        redis = Redis.from_url(site.redis, retry=once, socket_timeout=10, protocol=2)
+        redis = Redis.from_url(
+            site.redis,
+            single_connection_client=line,
+            retry=Retry(NoBackoff(), 1 if line else 0),
+            socket_timeout=None if line else 10,
+            protocol=2,
+        )
     except ValueError:
         raise ServiceError("TRODDEN_REDIS must be a URL such as redis://host:6379/0.") from None
     try:

@@ -1,7 +1,7 @@
 """Remembers who has been erased and when, by a hash of their id, so that they stay erased."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from hashlib import sha256
 from typing import Literal
@@ -29,16 +29,15 @@ def erasure_records(visitor_ids: Iterable[str], time: int) -> Parcels:
 
 
 class Erasures:
-    def __init__(self) -> None:
-        self._table: dict[bytes, bytes] = {}
+    def __init__(self, table: Mapping[bytes, bytes] = {}) -> None:
+        """`table` is what their topic holds."""
+        self._table = table
         self.loaded = asyncio.Event()
 
-    async def follow(self, site: Site, *, once: bool = False) -> None:
+    async def follow(self, site: Site) -> None:
         async with aclosing(mirror(site, Topic.ERASURES)) as tables:
             async for self._table in tables:
                 self.loaded.set()
-                if once:
-                    return
 
     def cover(self, event: Event) -> bool:
         """Whether the event happened before its visitor was erased. The erasing itself has not."""

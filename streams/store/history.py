@@ -39,8 +39,7 @@ class History:
         return {name.decode(): float(amount) for name, amount in totals.items()}
 
     async def at_step(self, step: int, start: int = 0) -> Columns:
-        times = [time for time in await self._times(step) if time + step > start]
-        return Columns.of(await self._rows(step, times))
+        return await self._from(step, await self._times(step), start)
 
     async def latest(self) -> int | None:
         return max(await self._times(min(KEPT)), default=None)
@@ -51,7 +50,10 @@ class History:
             times = await self._times(step)
             if len(times) < kept or min(times) <= start:
                 break
-        return (await self.at_step(step, start)).thinned(step)
+        return (await self._from(step, times, start)).thinned(step)
+
+    async def _from(self, step: int, times: list[int], start: int) -> Columns:
+        return Columns.of(await self._rows(step, [it for it in times if it + step > start]))
 
     async def _times(self, step: int) -> list[int]:
         return list(map(int, await self._redis.hkeys(self._keys[step])))

@@ -1,14 +1,13 @@
 """Carries what was committed in Redis on to Kafka: at least once, in order and unchanged."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
 
 from streams.store.database import Database
-from streams.store.parcels import Outgoing, Parcels, Sender
+from streams.store.parcels import Outgoing, Parcels, Sender, joined
 from streams.store.topics import Lane, Topic
 
 _ENTRIES = 32  # taken from each outbox at a time
@@ -20,6 +19,10 @@ def packed(parcels: Parcels) -> bytes:
     """An outbox entry, or nothing if there is nothing to send."""
     filled = [(lane, records) for lane, records in parcels.items() if records]
     return msgspec.msgpack.encode(filled) if filled else b""
+
+
+def unpacked(entries: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> Parcels:
+    return joined(dict(_unpack(fields[b"parcels"])) for _, fields in entries)
 
 
 async def publish(
@@ -51,12 +54,7 @@ async def waiting(database: Database, lanes: Collection[Lane]) -> Parcels:
 
 
 def _opened(outboxes: list[Any]) -> Parcels:
-    parcels = defaultdict[Lane, list[Outgoing]](list)
-    for _, entries in outboxes:
-        for _, fields in entries:
-            for lane, records in _unpack(fields[b"parcels"]):
-                parcels[lane] += records
-    return parcels
+    return unpacked(entry for _, entries in outboxes for entry in entries)
 
 
 async def oldest_unsent(database: Database, lanes: Collection[str]) -> list[str]:

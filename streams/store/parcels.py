@@ -32,6 +32,14 @@ def addressed_home(topic: Topic, events: Iterable[Happening]) -> Parcels:
     return {Lane(topic, partition): records for partition, records in by_partition.items()}
 
 
+def joined(several: Iterable[Parcels]) -> Parcels:
+    together = defaultdict[Lane, list[Outgoing]](list)
+    for parcels in several:
+        for lane, records in parcels.items():
+            together[lane] += records
+    return together
+
+
 class Sender:
     def __init__(self, site: Site, producer: AIOKafkaProducer) -> None:
         self._site, self._producer = site, producer

@@ -31,6 +31,16 @@ def order_of(lesson_id: str) -> tuple[int, ...]:
     return tuple(map(int, lesson_id.split("-")))
 
 
+def going_on_from(database: Database, lesson_id: str) -> list[Command]:
+    """Empty the stream. Later lessons get greater ids than this one, whatever the clock says."""
+    head, lessons = database.key("head"), database.key("lessons")
+    return [
+        ("SET", head, lesson_id),
+        ("DEL", lessons),
+        ("XADD", lessons, "MAXLEN", 0, lesson_id, "", ""),
+    ]
+
+
 class Replica:
     def __init__(self, database: Database, rules: Rules, snapshot: Snapshot | None) -> None:
         self._database = database

@@ -15,9 +15,8 @@ from streams.events import Source
 from streams.store.database import Database
 from streams.store.positions import read_positions
 from streams.store.replica import NO_LESSON
-from streams.store.topics import Topic, survey
+from streams.store.topics import SOURCES, survey
 
-TOPICS: dict[Source, Topic] = {"live": Topic.EVENTS, "replay": Topic.REPLAY}
 ENOUGH = 100_000  # views for one call
 
 _PAGE = 64  # lessons read at a time
@@ -59,11 +58,11 @@ async def sighted_after(database: Database, lesson_id: str) -> tuple[str, dict[S
 
 async def horizons(database: Database) -> dict[Source, int]:
     """The time up to which all workers have applied their events. One may be far ahead."""
-    reached = dict.fromkeys(TOPICS, END_OF_TIME)
+    reached = dict.fromkeys(SOURCES.values(), END_OF_TIME)
     if len(set((await database.table("owners")).values())) > 1:
         topics = await asyncio.to_thread(survey, database.site)
         positions = read_positions(await database.table("positions"), topics.topic_ids, topics.ends)
-        for source, topic in TOPICS.items():
+        for topic, source in SOURCES.items():
             behind = (
                 it.clock % END_OF_TIME  # which is that of an earlier replay's end
                 for lane, it in positions.items()

@@ -13,7 +13,7 @@ from kafka.errors import TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
 from models.errors import ServiceError
-from streams.events import milliseconds_now
+from streams.events import Source, milliseconds_now
 from streams.settings import Site
 from streams.store.access import administering
 
@@ -37,6 +37,7 @@ class Topic(StrEnum):
 
 
 INPUTS = Topic.CATALOG, Topic.EVENTS, Topic.REPLAY  # in the order that workers attend to them
+SOURCES: dict[Topic, Source] = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
 
 # The broker's own time is the arrival time of a live event, and keeps retention from deleting
 # history that a producer stamped with the time when it happened.
@@ -78,6 +79,11 @@ def lanes_of(*topics: Topic) -> list[Lane]:
 def home_partition(visitor_id: str) -> int:
     """Where Kafka's default partitioner sends a record that is keyed by this id."""
     return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
+
+
+def share_of(lanes: Iterable[Lane]) -> float:
+    """The part of a topic's visitors whose home is among these lanes, or else one lane's."""
+    return max(1, sum(lane.partition < PARTITIONS for lane in lanes)) / PARTITIONS
 
 
 class Survey(NamedTuple):

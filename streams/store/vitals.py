@@ -10,7 +10,7 @@ from streams.events import milliseconds_now, moment
 from streams.store.alarms import stored_alarms
 from streams.store.database import Database
 from streams.store.positions import lag
-from streams.store.topics import Survey, Topic
+from streams.store.topics import SOURCES, Survey
 
 _JOBS_PATIENCE = 60_000  # milliseconds
 _FATES = "applied", "repeat", "late", "impossible"
@@ -37,7 +37,7 @@ class Totals(msgspec.Struct):
     @classmethod
     def of(cls, counts: Mapping[str, int]) -> "Totals":
         found = Counter(counts)
-        fates = (found[f"{Topic.EVENTS}:{it}"] + found[f"{Topic.REPLAY}:{it}"] for it in _FATES)
+        fates = (sum(found[f"{topic}:{it}"] for topic in SOURCES) for it in _FATES)
         return cls(*fates, *(found[name] for name in cls.__struct_fields__[len(_FATES) :]))
 
 
@@ -53,9 +53,9 @@ async def read_vitals(database: Database) -> Vitals:
     return msgspec.json.decode(stored or b"{}", type=Vitals)
 
 
-async def read_alarms(database: Database) -> list[Alarm]:
+async def read_alarms(database: Database, vitals: Vitals) -> list[Alarm]:
     """The latest come first. The jobs role cannot report its own absence, so each reader does."""
-    alarms, checked = await stored_alarms(database), (await read_vitals(database)).checked
+    alarms, checked = await stored_alarms(database), vitals.checked
     if 0 < checked < milliseconds_now() - _JOBS_PATIENCE:
         told = "The jobs role has stopped. Refits, history and other alarms are overdue"
         times = moment(checked + _JOBS_PATIENCE), moment(checked)

@@ -14,6 +14,7 @@ from litestar.types import ControllerRouterHandler
 from streams.web.dispatch import MAX_BODY, Dispatch
 from streams.web.failures import Failure, failure_of
 from streams.web.gate import TOKEN_HEADER, Gate
+from streams.web.monitor.timing import Timing
 from streams.web.openapi import document_of
 from streams.web.routes import Route
 from streams.web.service import Service
@@ -22,7 +23,11 @@ _SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 
 
 def new_app(
-    service: Service, gate: Gate, routes: Sequence[Route], more: Sequence[ControllerRouterHandler]
+    service: Service,
+    gate: Gate,
+    timing: Timing,
+    routes: Sequence[Route],
+    more: Sequence[ControllerRouterHandler],
 ) -> Dispatch:
     @get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -53,7 +58,7 @@ def new_app(
         openapi_config=None,
         logging_config=None,
     )
-    return Dispatch(gate, routes, rest)
+    return Dispatch(gate, timing, routes, timing.around(rest))
 
 
 def _fixed(path: str, content: bytes, media_type: str) -> HTTPRouteHandler:

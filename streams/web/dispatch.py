@@ -1,6 +1,7 @@
 """Answers the API's routes as plain ASGI, since a framework's layers cost more than a slate."""
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from streams.events import Id, complaint
 from streams.store.parcels import encode
 from streams.web.failures import failure_of
 from streams.web.gate import Caller, Gate
+from streams.web.monitor.timing import Timing
 from streams.web.routes import Route
 
 MAX_BODY = 1 << 20  # bytes
@@ -22,8 +24,8 @@ _JSON = b"content-type", b"application/json"
 class Dispatch:
     """Any other request, and any preflight, goes to the application for the `rest`."""
 
-    def __init__(self, gate: Gate, routes: Sequence[Route], rest: Any) -> None:
-        self._gate, self._rest = gate, rest
+    def __init__(self, gate: Gate, timing: Timing, routes: Sequence[Route], rest: Any) -> None:
+        self._gate, self._timing, self._rest = gate, timing, rest
         self._routes: dict[str, dict[str, Route]] = {}  # by the path up to any id, and by method
         for route in routes:
             self._routes.setdefault(route.path.removesuffix("{id}"), {})[route.method] = route
@@ -34,20 +36,21 @@ class Dispatch:
         if not methods or scope["method"] == "OPTIONS":
             await self._rest(scope, receive, send)
             return
-        headers = [_JSON]
+        began, given, headers = perf_counter(), dict(scope["headers"]), [_JSON]
         try:
             if (route := methods.get(scope["method"])) is None:
                 raise MethodNotAllowedException(headers={"Allow": ", ".join(methods)})
-            caller = self._gate.admit(scope)
+            caller = self._gate.admit(given, scope["client"])
             arguments = await self._arguments(route, caller, scope["raw_path"], receive)
             status, body = route.status, encode(await route.answer(*arguments))
         except Exception as error:
             status, failure, advice = failure_of(error)
             body = encode(failure)
             headers += [(name.encode(), value.encode()) for name, value in advice.items()]
-        if (origin := dict(scope["headers"]).get(b"origin")) and self._gate.allows(origin):
+        if (origin := given.get(b"origin")) and self._gate.allows(origin):
             headers += [(b"access-control-allow-origin", origin), (b"vary", b"Origin")]
         headers.append((b"content-length", b"%d" % len(body)))
+        self._timing.note(next(iter(methods.values())).path, status, began)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 

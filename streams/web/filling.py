@@ -1,13 +1,13 @@
 """Fills a request's slate: the learner's own, its other candidates, then all that qualifies."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from models.arrays import Array, Record
 from models.recommend.model import Model
+from models.recommend.preview import Preview
 from models.recommend.ranking import rank, within_reach
 from models.recommend.reasons import reasons_for
 from models.recommend.rules import Policy
@@ -21,61 +21,103 @@ from streams.web.stock import Stock
 _MANY = 50_000  # items
 
 
+class Scope(NamedTuple):
+    """The items that pass a request's filters."""
+
+    catalogue: Searchable
+    rows: Array | None  # in rising order, or None for all
+
+    def among(self, ranked: Iterable[Recommended]) -> Iterable[Recommended]:
+        if (rows := self.rows) is None:
+            return ranked
+
+        def qualifies(it: Recommended) -> bool:
+            found = self.catalogue.rows_of([it.item_id]).astype(rows.dtype)  # or `rows` is copied
+            return bool((rows.searchsorted(found) < rows.searchsorted(found, "right")).any())
+
+        return filter(qualifies, ranked)
+
+
+async def scope_of(stock: Stock, request: RecommendRequest) -> Scope:
+    if not (request.filters or request.category):
+        return Scope(stock.latest_index(), None)
+    filters = request.filters | ({"categories": request.category} if request.category else {})
+    index = await stock.index(filters)
+    return Scope(index, index.finder.find(filters))
+
+
 class Decision(NamedTuple):
     choice: Choice
-    visitor: Record  # with the candidates and their signals
-    merits: Array
+    bought: list[int]  # item keys
     state: bytes | None  # as it was stored
+    found: Preview
+    row: int  # of that
+    by_baseline: bool
+
+    @property
+    def visitor(self) -> Record:
+        """With the candidates and their signals."""
+        return self.found.visitors[self.row]
 
 
 class Filling:
-    def __init__(
-        self, model: Model, stock: Stock, decision: Decision, *, by_baseline: bool
-    ) -> None:
-        self._model, self._stock, self._decision = model, stock, decision
-        self._by_baseline = by_baseline
+    def __init__(self, model: Model, stock: Stock, scope: Scope, decision: Decision) -> None:
+        self._model, self._stock, self._scope, self._decision = model, stock, scope, decision
 
-    async def offers(self, request: RecommendRequest, current: str) -> list[Offer]:
-        stock, state = self._stock, self._decision.state
-        filters = request.filters | ({"categories": request.category} if request.category else {})
-        index = await stock.index(filters) if filters else stock.latest_index()
-        rows = index.finder.find(filters) if filters else None
-
-        ranked = self._by_counts() if self._by_baseline else self._by_merit()
-        ranked = _among(ranked, index, rows)
-        if self._by_baseline or self._model.rules.policy is Policy.DEFAULT:  # no restriction 2
-            rest = self._the_rest(index, rows, None if self._by_baseline else state)
-            ranked = chain(ranked, rest)
-        bought = self._model.ids_of(self._decision.visitor["bought"])
+    def offers(self, request: RecommendRequest, current: str) -> list[Offer]:
+        stock, offers = self._stock, list[Offer]()
+        bought = map(self._model.item_ids.get, self._decision.bought)
         passed = {"", current, *bought, *map(stock.product_of, request.exclude)}
-        offers = list(islice(self._on_offer(ranked, passed), request.limit))
-        if request.explain:
-            self._explain(offers)
+        for source in self._sources():
+            for it in source():
+                if it.item_id not in passed and (offer := self._offer(it)):
+                    offers.append(offer)
+                    if request.explain:
+                        offer.why = why(self._model, self._decision.visitor, it.item_id)
+                    if len(offers) == request.limit:
+                        return offers
+                passed.add(it.item_id)
         return offers
 
-    def _by_merit(self) -> Iterator[Recommended]:
-        yield from self._decision.choice.items
-        yield from self._candidates(np.argsort(-self._decision.merits, kind="stable"))
+    def _sources(self) -> list[Callable[[], Iterable[Recommended]]]:
+        if self._decision.by_baseline:
+            return [self._by_counts, self._the_rest]
+        if self._model.rules.policy is Policy.DEFAULT:
+            return [self._chosen, self._by_merit, self._the_rest]
+        return [self._chosen, self._by_merit]  # the paper's restriction 2
 
-    def _by_counts(self) -> Iterator[Recommended]:
+    def _offer(self, it: Recommended) -> Offer | None:
+        stock = self._stock
+        item = stock.on_offer(it.item_id) or (Item(it.item_id) if stock.is_empty() else None)
+        if item is None:
+            return None
+        return Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
+
+    def _chosen(self) -> Iterable[Recommended]:
+        return self._scope.among(self._decision.choice.items)
+
+    def _by_merit(self) -> Iterable[Recommended]:
+        merits = self._decision.found.merits[self._decision.row]
+        return self._candidates(np.argsort(-merits, kind="stable"))
+
+    def _by_counts(self) -> Iterable[Recommended]:
         """The baseline: what has most often been viewed next, and then what is popular."""
         counts = self._decision.visitor["signals"][[Signal.VIEWS_LONG, Signal.NEXT_COUNT]]
         return self._candidates(np.lexsort(counts)[::-1])
 
-    def _candidates(self, order: Array) -> Iterator[Recommended]:
+    def _candidates(self, order: Array) -> Iterable[Recommended]:
         item_ids = self._model.ids_of(self._decision.visitor["candidates"][order])
-        return (Recommended(item_id, 0) for item_id in item_ids)
+        return self._scope.among(Recommended(item_id, 0) for item_id in item_ids)
 
-    def _the_rest(
-        self, index: Searchable, rows: Array | None, state: bytes | None
-    ) -> Iterator[Recommended]:
-        model, listed = self._model, not self._stock.is_empty()
+    def _the_rest(self) -> Iterator[Recommended]:
+        model, (index, rows), listed = self._model, self._scope, not self._stock.is_empty()
+        state = None if self._decision.by_baseline else self._decision.state
         keys = index.keys if listed else model.arrays()["items"]["key"]
         size = len(keys if rows is None else rows)
         if size > _MANY:  # weighing them all would hold up other requests, so that comes last
             near = within_reach(model, state)
             item_ids = model.ids_of(near[rank(model, state, near, len(near))])
-            yield from _among((Recommended(it, 0) for it in item_ids), index, rows)
+            yield from self._scope.among(Recommended(it, 0) for it in item_ids)
         for stride in dict.fromkeys([1 + size // _MANY, 1]):
             part = np.arange(0, size, stride) if rows is None else rows[::stride]
             wanted, done = 128, 0
@@ -87,33 +129,7 @@ class Filling:
                 yield from (Recommended(it, 0) for it in item_ids)
                 done, wanted = done + len(best), 8 * wanted
 
-    def _on_offer(self, ranked: Iterator[Recommended], passed: set[str]) -> Iterator[Offer]:
-        for it in ranked:
-            if it.item_id not in passed:
-                passed.add(it.item_id)
-                stock = self._stock
-                if item := Item(it.item_id) if stock.is_empty() else stock.on_offer(it.item_id):
-                    yield Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
-
-    def _explain(self, offers: list[Offer]) -> None:
-        for offer in offers:
-            offer.why = why(self._model, self._decision.visitor, offer.item_id)
-
 
 def why(model: Model, visitor: Record, item_id: str) -> list[str]:
     candidates = dict(zip(model.ids_of(visitor["candidates"]), visitor["signals"].T, strict=True))
     return (item_id in candidates and reasons_for(candidates[item_id])) or ["fills the slate"]
-
-
-def _among(
-    ranked: Iterator[Recommended], index: Searchable, rows: Array | None
-) -> Iterator[Recommended]:
-    """`rows` are in rising order, and None stands for all."""
-    if rows is None:
-        return ranked
-
-    def qualifies(it: Recommended) -> bool:
-        found = index.rows_of([it.item_id]).astype(rows.dtype)  # or `rows` would be converted
-        return bool((rows.searchsorted(found) < rows.searchsorted(found, "right")).any())
-
-    return filter(qualifies, ranked)

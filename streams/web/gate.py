@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from hmac import compare_digest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from litestar.exceptions import (
     NotAuthorizedException,
@@ -57,8 +57,7 @@ class Gate:
         self._rate, self.origins = limits.rate, limits.allowed_origins()
         self._second, self._requests = 0, Counter[int]()
 
-    def admit(self, scope: Mapping[str, Any]) -> Caller:
-        headers: dict[bytes, bytes] = dict(scope["headers"])
+    def admit(self, headers: Mapping[bytes, bytes], client: tuple[str, int] | None) -> Caller:
         scheme, _, key = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         key = key.strip() if scheme.lower() == "bearer" else ""
         if _same(key, self._keys.secret):
@@ -72,7 +71,7 @@ class Gate:
         own = origin is None or origin.partition(b"://")[2] == headers.get(b"host")
         if not (own or self.allows(origin)):
             raise PermissionDeniedException("This origin is not among TRODDEN_ORIGINS.")
-        self._count(hash(scope["client"] and scope["client"][0]))
+        self._count(hash(client and client[0]))
         crawler = bool(_CRAWLER.search(headers.get(b"user-agent", b"")))
         token = headers.get(TOKEN_HEADER.lower().encode(), b"").decode("latin-1")
         return Caller(self._keys, False, token, crawler)

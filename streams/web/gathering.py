@@ -1,40 +1,37 @@
 """Lets concurrent requests share one round trip to a server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
-PATIENCE = 3  # seconds that a group may wait for its server
-
-Question = TypeVar("Question")
-Answer = TypeVar("Answer")
+_Task = TypeVar("_Task")
 
 
-class Gathering(Generic[Question, Answer]):
-    """Questions asked while one group is being answered make up the next group."""
+class Gathering(Generic[_Task]):
+    """Whatever comes while one group is being worked on makes up the next group."""
 
-    def __init__(self, answer: Callable[[list[Question]], Awaitable[Sequence[Answer]]]) -> None:
-        self._answer = answer
-        self._waiting: list[tuple[Question, asyncio.Future[Answer]]] = []
-        self._task: asyncio.Task[None] | None = None
+    def __init__(self, work: Callable[[list[_Task]], Awaitable[None]]) -> None:
+        self._work = work
+        self._waiting: list[tuple[_Task, asyncio.Future[None]]] = []
+        self._working: asyncio.Task[None] | None = None
 
-    async def ask(self, question: Question) -> Answer:
-        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting.append((question, future))
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._answer_all())
-        return await future
+    def join(self, task: _Task) -> Awaitable[None]:
+        """Wait until its group is done."""
+        done: asyncio.Future[None] = asyncio.Future()
+        self._waiting.append((task, done))
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work_through())
+        return done
 
-    async def _answer_all(self) -> None:
+    async def _work_through(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
             try:
-                async with asyncio.timeout(PATIENCE):
-                    answers = await self._answer([question for question, _ in group])
-                for (_, future), answer in zip(group, answers, strict=True):
-                    if not future.done():
-                        future.set_result(answer)
+                await self._work([task for task, _ in group])
             except Exception as error:
-                for _, future in group:
-                    if not future.done():
-                        future.set_exception(error)
+                for _, done in group:
+                    if not done.cancelled():
+                        done.set_exception(error)
+            for _, done in group:
+                if not done.done():
+                    done.set_result(None)

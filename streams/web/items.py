@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streams.items import MAX_ITEM_BYTES, Block, Item, block_key
 from streams.store.parcels import encode
 from streams.store.topics import CATALOG
-from streams.web.gathering import PATIENCE
+from streams.web.patience import PATIENCE
 from streams.web.recording import Accepted
 from streams.web.service import Service
 from streams.web.stock import Stock

@@ -41,5 +41,5 @@ class Recommendation(Struct):
     slate_id: str
     items: list[Offer]
     holdout: bool  # the baseline chose them
-    recorded: bool  # Kafka has the view
+    recorded: bool  # the view is safe, and will be learned
     warnings: list[str]

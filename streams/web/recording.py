@@ -31,5 +31,5 @@ async def record_events(
             caller.known_as(event.anonymous_id)
         elif isinstance(event, View | Purchase) and event.item_id:
             event.item_id = stock.product_of(event.item_id)
-    await service.record(events)
+    await service.recorder.record(events)
     return Accepted(len(events))

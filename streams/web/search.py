@@ -43,7 +43,7 @@ class SearchDesk:
             answer.results = [Result(item.item_id, item.title) for item in items if item]
         if who and not request.offset:  # turning a page is no move
             event = Event(request.id or uuid4().hex, who, "", now, now, session_id, search=move)
-            await self._service.record([as_record(event)])
+            await self._service.recorder.record([as_record(event)])
         return answer
 
     async def follow_policy(self) -> None:

@@ -11,22 +11,19 @@ import uvicorn
 from streams.events import deeds_in
 from streams.learning import Learning
 from streams.settings import Site
-from streams.store.database import connected
 from streams.store.outages import forever
-from streams.store.parcels import sending
 from streams.store.policies import read_versions
-from streams.store.replica import load_replica
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
 from streams.web.gate import Gate
-from streams.web.gathering import PATIENCE
 from streams.web.monitor.guard import guard_of
 from streams.web.monitor.routes import monitor_routes
 from streams.web.monitor.timing import Timing
+from streams.web.patience import PATIENCE
 from streams.web.recommending import Recommender
 from streams.web.routes import routes_of
 from streams.web.search import SearchDesk
-from streams.web.service import Service
+from streams.web.service import serving
 from streams.web.shop.pages import shop_routes
 from streams.web.stock import Stock
 
@@ -62,23 +59,24 @@ async def run_web(
 ) -> None:
     sys.setswitchinterval(_SWITCH)
     await asyncio.to_thread(ensure_topics, site)
-    async with connected(site) as database, sending(site) as sender, asyncio.TaskGroup() as tasks:
-        service = Service(database, sender, await load_replica(database, learning.rules))
+    async with serving(site, learning.rules) as service, asyncio.TaskGroup() as tasks:
         stock = Stock(site)
         desk = SearchDesk(service, stock, await read_versions(site), exploration)
         for follow in service.follow, desk.follow_policy, stock.follow, stock.keep_indexed:
             tasks.create_task(forever(follow))
+        tasks.create_task(forever(service.recorder.keep_sending))
         await stock.loaded.wait()  # or it would offer what is blocked
         recommender = Recommender(service, stock, learning.rollout)
         routes = routes_of(service, stock, recommender, desk, deeds_in(learning.rules.rewards))
-        timing, guard = Timing(it.path for it in routes), guard_of(gate, demo=demo)
+        timing, guard = Timing(), guard_of(gate, demo=demo)
         pages = monitor_routes(service, stock, desk, timing, guard, demo=demo)
-        pages += shop_routes(database, stock, gate.publishable, guard) if demo else []
+        pages += shop_routes(service.database, stock, gate.publishable, guard) if demo else []
         config = uvicorn.Config(
-            timing.around(new_app(service, gate, routes, pages)),
+            new_app(service, gate, timing, routes, pages),
             access_log=False,
             log_config=None,
             ws="none",
+            server_header=False,
             timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=PATIENCE,
         )

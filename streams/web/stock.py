@@ -14,7 +14,7 @@ from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.reading import changes
 from streams.store.topics import CATALOG
-from streams.web.gathering import PATIENCE
+from streams.web.patience import PATIENCE
 from streams.web.shelf import Shelf
 
 _AT_ONCE = 128  # records taken in between two turns of the event loop

@@ -13,11 +13,9 @@ from models.recommend.visitor import searches_in, unpack
 from models.tightening.search import Search
 from streams.events import Erase, milliseconds_now, moment
 from streams.store.erasures import erasure_records
-from streams.store.topics import Topic
-from streams.web.gathering import PATIENCE
+from streams.store.topics import SOURCES
+from streams.web.patience import PATIENCE
 from streams.web.service import Service
-
-_SOURCES = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
 
 
 class Stored(msgspec.Struct):
@@ -47,7 +45,7 @@ async def export_visitor(service: Service, visitor_id: str) -> Export:
         ids = [visitor_id, *await service.database.merged_into(visitor_id)]
         states = [
             _opened(service.model, who, source, state)
-            for topic, source in _SOURCES.items()
+            for topic, source in SOURCES.items()
             for who, state in zip(ids, await service.database.states(topic, ids), strict=True)
             if state
         ]
@@ -82,9 +80,9 @@ async def erase_visitor(service: Service, visitor_id: str) -> Erased:
         ids = [visitor_id, *await database.merged_into(visitor_id)]
         await service.sender.send(erasure_records(ids, now))
         # A worker may be about to store the visitor again, so their owner erases them too.
-        await service.record(
+        await service.recorder.record(
             [Erase(id=uuid4().hex, visitor_id=it, timestamp=moment(now)) for it in ids]
         )
-        keys = [database.visitor_prefix(topic) + who for topic in _SOURCES for who in ids]
+        keys = [database.visitor_prefix(topic) + who for topic in SOURCES for who in ids]
         await database.redis.delete(*keys, *map(database.merged, ids))
     return Erased(ids)

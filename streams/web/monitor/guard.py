@@ -16,6 +16,6 @@ def guard_of(gate: Gate, *, demo: bool) -> Guard:
 
     async def guard(request: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
         if not (demo and request.headers.get("host", "").partition(":")[0] in _OWN_MACHINE):
-            gate.admit(request.scope).require_trust("This route")
+            gate.admit(dict(request.scope["headers"]), request.client).require_trust("This route")
 
     return guard

@@ -14,7 +14,7 @@ from models.recommend.preview import preview
 from models.recommend.visitor import unpack
 from streams.events import milliseconds_now
 from streams.store.database import Database
-from streams.store.topics import Topic, lanes_of
+from streams.store.topics import SOURCES, Topic, lanes_of
 from streams.web.filling import why
 from streams.web.service import Service
 from streams.web.stock import Stock
@@ -45,7 +45,7 @@ async def look_up(service: Service, stock: Stock, name: str) -> list[Found]:
         concepts = _named(model, model.tables.concepts["key"][item["concepts"]], item["influence"])
         slate = _slate(model, stock, _as_if(model, None, item_id))
         found.append(Found("item", title_of(stock, item_id), concepts, [], slate))
-    for topic in Topic.EVENTS, Topic.REPLAY:
+    for topic in SOURCES:
         if state := (await service.database.states(topic, [name]))[0]:
             [visitor] = unpack([state])
             x = _named(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))

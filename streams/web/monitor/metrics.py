@@ -14,7 +14,7 @@ from streams.events import Source
 from streams.store.database import Database
 from streams.store.history import History
 from streams.store.outages import OUTAGES
-from streams.store.sighted import TOPICS
+from streams.store.topics import SOURCES
 from streams.web.monitor.overview import Overview, read_overview
 
 _FORESEEN = [  # by slate and method, the history's name for it
@@ -35,8 +35,9 @@ class Scrape(NamedTuple):
 async def scrape(database: Database, model: Model, policy_version: int) -> Scrape:
     own = [_single("policy_version", "Of the tightening policy in force", policy_version)]
     try:
-        overview, counts = await read_overview(database, model), Counter(await database.counts())
-        seen = {source: await History(database, source).totals() for source in TOPICS}
+        counts = Counter(await database.counts())
+        overview = await read_overview(database, model, counts)
+        seen = {source: await History(database, source).totals() for source in SOURCES.values()}
     except OUTAGES:
         shared = []
     else:
@@ -46,7 +47,7 @@ async def scrape(database: Database, model: Model, policy_version: int) -> Scrap
 
 def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
     fates = [fate.name.lower() for fate in Fate]
-    events = ((it, fate, counts[f"{TOPICS[it]}:{fate}"]) for it in TOPICS for fate in fates)
+    events = ((SOURCES[it], fate, counts[f"{it}:{fate}"]) for it in SOURCES for fate in fates)
     yield _family("events_total", "Events, by what became of them", "source fate", events)
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)
     yield _single("expired_total", "Records deleted before they were learned", now.totals.expired)

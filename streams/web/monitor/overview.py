@@ -1,5 +1,7 @@
 """How the service stands now. It needs only Redis, so it can tell that Kafka is away."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from models.recommend.model import Model
@@ -26,16 +28,17 @@ class Overview(msgspec.Struct):
     coverage: float | None  # the share of them that were in a slate in the last day
 
 
-async def read_overview(database: Database, model: Model) -> Overview:
-    counts, items = await database.counts(), int(model.tables.listed[0]) or len(model.item_ids) - 1
+async def read_overview(database: Database, model: Model, counts: Mapping[str, int]) -> Overview:
+    items = int(model.tables.listed[0]) or len(model.item_ids) - 1
+    vitals = await read_vitals(database)
     recommended = await recommended_lately(database, milliseconds_now())
     return Overview(
         database.site.name,
         Totals.of(counts),
-        await read_vitals(database),
+        vitals,
         await running_workers(database),
         await unsent(database, lanes_of(*INPUTS)),
-        await read_alarms(database),
+        await read_alarms(database, vitals),
         trials_in(counts),
         items,
         min(recommended / items, 1) if items else None,

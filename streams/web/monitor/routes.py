@@ -16,13 +16,13 @@ from models.monitoring.trends import trends_in
 from streams.events import MAX_ID, Source
 from streams.jobs.review import kept_review
 from streams.store.history import History
-from streams.web.gathering import PATIENCE
 from streams.web.monitor.curves import learning_curves, service_curves
 from streams.web.monitor.letters import Reason, dead_letter_reasons
 from streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
 from streams.web.monitor.metrics import scrape
 from streams.web.monitor.overview import read_overview
 from streams.web.monitor.timing import Timing
+from streams.web.patience import PATIENCE
 from streams.web.search import SearchDesk
 from streams.web.service import Service
 from streams.web.stock import Stock
@@ -52,7 +52,7 @@ def monitor_routes(
         async with asyncio.timeout(PATIENCE):
             return {
                 "demo": demo,
-                "overview": await read_overview(database, service.model),
+                "overview": await read_overview(database, service.model, await database.counts()),
                 "learning": await learning_curves(database, source, span),
                 "service": await service_curves(database, span),
                 "tightening": await kept_review(database, desk.versions),

@@ -1,7 +1,6 @@
 """Times each request that this process answers."""
 
 from collections import deque
-from collections.abc import Iterable
 from functools import cache
 from time import perf_counter
 
@@ -14,9 +13,8 @@ _RECOMMEND = "/v1/recommend"
 
 
 class Timing:
-    def __init__(self, paths: Iterable[str]) -> None:
-        """Only these paths become labels, so that no request can add one."""
-        self.registry, self._paths = CollectorRegistry(), set(paths)
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
         name, labels = "trodden_http_request_duration_seconds", ("route", "status")
         about = "From a request's arrival at this process to the start of its answer"
         durations = Histogram(name, about, labels, registry=self.registry, buckets=_BOUNDS)
@@ -27,22 +25,23 @@ class Timing:
         """The median and the 99th percentile of the latest slates, in milliseconds."""
         return [1000 * float(np.quantile(self._latest, it)) for it in (0.5, 0.99) if self._latest]
 
-    def around(self, app: ASGIApp) -> ASGIApp:
+    def note(self, path: str, status: int, began: float) -> None:
+        seconds = perf_counter() - began
+        self._series(path, status).observe(seconds)
+        if path == _RECOMMEND and status == 200:
+            self._latest.append(seconds)
+
+    def around(self, pages: ASGIApp) -> ASGIApp:
+        """All that is no route of the API shares one label, so that no request can add one."""
+
         async def timed(scope: Scope, receive: Receive, send: Send) -> None:
-            began, path = perf_counter(), scope.get("path", "")
+            began = perf_counter()
 
             async def sent(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    self._note(path, message["status"], perf_counter() - began)
+                    self.note("other", message["status"], began)
                 await send(message)
 
-            await app(scope, receive, sent)
+            await pages(scope, receive, sent)
 
         return timed
-
-    def _note(self, path: str, status: int, seconds: float) -> None:
-        if path not in self._paths:
-            path = "/".join([*path.split("/")[:3], "{id}"])
-        self._series(path if path in self._paths else "other", status).observe(seconds)
-        if path == _RECOMMEND and status == 200:
-            self._latest.append(seconds)

@@ -133,6 +133,16 @@ def test_live_only_a_shown_slate_earns(shop_model, served, impression, shadow, e
     assert (result["followed"], result["rewarded"], marked) == (True, earns, earns and not shadow)
 
 
+@pytest.mark.parametrize(("impression", "earns"), [("first", True), ("another", False)])
+def test_an_impression_may_overtake_its_view(shop_model, impression, earns):
+    seen = view("v", "", deed="impression", slate_id=impression, live=True)
+    first = view("v", TENT, id="first", served=Served([STOVE], shown=False), live=True)
+    learner, _ = learned([seen, first], shop_model, batch=1)
+
+    assert record_of(learner, "v")["signals"][Signal.SLOT].any() == earns
+    assert learner.learn([view("v", STOVE, live=True)]).results["rewarded"][0] == earns
+
+
 def test_the_home_page_goes_on_from_the_last_view_or_else_offers_what_is_popular(shop_model):
     events = [view(f"v{n}", item) for n in range(20) for item in (TENT, STOVE)]
     learner, _ = learned([*events, view("back", TENT), view("late", "a", 99 * MINUTE)], shop_model)

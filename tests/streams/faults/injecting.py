@@ -94,6 +94,11 @@ class Faults:
         self._rig.spring(name, "the reply to a commit")
         self._rig.keep(name, "worker")
 
+    def web_killed(self):
+        """Just as it is to send views that it has said are recorded."""
+        self._rig.spring("web", "before served views are sent", "SIGKILL").join()
+        self._rig.start("web", "serve", "--port", self._rig.port)
+
     def redis_restarted(self):
         self._rig.kill_redis()
         self._rig.start_redis()

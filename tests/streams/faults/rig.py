@@ -196,6 +196,7 @@ class Rig:
     def drain(self, topics):
         """Wait until these topics are applied and answered, with all that is forwarded in them."""
         for _ in range(2):
+            eventually(lambda: not self.redis.xlen(f"{self.site.name}:inbox"), PATIENCE)
             self.catch_up(topics)
             outboxes = [f"{self.site.name}:outbox:{topic}/*" for topic in topics]
             keys = [key for pattern in outboxes for key in self.redis.keys(pattern)]

@@ -54,6 +54,12 @@ def _end_with_parent():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def _has_a_served_view(parcels):
+    return any(
+        b'"served"' in (value or b"") for records in parcels.values() for _, value, _ in records
+    )
+
+
 def _lay(trap):
     def springs(step):
         if not (trap.exists() and trap.read_text().startswith(f"{step}:")):
@@ -107,6 +113,8 @@ def _lay(trap):
             if lane.topic is Topic.SNAPSHOTS and springs("a chunk on its way"):
                 key, value, headers = records[0]
                 records[0] = key, value[:-9] + bytes([value[-9] ^ 1]) + value[-8:], headers
+        if _has_a_served_view(parcels):
+            springs("before served views are sent")
         ends = await send(sender, parcels)
         if any(named(lane) == "slates" for lane in parcels):
             springs("after all slates")

@@ -7,7 +7,7 @@ from streams.jobs.checks import Checks
 from streams.store.history import History
 from streams.store.replica import load_replica
 from streams.store.topics import Topic
-from streams.store.vitals import read_alarms
+from streams.store.vitals import read_alarms, read_vitals
 from tests.streams.running import (
     answer_of,
     eventually,
@@ -80,7 +80,9 @@ def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monke
         checks.heard_from_kafka = now if row else checks.heard_from_kafka
         await checks.store({"seconds": 2} | row)
         await checks.check()
-        return {it.kind: it.outcome for it in await read_alarms(database)}
+        return {
+            it.kind: it.outcome for it in await read_alarms(database, await read_vitals(database))
+        }
 
     async def run(database):
         nonlocal checks
@@ -93,7 +95,7 @@ def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monke
         ended = {"dead_letters": "ended", "kafka": "ended"}
         assert await check(database, 7, applied=100) == ended | {"refit": "open"}
         monkeypatch.undo()
-        return await read_alarms(database)
+        return await read_alarms(database, await read_vitals(database))
 
     checks = None
     alarms = with_database(site, run)

@@ -1,0 +1,77 @@
+"""Takes events into Kafka in the order they come, without making a page wait for it.
+
+Kafka writes one partition after another to disk before it confirms, which takes many times as long
+as a slate. So a served view counts as recorded once Redis has it too, and follows in a batch.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streams.events import Happening
+from streams.store.database import Database
+from streams.store.inbox import deposit, withdraw
+from streams.store.parcels import Parcels, Sender, addressed_home, joined
+from streams.store.topics import Topic
+from streams.web.gathering import Gathering
+from streams.web.patience import PATIENCE, Patience
+
+_KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
+_REST, _LONGEST_REST = 0.004, 0.05  # seconds between batches: for each view, and in all
+
+
+class _Deposit(NamedTuple):
+    entry_id: bytes
+    parcels: Parcels
+    time: float
+
+
+class Recorder:
+    def __init__(self, database: Database, line: Database, sender: Sender, redis: Patience) -> None:
+        self._database, self._line, self._sender = database, line, sender
+        self._redis, self._kafka = redis, Patience(_KAFKA_WAIT)
+        self._sending = Gathering(self._send)
+        self._unsent, self._sent = list[_Deposit](), list[bytes]()
+        self._deposited = asyncio.Event()
+
+    async def record(self, events: Sequence[Happening]) -> None:
+        """Return once Kafka has the events."""
+        await self._sending.join(addressed_home(Topic.EVENTS, events))
+
+    async def try_to_record(self, view: Happening) -> bool:
+        """Whether Kafka confirmed it in time. If not, it may still arrive."""
+        return (await self._kafka.briefly(self.record([view])))[1]
+
+    async def try_to_deposit(self, views: Sequence[Happening]) -> bool:
+        """Whether Redis has taken them in time, and they are on their way to Kafka."""
+        now, parcels = time.monotonic(), addressed_home(Topic.EVENTS, views)
+        if self._unsent and self._unsent[0].time < now - _KAFKA_WAIT:  # Kafka is away
+            return False
+        entry_id, _ = await self._redis.briefly(deposit(self._line, parcels))
+        if entry_id:
+            self._unsent.append(_Deposit(entry_id, parcels, now))
+            self._deposited.set()
+        return bool(entry_id)
+
+    async def keep_sending(self) -> None:
+        while True:
+            await self._deposited.wait()
+            views = sum(len(records) for it in self._unsent for records in it.parcels.values())
+            await self.flush()
+            await asyncio.sleep(min(_REST * views, _LONGEST_REST))
+
+    async def flush(self) -> None:
+        await self.record([])
+        if not self._unsent:
+            self._deposited.clear()
+        sent, self._sent = self._sent, []
+        if sent:
+            await withdraw(self._database, sent)
+
+    async def _send(self, groups: list[Parcels]) -> None:
+        deposits = self._unsent.copy()
+        async with asyncio.timeout(PATIENCE):
+            await self._sender.send(joined([*(it.parcels for it in deposits), *groups]))
+        del self._unsent[: len(deposits)]
+        self._sent += (it.entry_id for it in deposits)

@@ -1,0 +1,84 @@
+import asyncio
+import json
+
+import pytest
+
+from models.recommend.rules import Rules
+from streams.events import View
+from streams.store import inbox
+from streams.store.topics import Topic
+from streams.web.service import serving
+from tests.streams.running import records
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+def view(name):
+    return View(id=name, visitor_id="v", item_id=name, timestamp=1)
+
+
+def in_kafka(site):
+    return [json.loads(it.value)["id"] for it in records(site, Topic.EVENTS)]
+
+
+def with_service(site, work):
+    async def run():
+        async with serving(site, Rules()) as service:
+            await work(service.recorder, service.database)
+
+    asyncio.run(run())
+
+
+def test_a_view_waits_in_redis_and_no_later_event_overtakes_it(site):
+    async def work(recorder, database):
+        assert await recorder.try_to_deposit([view("served")])
+        await inbox.send_stranded(database)  # it is too young for that
+        assert (in_kafka(site), await inbox.deposits(database)) == ([], 1)
+
+        await recorder.record([view("reported")])
+        assert in_kafka(site) == ["served", "reported"]
+        await recorder.flush()
+        assert await inbox.deposits(database) == 0
+        assert await recorder.try_to_deposit([view("last")])
+
+    with_service(site, work)
+    assert in_kafka(site) == ["served", "reported", "last"]
+
+
+def test_a_view_outlasts_its_web_role(site, monkeypatch):
+    monkeypatch.setattr(inbox, "_STRANDED_AFTER", -1000)
+
+    async def work(recorder, database):
+        assert await recorder.try_to_deposit([view("a")])
+        await inbox.send_stranded(database)
+        assert (in_kafka(site), await inbox.deposits(database)) == (["a"], 0)
+
+        await recorder.flush()
+        assert in_kafka(site) == ["a", "a"]  # a repeat, since this web role is alive after all
+
+    with_service(site, work)
+
+
+def test_a_view_outlasts_redis(site):
+    async def work(recorder, database):
+        assert await recorder.try_to_deposit([view("a")])
+        await database.redis.delete(database.key("inbox"))
+        await recorder.flush()
+        assert in_kafka(site) == ["a"]
+
+    with_service(site, work)
+
+
+def test_nothing_is_deposited_while_an_earlier_view_is_overdue(site):
+    async def work(recorder, _):
+        assert await recorder.try_to_deposit([view("overdue")])
+        await asyncio.sleep(0.6)
+        assert not await recorder.try_to_deposit([view("next")])
+        await recorder.record([view("next")])
+        assert in_kafka(site) == ["overdue", "next"]
+        assert await recorder.try_to_deposit([view("later")])
+
+    with_service(site, work)
