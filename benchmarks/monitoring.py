@@ -25,7 +25,6 @@ from models.monitoring.shifts.detector import ShiftDetector
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
 from models.recommend.event import encode
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.sighting import SIGHTING, sight
 from models.recommend.step import _sightings
@@ -51,7 +50,7 @@ def costs(batch, views):
     """Monitoring's parts are run a second time, by themselves, after each step."""
     shop, spent, detector = Shop(per_shelf=200), Counter(), ShiftDetector()
     learner, log = OfflineLearner(Model()), shop.log()
-    learner.model.follow(Lesson(filings=file_items(list(shop.products.values()), Recipe())))
+    learner.model.file(file_items(list(shop.products.values()), Recipe()))
     learner.learn(list(islice(log, 50_000)))
 
     def timed(name, work, *arguments):

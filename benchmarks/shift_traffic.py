@@ -12,7 +12,6 @@ from models.evaluation.past import past_of
 from models.evaluation.searchers import Searchers
 from models.evaluation.shop import Shop
 from models.monitoring.sightings import SEARCH, Sightings, pack_searches
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.tightening.finder import Finder
 from models.tightening.policy import Policy
@@ -46,7 +45,7 @@ def of_log(folder, crowd=None, seed=0):
     """In its true order, or shuffled."""
     trial, model = trial_in(folder), Model()
     events = shuffled(trial, crowd, seed) if crowd else trial.events(0, len(trial.encoded))
-    model.follow(Lesson(filings=trial.filings))
+    model.file(trial.filings)
     return Sightings.joined(list(learned(events, model)))
 
 

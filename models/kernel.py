@@ -46,7 +46,7 @@ def kernel(function: _Function) -> _Function:
 
     It must allocate nothing, which spares it all reference counting.
     """
-    return register_jitable(error_model="numpy", _nrt=False)(function)
+    return register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
 
 
 def entry_kernel(function: _Function) -> _Function:

@@ -14,8 +14,8 @@ from models.tightening.finder import Finder
 
 def warm_up() -> None:
     model, view = Model(), Event("view", "visitor", "item", time=1, clock=1)
-    filings = file_items([Listing("item", "title", "concept")], Recipe())
-    model.follow(Lesson(filings=filings, blocked={"item": False}))
+    model.file(file_items([Listing("item", "title", "concept")], Recipe()))
+    model.follow(Lesson(blocked={"item": False}))
     stepped = step(model, {"visitor": Known(None, horizon=1)}, [view])
     preview(model, [None], [view], [[]])
     rank(model, stepped.visitors["visitor"].state, keys_of(["item"]), 1)

@@ -6,7 +6,6 @@ from hypothesis import HealthCheck, settings
 from models.evaluation.shop import Shop
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.warm_up import warm_up
 
@@ -39,11 +38,11 @@ def shop_log():
 
 @pytest.fixture(scope="session")
 def shop_filings(products):
-    return Lesson(filings=file_items(list(products.values()), Recipe()))
+    return file_items(list(products.values()), Recipe())
 
 
 @pytest.fixture
 def shop_model(shop_filings):
     model = Model()
-    model.follow(shop_filings)
+    model.file(shop_filings)
     return model

@@ -14,7 +14,6 @@ from benchmarks.speed.loads import events_in
 from models.evaluation.offline import OfflineLearner
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.signal import INPUTS
 from models.recommend.visitor import unpack
@@ -28,7 +27,7 @@ PEER_VIEWS = 5000
 def measure(bench):
     warm_up()
     learner, events = OfflineLearner(Model()), events_in(bench.log)
-    learner.model.follow(Lesson(filings=file_items(read_catalog(bench.catalog).items, Recipe())))
+    learner.model.file(file_items(read_catalog(bench.catalog).items, Recipe()))
     seconds, views, held_back = 0, 0, list(islice(events, PEER_VIEWS))
     while more := list(islice(events, BATCH)):
         batch, held_back = held_back[: len(more)], held_back[len(more) :] + more

@@ -12,7 +12,6 @@ from models.monitoring.sightings import Sightings
 from models.ontology.catalogue import file_items
 from models.ontology.records import Listing, Recipe
 from models.recommend.event import Event, Served
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.preview import preview
 from models.recommend.visitor import SLATE_SIZE
@@ -29,7 +28,7 @@ class Showing(NamedTuple):
 
 
 def publish(model: Model, items: Iterable[Listing], beside: Iterable[Listing] = ()) -> None:
-    model.follow(Lesson(filings=file_items(list(items), Recipe(), list(beside))))
+    model.file(file_items(list(items), Recipe(), list(beside)))
 
 
 def closed_loop(

@@ -13,7 +13,6 @@ from models.evaluation.protocol import Exam, set_exam
 from models.ontology.catalogue import file_items
 from models.ontology.records import Filing, Listing, Recipe
 from models.recommend.event import Event
-from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.rules import Rules
 
@@ -38,11 +37,11 @@ class Trial(NamedTuple):
 
     def warm_up(self, learner: OfflineLearner) -> Iterator[Array]:
         """Learn up to the exam, and yield the results of each batch."""
-        learner.model.follow(Lesson(filings=self.filings))
+        learner.model.file(self.filings)
         yield from self._learn(learner, 0, self.exam.start)
 
     def sit_exam(self, learner: OfflineLearner) -> Iterator[Array]:
-        learner.model.follow(Lesson(filings=self.late_filings))
+        learner.model.file(self.late_filings)
         yield from self._learn(learner, self.exam.start, len(self.encoded))
 
     def scored_slates(self, rules: Rules) -> Array:

@@ -94,7 +94,7 @@ def _terms(words: csr_array, word_keys: Array, vectors: list[dict[str, float]]) 
     rows, used = np.arange(len(vectors)), np.diff(words.indptr)
     worded = np.arange(ITEM_TERMS) < used[:, None]
     keys[worded], weights[worded] = word_keys[words.indices], words.data / lengths_beside(words)
-    keys[rows, used] = short_keys(f"> {next(iter(vector), '')}" for vector in vectors)
+    keys[rows, used] = short_keys(["> " + next(iter(vector), "") for vector in vectors])
     weights[rows, used] = _SHELF_WEIGHT
     used += list(map(bool, vectors))
     keys[rows, used], weights[rows, used] = short_keys([""]), _SITE_WEIGHT

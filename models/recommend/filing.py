@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 
 from models.arrays import Array
 from models.kernel import entry_kernel
@@ -13,10 +14,10 @@ from models.recommend.keys import keys_of, short_keys
 from models.recommend.popularity import withdraw
 from models.recommend.standing import Bar
 from models.recommend.tables import Tables
-from models.recommend.terms import TERMS, repost
+from models.recommend.terms import TERMS, prefetch_postings, repost
 from models.recommend.traffic import promote
 
-_FILED = np.dtype(
+FILED = np.dtype(
     [
         ("key", "i8"),
         ("concepts", "i4", ITEM_CONCEPTS),  # keys
@@ -29,26 +30,37 @@ _FILED = np.dtype(
 )
 
 
-def encode_filings(filings: Mapping[str, Filing]) -> Array:
-    filed, each = np.zeros(len(filings), _FILED), filings.values()
+class Filed(Struct, frozen=True):
+    """Filings as a lesson carries them, so that only its author has to encode them."""
+
+    item_ids: list[str] = []
+    concepts: list[str] = []
+    rows: bytes = b""  # an array of FILED
+
+
+def encode_filings(filings: Mapping[str, Filing]) -> Filed:
+    filed, each = np.zeros(len(filings), FILED), filings.values()
+    concepts = list(chain.from_iterable([it.concepts for it in each]))
     filed["key"] = keys_of(filings)
     pages = {at: it.page_of for at, it in enumerate(each) if it.page_of}
     filed["page_of"][list(pages)] = short_keys(pages.values())
-    sizes = np.array([len(it.concepts) for it in each])
+    sizes = np.array([len(it.concepts) for it in each], int)
     used = np.arange(ITEM_CONCEPTS) < sizes[:, None]
-    filed["concepts"][used] = short_keys(chain.from_iterable(it.concepts for it in each))
+    filed["concepts"][used] = short_keys(concepts)
     filed["influence"][used] = [weight for it in each for weight in it.concepts.values()]
     filed["elementary"][used] = [name in it.elementary for it in each for name in it.concepts]
     padded = b"".join([it.terms.ljust(ITEM_TERMS * TERM.itemsize, b"\0") for it in each])
     terms = np.frombuffer(padded, TERM).reshape(-1, ITEM_TERMS)
     filed["terms"]["keys"] = terms["key"]
     filed["terms"]["weights"] = np.minimum(terms["thousandths"], 1000) / 1000
-    return filed
+    return Filed(list(filings), list(dict.fromkeys(concepts)), filed.tobytes())
 
 
 @entry_kernel
 def file_all(tables: Tables, filings: Array) -> None:
-    for filed in filings:
+    for at, filed in enumerate(filings):
+        for key in filings[min(at + 1, len(filings) - 1)].terms.keys:
+            prefetch_postings(tables.postings, key)
         slot = slot_of(tables.item_index, filed.key)
         item, squares = tables.items[slot], 0.0
         for entry in range(ITEM_CONCEPTS):

@@ -1,6 +1,7 @@
 """Stable hashes: how items, concepts and events are named in everything that is stored."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -15,6 +16,9 @@ def bits_of(name: str) -> int:
     return xxh3_64_intdigest(name.encode()) ^ _NO_NAME if name else 0
 
 
+_recurring = lru_cache(1 << 14)(bits_of)
+
+
 def keys_of(names: Iterable[str]) -> Array:
     """Return a 64-bit key for each name, the same in every process. The empty name has key 0."""
     return np.fromiter(map(bits_of, names), np.uint64).view(np.int64)
@@ -22,4 +26,4 @@ def keys_of(names: Iterable[str]) -> Array:
 
 def short_keys(names: Iterable[str]) -> Array:
     """Keys of concepts and terms are positive and 31 bits wide, which keeps x(s) small."""
-    return np.asarray(keys_of(names) % (2**31 - 1) + 1)
+    return np.fromiter(map(_recurring, names), np.uint64).view(np.int64) % (2**31 - 1) + 1

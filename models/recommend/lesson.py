@@ -3,14 +3,14 @@
 import msgspec
 
 from models.monitoring.sightings import Sightings
-from models.ontology.records import Filing
+from models.recommend.filing import Filed
 
 
 class Lesson(msgspec.Struct, frozen=True):
     """Items are named by id or stable key. Nothing in it names a visitor."""
 
     new_items: list[str] = []
-    filings: dict[str, Filing] = {}  # by item id, from the catalogue
+    filed: Filed = Filed()  # from the catalogue
     gone: list[str] = []  # out of stock or deleted, until they are filed again
     blocked: dict[str, bool] = {}
     transitions: bytes = b""  # an array of traffic.TRANSITION

@@ -8,7 +8,7 @@ from backports import zstd
 from models.arrays import Array
 from models.ontology.records import Filing
 from models.recommend.choice import start_weights
-from models.recommend.filing import encode_filings, file_all
+from models.recommend.filing import FILED, Filed, encode_filings, file_all
 from models.recommend.index import build_index, insert
 from models.recommend.keys import keys_of, short_keys
 from models.recommend.lesson import Lesson
@@ -71,13 +71,16 @@ class Model:
         """Apply a lesson. Models that follow the same lessons in order are bit-identical."""
         if lesson.new_items:
             self.add_items(lesson.new_items)
-        if lesson.filings:
-            self._file(lesson.filings)
+        if lesson.filed.item_ids:
+            self._file(lesson.filed)
         self._bar(Bar.GONE, dict.fromkeys(lesson.gone, True))
         self._bar(Bar.BLOCKED, lesson.blocked)
         observe_all(self.tables, np.frombuffer(lesson.transitions, TRANSITION))
         changed = np.frombuffer(lesson.changed, "<i4")
         self.tables.weights[changed] += np.frombuffer(lesson.changes, "<i4")
+
+    def file(self, filings: Mapping[str, Filing]) -> None:
+        self._file(encode_filings(filings))
 
     def add_items(self, item_ids: Sequence[str]) -> list[str]:
         """Give a slot to each item that has none, and return those items."""
@@ -144,11 +147,10 @@ class Model:
         names = list(self.item_ids.values()), list(self.concept_names.values())
         return Model.restored(*names, self.buffers(), rules)
 
-    def _file(self, filings: Mapping[str, Filing]) -> None:
-        self.add_items(list(filings))
-        filed = encode_filings(filings)
-        self._add_concepts(name for filing in filings.values() for name in filing.concepts)
-        file_all(self.tables, filed)
+    def _file(self, filed: Filed) -> None:
+        self.add_items(filed.item_ids)
+        self._add_concepts(filed.concepts)
+        file_all(self.tables, np.frombuffer(filed.rows, FILED))
         if self.rules.policy is not Policy.DEFAULT:  # its lists of members are out of date
             self._workspace = None
 

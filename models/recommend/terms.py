@@ -29,11 +29,12 @@ def prefetch_postings(postings: Array, key: int) -> None:
 @kernel
 def repost(postings: Array, item: int, arrived: int, old: Record, new: Record) -> None:
     """Give the item new terms. Those that it had before keep their place in their lists."""
-    for key in old.keys:
+    had_any = old.keys[0] != 0
+    for key in old.keys[: had_any * ITEM_TERMS]:
         _reweigh(postings_of(postings, key), key, item, 0)
     for entry, key in enumerate(new.keys):
         listed = postings_of(postings, key)
-        if key != 0 and key not in old.keys:
+        if key != 0 and not (had_any and key in old.keys):
             _push(listed.keys, key)
             _push(listed.arrived, arrived)
             _push(listed.items, item)

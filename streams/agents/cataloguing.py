@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
+from models.recommend.filing import encode_filings
 from models.recommend.lesson import Lesson
 from streams.agents.intake import Blocking, Content, Deletion
 from streams.items import Item
@@ -21,7 +22,7 @@ def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:
             blocked[content.item_id] = content.blocked
     made = file_items([item for item in items.values() if item.filing is None], recipe)
     return Lesson(
-        filings={item_id: item.filing or made[item_id] for item_id, item in items.items()},
+        filed=encode_filings({name: item.filing or made[name] for name, item in items.items()}),
         gone=[item_id for item_id in gone if gone[item_id]],
         blocked=blocked,
     )

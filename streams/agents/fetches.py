@@ -199,7 +199,7 @@ def _new_app(tap: Tap, scratch: str) -> _App:
         broker_max_poll_records=100_000,
         consumer_auto_offset_reset="none",  # records must not be skipped in silence
         consumer_metadata_max_age_ms=3000,  # how long added partitions wait
-        consumer_max_fetch_size=256 * 1024,
+        consumer_max_fetch_size=1 << 20,
         stream_buffer_maxsize=2,
         stream_wait_empty=False,
         table_standby_replicas=0,

@@ -23,7 +23,7 @@ _DEMO = {
 def demo(port: Port = 8000) -> None:
     """Run the whole service with a sample shop and simulated visitors."""
     os.environ.update(_DEMO | os.environ)
-    _run_stack("demo", port, workers=1, with_visitors=True)
+    _run_stack("demo", port, workers=1, demo=True)
 
 
 def up(
@@ -31,10 +31,10 @@ def up(
     workers: Annotated[int, typer.Option(min=1, max=8, help="How many workers to run.")] = 1,
 ) -> None:
     """Run the whole service, on a local Kafka and Redis unless others are named."""
-    _run_stack(read_settings().site or DEFAULT_SITE, port, workers, with_visitors=False)
+    _run_stack(read_settings().site or DEFAULT_SITE, port, workers, demo=False)
 
 
-def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> None:
+def _run_stack(name: str, port: int, workers: int, *, demo: bool) -> None:
     from streams.learning import read_learning
     from streams.limits import read_limits
     from streams.local.launcher import end_with_uv
@@ -50,12 +50,10 @@ def _run_stack(name: str, port: int, workers: int, *, with_visitors: bool) -> No
     read_learning()
     read_limits()
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
-    serving = ["--demo"] * with_visitors
-    with suppress(KeyboardInterrupt), running(settings, name, port, workers, *serving) as stack:
+    with suppress(KeyboardInterrupt), running(settings, name, port, workers, demo=demo) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")
-        if with_visitors:
+        if demo:
             print("Open it for the dashboard and the shop.\n", flush=True)
-            stack.start_role("The simulation", "visitors", stack.url)
         else:
             servers = {"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)}
             print_fields(servers | {"Keys": "`trodden keys` shows them"})

@@ -72,7 +72,7 @@ def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
     size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
 
     for part in rows.iter_slices(_AT_ONCE):
-        columns = {column.name: _shared(column.to_list()) for column in part}
+        columns = {column.name: _shared(column) for column in part}
         groups = [columns[it] for it in (*_FIELDS, *skus)], [columns[it] for it in features]
         each = (zip(*group, strict=True) for group in groups)
         sizes = part.select(size).to_series().to_list()
@@ -84,8 +84,11 @@ def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
                 account.reject_line(line, str(error))
 
 
-def _shared(cells: list[Any]) -> list[Any]:
+def _shared(column: pl.Series) -> list[Any]:
     """Equal cells become one object."""
+    cells = column.to_list()
+    if column.n_unique() > 0.8 * len(cells):  # there is little to gain
+        return cells
     return list(map(dict[Any, Any]().setdefault, cells, cells))
 
 

@@ -3,12 +3,15 @@
 import asyncio
 import time
 
+import msgspec
+
 from streams.store.database import Database
 from streams.store.locks import exclusively
 from streams.store.outbox import oldest_unsent
+from streams.store.positions import Position
 from streams.store.replica import load_replica, order_of
 from streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
-from streams.store.topics import delete_before
+from streams.store.topics import CATALOG, delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
@@ -16,6 +19,7 @@ CAP_ITEMS = 250_000
 
 _INTERVAL = 600  # seconds, if there is any new lesson
 _REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
+_LOAD_PACE = 1000  # records of the catalogue a second
 _PATIENCE = 10  # seconds
 
 
@@ -49,10 +53,17 @@ async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
     return True
 
 
+async def _filed(database: Database) -> int:
+    stored = await database.redis.hget(database.key("positions"), str(CATALOG))
+    return msgspec.json.decode(stored, type=Position).offset if stored else 0
+
+
 async def keep_snapshots(database: Database) -> None:
-    due = time.monotonic() + _INTERVAL
+    due, filed = time.monotonic() + _INTERVAL, await _filed(database)
     while True:
-        backlog = (await database.counts()).get("backlog", 0)
+        before, filed = filed, await _filed(database)
+        loading = filed - before > _LOAD_PACE  # which would soon outdate a snapshot
+        backlog = 0 if loading else (await database.counts()).get("backlog", 0)
         cramped = (
             await database.is_full() and await database.redis.xlen(database.key("lessons")) > 1
         )

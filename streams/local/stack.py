@@ -39,9 +39,9 @@ class Stack(NamedTuple):
 
 @contextmanager
 def running(
-    settings: Settings, name: str, port: int, workers: int, *serving: str
+    settings: Settings, name: str, port: int, workers: int, *, demo: bool
 ) -> Iterator[Stack]:
-    """Yield once the whole service answers. `serving` are more options for the web role."""
+    """Yield once the whole service answers."""
     home = settings.home_path
     with occupied(home), closing(Children()) as children:
         with listen(LOOPBACK, port):  # refused early if it is taken, and kept from the servers
@@ -53,9 +53,11 @@ def running(
             compiling.wait()
         stack = Stack(site, f"http://{LOOPBACK}:{port}", children, [])
         try:
-            stack.start_role("The web role", "serve", "--port", str(port), *serving)
+            stack.start_role("The web role", "serve", "--port", str(port), *["--demo"] * demo)
             stack.start_role("The jobs role", "jobs")
             pids = {stack.start_role(f"Worker {n + 1}", "worker") for n in range(workers)}
+            if demo:
+                stack.start_role("The simulation", "visitors", stack.url)
             wait_for(children, lambda: _answers(stack.url) and pids <= _workers(site))
             announce(home, site)
             yield stack

@@ -16,7 +16,7 @@ def test_the_state_vector_is_that_of_equation_5(shop_model, shop_filings):
 
     expected = Counter()
     for age, item in enumerate(reversed(path)):
-        vector = shop_filings.filings[item].concepts
+        vector = shop_filings[item].concepts
         for key, influence in zip(short_keys(vector).tolist(), vector.values(), strict=True):
             expected[key] += THETA_X**age * influence / len(path)
     visitor = record_of(learner, "v")

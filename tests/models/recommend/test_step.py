@@ -4,6 +4,7 @@ import pytest
 
 from models.errors import FormatError
 from models.ontology.records import Filing
+from models.recommend.filing import encode_filings
 from models.recommend.lesson import Lesson
 from models.recommend.model import Model
 from models.recommend.step import Known, step
@@ -32,7 +33,7 @@ def test_the_size_of_batches_changes_nothing(slow_log, batch):
 def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_filings, slow_log):
     _, steps = learned([*slow_log, view("v", "new", slow_log[-1].time)], shop_model, batch=500)
     follower = Model()
-    for lesson in shop_filings, *(it.lesson for it in steps):
+    for lesson in Lesson(filed=encode_filings(shop_filings)), *(it.lesson for it in steps):
         follower.follow(msgspec.msgpack.decode(msgspec.msgpack.encode(lesson), type=Lesson))
 
     assert contents(follower) == contents(shop_model)
@@ -81,8 +82,8 @@ def test_one_slate_in_twenty_explores_and_logs_its_probability(shop_model, shop_
 
 def test_a_refiled_item_leaves_its_old_concept():
     model = Model()
-    model.follow(Lesson(filings=dict.fromkeys("ab", Filing({"Old": 1}))))
-    model.follow(Lesson(filings={"a": Filing({"New": 1})}))
+    model.file(dict.fromkeys("ab", Filing({"Old": 1})))
+    model.file({"a": Filing({"New": 1})})
 
     leaders = model.arrays()["concepts"]["leaders"]["items"][1:]
     keys = model.tables.items["key"][leaders]
