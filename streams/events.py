@@ -24,7 +24,7 @@ Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
 OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
 Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
-Features = Annotated[tuple[Id, ...], Meta(max_length=10)]
+FeatureNames = Annotated[tuple[Id, ...], Meta(max_length=10)]
 Source = Literal["live", "replay"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -135,7 +135,7 @@ class Query(_Searching, tag="query", kw_only=True):
     count: Count
     expected: Expected
     action: Decision
-    suggested: Features = ()
+    suggested: FeatureNames = ()
 
 
 class Accept(_Searching, tag="accept", kw_only=True):

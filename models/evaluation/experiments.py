@@ -7,7 +7,6 @@ from itertools import compress
 import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 
 from models.arrays import Array
 from models.evaluation.past import Past, past_of
@@ -64,6 +63,8 @@ def with_shift(trial: Trial) -> tuple[Trial, list[str]]:
 
 def _tastes(past: Past, sessions: Array) -> Array:
     """Each session's place on the axis along which sessions differ most, after popularity."""
+    from sklearn.decomposition import TruncatedSVD  # it takes over a second to import
+
     viewed = sparse.csr_array((np.ones(len(sessions)), (sessions, past.items)))
     if min(viewed.shape) < 3:
         return np.zeros(viewed.shape[0])

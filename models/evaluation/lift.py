@@ -2,11 +2,11 @@
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import stdtrit
 
 from models.arrays import Array
 
 GROUPS = 32  # visitors are hashed into so many in each arm, and only their sums are kept
+_T = 2.0395  # Student's, at 97.5% with GROUPS − 1 degrees of freedom
 _LEAST = 30  # cases in each arm, below which the interval cannot be trusted
 
 
@@ -25,6 +25,6 @@ def lift_of(cases: Array, chances: Array) -> Lift:
         return Lift(live, holdout)
     # The delta method, on the logarithm of the ratio.
     residuals = (cases - (found / tried)[:, None] * chances) / found[:, None]
-    spread = stdtrit(GROUPS - 1, 0.975) * np.sqrt((residuals**2).sum() * GROUPS / (GROUPS - 1))
+    spread = _T * np.sqrt((residuals**2).sum() * GROUPS / (GROUPS - 1))
     low, high = (live / holdout * np.exp([-spread, spread]) - 1).tolist()
     return Lift(live, holdout, live / holdout - 1, (low, high))

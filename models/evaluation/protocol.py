@@ -28,8 +28,11 @@ class Exam(NamedTuple):
 
     def usefulness(self, slates: Array) -> float | None:
         """The share of scored views whose slate, a row of item keys, holds the next view."""
-        hits = (slates == self.answers[:, None]).any(axis=1)
-        return float(hits.mean()) if len(hits) else None
+        return count_hits(slates, self.answers) / len(slates) if len(slates) else None
+
+
+def count_hits(slates: Array, answers: Array) -> int:
+    return int((slates == answers[:, None]).any(axis=1).sum())
 
 
 def set_exam(events: Array, start: int | None = None) -> Exam:

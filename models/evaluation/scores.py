@@ -12,9 +12,7 @@ from models.recommend.newcomers import NEW_VIEWS
 from models.recommend.visitor import SLATE_SIZE
 
 _RESAMPLES = 2000
-_GROUPS = (
-    2000  # more sessions than this are resampled in groups, which leaves the variance as it is
-)
+_GROUPS = 2000  # more sessions are resampled in groups, which leaves the variance as it is
 
 Interval = tuple[float, float]
 

@@ -78,6 +78,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     _number = 0
     _linger = 0.0
     _reported = 0.0
+    _reporting: asyncio.Task[None] | None = None
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
@@ -137,18 +138,20 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 parts[lane] = Part(list(fetched.get(partition, ())), state.position, behind)
         linger = min(_LINGER + _LINGER_FOR_EACH * sum(map(len, fetched.values())), _LONGEST_LINGER)
         self._linger = linger if fetched and not any(it.behind for it in parts.values()) else 0
-        await self._report(consumer, route, lanes)
+        self._report(consumer, route, lanes)
         return parts
 
-    async def _report(
+    def _report(
         self, consumer: AIOKafkaConsumer, route: Route, lanes: Mapping[TopicPartition, Lane]
     ) -> None:
-        applied = route.applied
-        if applied and time.monotonic() > self._reported + _REPORT_INTERVAL:
+        async def commit(applied: Mapping[Lane, int]) -> None:
+            with suppress(KafkaError):
+                await consumer.commit({it: applied[lane] for it, lane in lanes.items()})
+
+        is_due = route.applied and time.monotonic() > self._reported + _REPORT_INTERVAL
+        if is_due and (self._reporting is None or self._reporting.done()):
             self._reported = time.monotonic()
-            offsets = {partition: applied[lane] for partition, lane in lanes.items()}
-            with suppress(KafkaError, TimeoutError):
-                await asyncio.wait_for(consumer.commit(offsets), 1)
+            self._reporting = asyncio.create_task(commit(route.applied))
 
 
 class _Consumer(driver.Consumer):

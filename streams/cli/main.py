@@ -1,6 +1,8 @@
 """The `trodden` command. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
 import gc
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -45,6 +47,8 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(50_000)  # a batch makes many objects, but no cycles
+    atexit.register(gc.freeze)  # or ending would spend a quarter of a second on looking for them
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only spin, on matrices this small
     try:
         start_logging()
         app(prog_name="trodden")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
-from models.evaluation.protocol import WARM_UP, Exam, set_exam
+from models.evaluation.protocol import WARM_UP, count_hits, set_exam
 from models.recommend.keys import keys_of
 from models.recommend.visitor import SLATE_SIZE
 from streams.events import Slate
@@ -41,9 +41,7 @@ class Marking:
         self._marked[places[new]] = True
         shown = ([it.item_id for it in slates[at].items] + [""] * SLATE_SIZE for at in firsts[new])
         items = keys_of(item_id for ids in shown for item_id in ids[:SLATE_SIZE])
-        answers, unused = self._answers[places[new]], np.empty(0)
-        exam = Exam(unused, unused, unused, answers, 0)
-        self._hits += round(len(answers) * (exam.usefulness(items.reshape(-1, SLATE_SIZE)) or 0))
+        self._hits += count_hits(items.reshape(-1, SLATE_SIZE), self._answers[places[new]])
 
     def result(self) -> tuple[int, float | None]:
         """How many scored views have had a slate, and their usefulness."""

@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct
 from models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
 from models.tightening.policy import Policy
 from models.tightening.search import Decision, Move
-from streams.events import Count, Expected, Features, Id, OptionalId
+from streams.events import Count, Expected, FeatureNames, Id, OptionalId
 from streams.searchable import Searchable
 
 
@@ -25,7 +25,7 @@ class SearchRequest(Struct, forbid_unknown_fields=True):
     items: Annotated[list[Id], Meta(max_length=10_000)] | None = None
     count: Count | None = None
     expected: Expected | None = None
-    suggested: Features = ()
+    suggested: FeatureNames = ()
 
     def __post_init__(self) -> None:
         if self.accepted and self.rejected:

@@ -57,10 +57,11 @@ def start_role(children, site, *arguments, name=None, **settings):
 
 
 def eventually(probe, seconds=60):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it did not happen in time"
+        time.sleep(min(0.05 + waited / 4, 0.4))  # a probe takes CPU time from what it waits for
     return found
 
 

@@ -28,7 +28,7 @@ def tuned(
         return rankings
     first = max(0, 2 * asked[0] - len(following))  # as long before the asked views as they last
     answerable = first + np.flatnonzero(following[first:] >= 0)
-    tried = answerable[:: 1 + len(answerable) // trials]
+    tried = answerable[:: 1 + len(answerable) // trials].copy()  # strides would compile anew
     edges = np.linspace(first, len(following), _STRETCHES + 1)[1:-1]
     known_in = np.searchsorted(edges, following[tried], "right")
 
