@@ -32,9 +32,10 @@ class Item(Listing, gc=False):
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
+        if (self.categories + self.page_of).count(">") < MAX_DEPTH:
+            return
         for name, paths in ("categories", self.categories), ("page_of", self.page_of):
-            deep = paths.count(">") >= MAX_DEPTH
-            if deep and any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
+            if any(path.count(">") >= MAX_DEPTH for path in paths.split("|")):
                 raise ValueError(f"a path in `{name}` has more than {MAX_DEPTH} levels")
 
     def is_in_stock(self) -> bool:

@@ -17,8 +17,8 @@ from streams.store.topics import CATALOG
 from streams.web.patience import PATIENCE
 from streams.web.shelf import Shelf
 
-_AT_ONCE = 128  # records taken in between two turns of the event loop
-_LOAD_PACE, _LOAD_LOOKS = 1000, 30  # records a second that make a load, and seconds to wait for it
+_AT_ONCE = 256  # records taken in between two turns of the event loop
+_LOAD_PACE, _LOAD_LOOKS = 1000, 60  # records a second that make a load, and seconds to wait for it
 _AT_HAND = 30_000  # items kept decoded
 
 
