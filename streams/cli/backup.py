@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
-    """Write the model, the visitors and all else that lasts into a file, while the service runs."""
+    """Write all that has been learned into a file. The service may go on running."""
     from rich.filesize import decimal
 
     from streams.jobs.backup import back_up

@@ -63,7 +63,7 @@ def replay(
     rejected: RejectedFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send past events through the running service, and score the slates that come out."""
+    """Send past events through the service, and score its slates."""
     from streams.jobs.feeding import feeding
     from streams.jobs.replay import Replay, Report
 

@@ -4,7 +4,6 @@ import atexit
 import gc
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -14,15 +13,18 @@ from streams.cli import backup, data, roles, service, status, tightening
 from streams.cli.evaluate import evaluate
 from streams.logs import start_logging
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # help in boxes takes twice as long
+)
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
 
 for command in service.demo, service.up, status.status, status.keys, data.replay, evaluate:
     app.command()(command)
-app.command()(backup.backup)
-app.command()(backup.restore)
-for role in roles.worker, roles.serve, roles.jobs:
-    app.command(rich_help_panel="One role each, for deployments")(role)
+for command in backup.backup, backup.restore, roles.worker, roles.serve, roles.jobs:
+    app.command()(command)
 app.command("compile", hidden=True)(roles.compile_kernels)
 app.command(hidden=True)(roles.visitors)
 app.add_typer(catalog, name="catalog")
@@ -32,6 +34,8 @@ app.add_typer(tightening.app, name="tightening")
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"trodden {version('trodden')}")
         raise typer.Exit
 

@@ -17,7 +17,7 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP 
 
 
 def worker() -> None:
-    """Learn from the topics and publish slates."""
+    """One role: learn from the topics and publish slates."""
     from streams.agents.worker import run_worker
     from streams.learning import read_learning
 
@@ -29,7 +29,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
     demo: Annotated[bool, typer.Option("--demo", hidden=True)] = False,
 ) -> None:
-    """Answer the HTTP API, and serve the dashboard and the metrics."""
+    """One role: serve the HTTP API, the dashboard and metrics."""
     from streams.keys import read_keys
     from streams.learning import read_learning
     from streams.limits import read_limits
@@ -44,7 +44,7 @@ def serve(
 
 
 def jobs() -> None:
-    """Take snapshots, refit the tightening policy, keep the history and raise alarms."""
+    """One role: snapshots, tightening refits, history and alarms."""
     from streams.jobs.role import run_jobs
     from streams.qtp_settings import read_qtp_settings
 

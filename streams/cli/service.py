@@ -21,7 +21,7 @@ _DEMO = {
 
 
 def demo(port: Port = 8000) -> None:
-    """Run the whole service with a sample shop and simulated visitors."""
+    """Run everything, with a sample shop and simulated visitors."""
     os.environ.update(_DEMO | os.environ)
     _run_stack("demo", port, workers=1, demo=True)
 
@@ -30,7 +30,7 @@ def up(
     port: Port = 8000,
     workers: Annotated[int, typer.Option(min=1, max=8, help="How many workers to run.")] = 1,
 ) -> None:
-    """Run the whole service, on a local Kafka and Redis unless others are named."""
+    """Run the whole service. It starts a Kafka and a Redis unless others are named."""
     _run_stack(read_settings().site or DEFAULT_SITE, port, workers, demo=False)
 
 

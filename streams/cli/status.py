@@ -16,7 +16,7 @@ _LATEST_ALARMS = 5
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show the servers, the workers, the lag, the counts and the alarms."""
+    """Show the servers, workers, lag, counts and alarms."""
     from streams.jobs.status import read_status
 
     found = result_of(read_status(find_site(read_settings())))
@@ -70,7 +70,7 @@ def keys(
     secret: Annotated[bool, typer.Option("--secret", help="Print the secret key alone.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the publishable key, for pages, and the secret one, for your servers."""
+    """Show the two keys. The publishable one is for pages, the secret one for your servers."""
     from streams.keys import read_keys
 
     found = read_keys()

@@ -77,7 +77,7 @@ def _print_outcomes(outcomes: "list[Outcome]") -> None:
 
 @app.command()
 def refit(as_json: AsJson = False) -> None:
-    """Re-estimate the policy from the logged searches now, and publish it if it has changed."""
+    """Re-estimate the policy from the logged searches. It is published if it has changed."""
     from streams.jobs.refit import refit
     from streams.qtp_settings import read_qtp_settings
 
@@ -93,7 +93,7 @@ def refit(as_json: AsJson = False) -> None:
 
 @app.command()
 def show(as_json: AsJson = False) -> None:
-    """Show the policy in force with its values and evidence, and the versions before it."""
+    """Show the policy, its evidence and the versions before it."""
     from streams.jobs.review import review
     from streams.qtp_settings import read_qtp_settings
 
@@ -125,7 +125,7 @@ def show(as_json: AsJson = False) -> None:
 def rollback(
     version: Annotated[int | None, typer.Argument(help="By default, the previous one.")] = None,
 ) -> None:
-    """Put an earlier version's policy back in force, and hold it there until `release`."""
+    """Put an earlier version back in force until `release`."""
     from streams.jobs.refit import roll_back
 
     print(f"Published {_described(_connected(lambda database: roll_back(database, version)))}")
