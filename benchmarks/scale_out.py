@@ -28,12 +28,14 @@ from models.evaluation.shop import Shop
 from models.recommend.event import Event
 from models.recommend.rules import Rules
 from models.recommend.weights import ONE, SQUARES, VALUE_START
-from streams.events import milliseconds_now
+from streams.events import as_record, milliseconds_now
 from streams.jobs.status import read_status
 from streams.local.children import Child, Children
 from streams.local.servers import start_servers, wait_for
 from streams.settings import Site
 from streams.store.database import connected
+from streams.store.inbox import deposit, withdraw
+from streams.store.parcels import addressed_home
 from streams.store.replica import Replica, load_replica
 from streams.store.topics import Topic, ensure_topics, lanes_of
 
@@ -112,10 +114,13 @@ def redis_cost(children, site):
         status = asyncio.run(read_status(site))
         return status.applied == len(events) and not status.unsent
 
-    async def read_states():
+    async def serve():
         async with connected(site) as database:
             for start in range(0, CROWD, GATHERED):
                 await database.states(Topic.EVENTS, ids[start : start + GATHERED])
+                views = map(as_record, events[start : start + GATHERED])
+                entry_id = await deposit(database, addressed_home(Topic.EVENTS, views))
+                await withdraw(database, [entry_id])
 
     before = used()
     with working(children, site, 1):
@@ -123,7 +128,7 @@ def redis_cost(children, site):
         learned = used()
         asyncio.run(follow(site))
         followed = used()
-        asyncio.run(read_states())
+        asyncio.run(serve())
         served = used()
     seconds, written = (learned - before) / len(events)
     print(f"Redis, an event: {1e6 * seconds:.1f} µs and {written:,.0f} bytes written to learn,")

@@ -56,7 +56,7 @@ def _trial(bench, items):
             yield _UPDATE, 1000 * median(timed(_update, service, it) for it in range(30))
             found = {"items": ["new-29"]}
             yield (
-                "And until searches find it, s",
+                "An item update until searches find it, s",
                 timed(wait_for, lambda: service.ask("/v1/search", found)["count"]),
             )
         yield from _stalls("a snapshot and updates", waits)
