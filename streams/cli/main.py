@@ -21,9 +21,10 @@ app = typer.Typer(
 )
 catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.")
 
-for command in service.demo, service.up, status.status, status.keys, data.replay, evaluate:
-    app.command()(command)
-for command in backup.backup, backup.restore, roles.worker, roles.serve, roles.jobs:
+for command in (
+    *(service.demo, service.up, status.status, status.keys, data.replay, evaluate),
+    *(backup.backup, backup.restore, roles.worker, roles.serve, roles.jobs),
+):
     app.command()(command)
 app.command("compile", hidden=True)(roles.compile_kernels)
 app.command(hidden=True)(roles.visitors)
