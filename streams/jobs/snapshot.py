@@ -11,7 +11,7 @@ from streams.store.outbox import oldest_unsent
 from streams.store.positions import Position
 from streams.store.replica import load_replica, order_of
 from streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
-from streams.store.topics import CATALOG, delete_before
+from streams.store.topics import CATALOG, LOAD_PACE, delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
@@ -19,7 +19,6 @@ CAP_ITEMS = 250_000
 
 _INTERVAL = 600  # seconds, if there is any new lesson
 _REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
-_LOAD_PACE = 1000  # records of the catalogue a second
 _PATIENCE = 10  # seconds
 
 
@@ -62,7 +61,7 @@ async def keep_snapshots(database: Database) -> None:
     due, filed = time.monotonic() + _INTERVAL, await _filed(database)
     while True:
         before, filed = filed, await _filed(database)
-        loading = filed - before > _LOAD_PACE  # which would soon outdate a snapshot
+        loading = filed - before > LOAD_PACE  # which would soon outdate a snapshot
         backlog = 0 if loading else (await database.counts()).get("backlog", 0)
         cramped = (
             await database.is_full() and await database.redis.xlen(database.key("lessons")) > 1

@@ -69,6 +69,7 @@ class Lane(NamedTuple):
 
 
 CATALOG = Lane(Topic.CATALOG, 0)
+LOAD_PACE = 1000  # records of the catalogue a second, which make a load
 
 
 def lanes_of(*topics: Topic) -> list[Lane]:

@@ -13,12 +13,12 @@ from streams.items import BLOCK_PREFIX, Item, Variants, item_in
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.reading import changes
-from streams.store.topics import CATALOG
+from streams.store.topics import CATALOG, LOAD_PACE
 from streams.web.patience import PATIENCE
 from streams.web.shelf import Shelf
 
 _AT_ONCE = 256  # records taken in between two turns of the event loop
-_LOAD_PACE, _LOAD_LOOKS = 1000, 60  # records a second that make a load, and seconds to wait for it
+_LOAD_LOOKS = 60  # seconds to wait for a load to end
 _AT_HAND = 30_000  # items kept decoded
 
 
@@ -121,7 +121,7 @@ class Stock:
     async def _let_a_load_end(self) -> None:
         """An index made in the midst of it would be out of date at once."""
         for _ in range(_LOAD_LOOKS):
-            if self._offset - self._looked_at < _LOAD_PACE:
+            if self._offset - self._looked_at < LOAD_PACE:
                 return
             self._looked_at = self._offset
             await asyncio.sleep(1)
