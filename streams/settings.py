@@ -11,6 +11,7 @@ import platformdirs
 from models.errors import InputError
 
 DEFAULT_SITE = "trodden"
+SITE_NAME = "^[a-z0-9-]{1,64}$"
 
 _PREFIX = "TRODDEN_"
 _Group = TypeVar("_Group")
@@ -60,7 +61,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda field: _PREFIX + field
     kafka: Annotated[str, msgspec.Meta(pattern=r"^([^\s,/]+:\d{1,5}(,|$))+$")] | None = None
     # A / ? or # in a password would make its rest a part of the address, which messages quote.
     redis: Annotated[str, msgspec.Meta(pattern="^(rediss?|unix)://([^/?#]*@)?[^@]*$")] | None = None
-    site: Annotated[str, msgspec.Meta(pattern="^[a-z0-9-]{1,64}$")] | None = None
+    site: Annotated[str, msgspec.Meta(pattern=SITE_NAME)] | None = None
 
     @property
     def access(self) -> Access:

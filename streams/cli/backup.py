@@ -1,14 +1,19 @@
-"""The commands that write a site into a file and bring it back."""
+"""The commands that write a site into a file, bring it back and delete it."""
 
-from contextlib import ExitStack, closing
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
+from models.errors import InputError
 from streams.cli.waiting import result_of
-from streams.local.home import find_site, occupied
-from streams.settings import DEFAULT_SITE, Site, read_settings
+from streams.local.home import find_site, is_occupied, occupied
+from streams.settings import DEFAULT_SITE, SITE_NAME, Site, read_settings
 
 if TYPE_CHECKING:
     from streams.jobs.archive import Moment
@@ -24,22 +29,52 @@ def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist
     print(f"Wrote {_described(moment)} to {file} ({decimal(file.stat().st_size)}).")
 
 
-def restore(file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]) -> None:
-    """Fill an empty site from a backup. No role may be running."""
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `backup` wrote.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Delete what the site holds now.")
+    ] = False,
+) -> None:
+    """Fill a site from a backup. No role may be running."""
     from streams.jobs import restore
+
+    found, name = restore.checked(file), read_settings().site or DEFAULT_SITE
+    with _servers_of(name) as site:
+        visitors = result_of(restore.restore(site, found, in_place=replace))
+    print(f"Restored {_described(found.moment)} as {name}, with {visitors:,} visitors.")
+    if (origin := found.moment.site) != name:
+        print(
+            f"The site {origin} is left as it is, and an erasure in {name} does not reach it. "
+            f"If {name} takes its place, run `trodden delete-site {origin}`.",
+            file=sys.stderr,
+        )
+
+
+def delete_site(name: Annotated[str, typer.Argument(help="The site's name.")]) -> None:
+    """Delete a site's keys and topics for good. No role may be running."""
+    from streams.jobs import purging
+
+    with _servers_of(name) as site:
+        if not result_of(purging.delete_site(site)):
+            raise InputError(f"These servers hold no site named {name}.")
+    print(f"Deleted the site {name}. Its list of erasures is kept, for any later restore.")
+
+
+@contextmanager
+def _servers_of(name: str) -> Iterator[Site]:
+    """Those that the settings name, or else the local ones: running, or started for the while."""
     from streams.local.children import Children
     from streams.local.servers import start_servers
 
-    settings, found = read_settings(), restore.checked(file)
-    name = settings.site or DEFAULT_SITE
+    settings = read_settings()
     site = Site(name, settings.kafka or "", settings.redis or "", settings.access)
-    with ExitStack() as stack:
-        if not (site.kafka and site.redis):
-            stack.enter_context(occupied(settings.home_path))
-            children = stack.enter_context(closing(Children()))
-            site = start_servers(children, settings.home_path, site)
-        visitors = result_of(restore.restore(site, found))
-    print(f"Restored {_described(found.moment)} as {name}, with {visitors:,} visitors.")
+    if not re.fullmatch(SITE_NAME, name):
+        raise InputError("A site's name is up to 64 lower-case letters, digits and hyphens.")
+    if (site.kafka and site.redis) or is_occupied(settings.home_path):
+        yield msgspec.structs.replace(find_site(settings), name=name)
+    else:
+        with occupied(settings.home_path), closing(Children()) as children:
+            yield start_servers(children, settings.home_path, site)
 
 
 def _described(backup: "Moment") -> str:

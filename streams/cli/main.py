@@ -23,7 +23,7 @@ catalog = typer.Typer(no_args_is_help=True, help="Manage the catalogue of items.
 
 for command in (
     *(service.demo, service.up, status.status, status.keys, data.replay, evaluate),
-    *(backup.backup, backup.restore, roles.worker, roles.serve, roles.jobs),
+    *(backup.backup, backup.restore, backup.delete_site, roles.worker, roles.serve, roles.jobs),
 ):
     app.command()(command)
 app.command("compile", hidden=True)(roles.compile_kernels)

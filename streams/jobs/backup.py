@@ -1,7 +1,7 @@
 """Writes a site as it was at one lesson into a file, while the workers go on."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from models.errors import ServiceError
@@ -9,17 +9,15 @@ from streams.events import milliseconds_now
 from streams.jobs.archive import Key, Keys, Moment, Records, writing
 from streams.settings import Site
 from streams.store.database import Database, connected
+from streams.store.erasures import ERASURES
 from streams.store.locks import exclusively
 from streams.store.positions import read_positions
 from streams.store.reading import read_to_end, table_of
 from streams.store.replica import load_replica
 from streams.store.snapshots import Snapshot
-from streams.store.topics import Lane, Survey, Topic, ensure_topics, lanes_of, survey
-
-ERASURES = Lane(Topic.ERASURES, 0)
+from streams.store.topics import Survey, Topic, ensure_topics, lanes_of, survey
 
 _COPIED = lanes_of(Topic.CATALOG, Topic.POLICIES, Topic.SEARCHES, Topic.ALARMS)
-_PAGE = 1000  # keys
 _LEASE = 60  # seconds for which commits go on keeping states for a backup that was killed
 
 
@@ -40,11 +38,11 @@ async def back_up(site: Site, path: Path) -> Moment:
             try:
                 if not snapshot:
                     raise ServiceError("The site has learned nothing yet, or is being rebuilt.")
-                async for names in _pages(database, "visitor"):
+                async for names in database.pages_of("visitor:*"):
                     write(Keys(await _as_they_were(database, names)))
             finally:
                 await database.redis.unlink(kept)
-            async for names in _pages(database, "merged"):
+            async for names in database.pages_of("merged:*"):
                 write(Keys(await _read(database, names)))
 
         write(Keys(history + bookmarks * _has_applied_replays(snapshot, seen)))
@@ -62,16 +60,9 @@ def _has_applied_replays(snapshot: Snapshot, seen: Survey) -> bool:
     return all(position.offset >= seen.ends[lane] for lane, position in applied.items())
 
 
-async def _pages(database: Database, family: str) -> AsyncIterator[list[bytes]]:
-    cursor = None
-    while cursor != 0:
-        cursor, names = await database.redis.scan(cursor or 0, database.key(family, "*"), _PAGE)
-        if names:
-            yield names
-
-
 async def _together(database: Database, family: str) -> list[Key]:
-    return await _read(database, [it async for names in _pages(database, family) for it in names])
+    pages = database.pages_of(f"{family}:*")
+    return await _read(database, [name async for names in pages for name in names])
 
 
 async def _read(database: Database, names: Sequence[bytes]) -> list[Key]:

@@ -1,27 +1,27 @@
-"""Fills an empty site from a backup, less the visitors who have been erased."""
+"""Fills a site from a backup, less the visitors who have been erased."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aiokafka.errors import TopicAuthorizationFailedError
 from msgspec.structs import replace
 
-from models.errors import InputError, ServiceError
+from models.errors import InputError
 from models.recommend.event import Event
 from models.recommend.model import Model
 from models.recommend.rules import Rules
 from models.recommend.visitor import unpack
 from streams.events import milliseconds_now
 from streams.jobs.archive import Key, Keys, Moment, Records, damaged, parts_in
-from streams.jobs.backup import ERASURES
+from streams.jobs.purging import delete_site, stopped
 from streams.settings import Site
 from streams.store.access import administering
-from streams.store.database import Database, connected
-from streams.store.erasures import Erasures
-from streams.store.locks import exclusively
+from streams.store.database import Database
+from streams.store.erasures import ERASURES, Erasures, latest_of, origins_in, with_origin
 from streams.store.parcels import Sender, sending
-from streams.store.presence import running_workers
 from streams.store.reading import table_of
 from streams.store.replica import NO_LESSON, going_on_from
 from streams.store.snapshots import kept_snapshots, write_snapshot
@@ -33,19 +33,19 @@ _MUST_BE_EMPTY = lanes_of(*set(Topic) - {Topic.ERASURES, Topic.ALARMS})
 class Backup(NamedTuple):
     path: Path
     moment: Moment
-    erasures: dict[bytes | None, bytes | None]
+    erasures: dict[bytes, bytes]
 
 
 def checked(path: Path) -> Backup:
     """Read all of the file, and refuse it unless this release can use every part."""
-    moment, erasures = None, dict[bytes | None, bytes | None]()
+    moment, erasures = None, dict[bytes, bytes]()
     for part in parts_in(path):
         if isinstance(part, Moment):
             moment = part
         elif isinstance(part, Keys):
             unpack([state for _, _, state in _visitors(part.keys)])
         elif part.lane == ERASURES:
-            erasures.update(part.records)
+            erasures.update((key, value) for key, value in part.records if key and value)
     if moment is None:
         raise damaged(path, "it has no model")
     snapshot = moment.snapshot
@@ -53,19 +53,14 @@ def checked(path: Path) -> Backup:
     return Backup(path, moment, erasures)
 
 
-async def restore(site: Site, backup: Backup) -> int:
+async def restore(site: Site, backup: Backup, *, in_place: bool = False) -> int:
     """Return how many visitors' states were restored. If it is interrupted, it can be run again."""
+    if in_place:
+        await delete_site(site)
     await asyncio.to_thread(ensure_topics, site)
     snapshot = replace(backup.moment.snapshot, positions={}, published={})  # the topics are new
     snapshot.counts.pop("backlog", None)
-    async with (
-        connected(site) as database,
-        exclusively(database, "rebuild", wait=True),  # which keeps new workers waiting
-        exclusively(database, "watch", wait=False) as unwatched,
-        sending(site) as sender,
-    ):
-        if not unwatched or await running_workers(database):
-            raise ServiceError(f"The site {site.name} is running. Stop its roles first.")
+    async with stopped(site) as database, sending(site) as sender:
         await _require_empty(database, snapshot.lesson_id)
         key = database.key
         # Until the snapshot of this lesson is written, which comes last, no role will start.
@@ -100,27 +95,30 @@ async def _require_empty(database: Database, lesson_id: str) -> None:
         usable = head == lesson_id and not used
     if not usable:
         raise InputError(
-            f"The site {site.name} has data, and a restore replaces none. Set TRODDEN_SITE to a "
-            "new name, or TRODDEN_HOME to a new folder."
+            f"The site {site.name} has data. Add --replace to delete it and go back to the backup."
         )
 
 
 async def _erasures(site: Site, sender: Sender, backup: Backup) -> Erasures:
-    """Those in the backup, and those made since, if this Kafka still has the site it is of."""
-    origin, since = replace(site, name=backup.moment.site), {}
-    if await asyncio.to_thread(_erasures_topic, origin) == backup.moment.erasures_topic:
-        since = await table_of(origin, Topic.ERASURES)
+    """Record the backup's, and those of every site on this Kafka that has the same origin."""
     known = await table_of(site, Topic.ERASURES)
-    missing = [it for it in (backup.erasures | since).items() if it[0] not in known]
-    await _send(sender, Records(ERASURES, missing))
-    return Erasures(await table_of(site, Topic.ERASURES))
+    tables = [known, inherited := with_origin(backup.erasures, backup.moment.erasures_topic)]
+    for name, topic_id in (await asyncio.to_thread(_erasures_topics, site)).items():
+        with suppress(TopicAuthorizationFailedError):  # another team's site
+            table = await table_of(replace(site, name=name), Topic.ERASURES)
+            if origins_in(with_origin(table, topic_id)) & origins_in(inherited):
+                tables.append(table)
+    erasures = latest_of(tables)
+    await _send(sender, Records(ERASURES, [*erasures.items() - known.items()]))
+    return Erasures(erasures)
 
 
-def _erasures_topic(site: Site) -> str | None:
-    name = Topic.ERASURES.of(site)
+def _erasures_topics(site: Site) -> dict[str, str]:
+    """The id of each site's, by the site's name."""
+    suffix = Topic.ERASURES.of(replace(site, name=""))
     with administering(site) as admin:
-        found = admin.describe_topics([name]) if name in admin.list_topics() else []
-    return str(found[0]["topic_id"]) if found else None
+        found = admin.describe_topics([it for it in admin.list_topics() if it.endswith(suffix)])
+    return {it["name"].removesuffix(suffix): str(it["topic_id"]) for it in found}
 
 
 def _visitors(keys: Iterable[Key]) -> Iterator[tuple[Key, Topic, bytes]]:

@@ -3,6 +3,7 @@
 import asyncio
 
 from streams.jobs.checks import Checks
+from streams.jobs.purging import keep_purging
 from streams.jobs.refit import keep_refitting
 from streams.jobs.snapshot import keep_snapshots
 from streams.jobs.watch import keep_watch
@@ -29,5 +30,6 @@ async def _monitor(database: Database, checks: Checks) -> None:
     async with exclusively(database, "watch", wait=True), asyncio.TaskGroup() as tasks:
         tasks.create_task(forever(lambda: keep_watch(database)))
         tasks.create_task(forever(lambda: keep_announcing(database)))
+        tasks.create_task(forever(lambda: keep_purging(database)))
         tasks.create_task(forever(checks.follow_topics))
         tasks.create_task(forever(checks.keep_checking))

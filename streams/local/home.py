@@ -61,7 +61,7 @@ def find_site(settings: Settings) -> Site:
 def _await_announcement(home: Path) -> Site:
     give_up_at, told = time.monotonic() + _HEAD_START, False
     while True:
-        if _is_occupied(home):
+        if is_occupied(home):
             with suppress(FileNotFoundError):
                 return msgspec.json.decode((home / _RUNNING).read_bytes(), type=Site)
             if not told:
@@ -75,7 +75,7 @@ def _await_announcement(home: Path) -> Site:
         time.sleep(0.1)
 
 
-def _is_occupied(home: Path) -> bool:
+def is_occupied(home: Path) -> bool:
     from filelock import FileLock, Timeout
 
     if not home.is_dir():

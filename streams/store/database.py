@@ -20,6 +20,7 @@ from streams.settings import Site
 from streams.store.topics import Lane, Topic
 
 FORMAT = 1
+SCAN_PAGE = 1000  # keys
 
 Command: TypeAlias = tuple[object, ...]
 
@@ -63,6 +64,14 @@ class Database:
     async def states(self, topic: Topic, visitor_ids: list[str]) -> list[bytes | None]:
         prefix = self.visitor_prefix(topic)
         return list(await self.redis.mget([prefix + visitor_id for visitor_id in visitor_ids]))
+
+    async def pages_of(self, pattern: str) -> AsyncIterator[list[bytes]]:
+        """The names of the site's keys that match, some at a time."""
+        cursor = None
+        while cursor != 0:
+            cursor, names = await self.redis.scan(cursor or 0, self.key(pattern), SCAN_PAGE)
+            if names:
+                yield names
 
     async def table(self, name: str) -> dict[str, str]:
         return as_text(await self.redis.hgetall(self.key(name)))

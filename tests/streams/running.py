@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from redis import Redis
 
 from streams.agents.vetting import vet
 from streams.jobs.status import read_status
@@ -126,6 +128,15 @@ def records(site, topic):
         while any(consumer.position(partition) < ends[partition] for partition in partitions):
             found += [record for batch in consumer.poll(100, 10_000).values() for record in batch]
     return found
+
+
+def redis_files(site):
+    """All that Redis has on disk. Its base file is compressed, which may hide a repeated name."""
+    with Redis.from_url(site.redis) as redis:
+        folder = Path(redis.config_get("dir")["dir"])
+    with suppress(FileNotFoundError):  # a rewrite has just ended
+        return b"".join(it.read_bytes() for it in folder.rglob("*") if it.is_file())
+    return redis_files(site)
 
 
 def values(site, topic):

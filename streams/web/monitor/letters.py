@@ -1,17 +1,23 @@
 """The reasons for the latest dead letters."""
 
 import asyncio
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
 
 from streams.events import DeadLetter
 from streams.settings import Site
-from streams.store.reading import read_to_end
+from streams.store.erasures import Erasures
+from streams.store.reading import read_to_end, table_of
 from streams.store.topics import Lane, Topic, end_offsets
 
 _LATEST, _LISTED = 200, 8
 _QUOTED = 300  # characters
+
+# A dead letter need not be valid JSON, so an id may stand anywhere: in quotes, or as a bare word.
+_STRING, _WORD = re.compile(r'"(?:[^"\\]|\\.)*"'), re.compile(r"""[^\s,;:=&"'{}\[\]]+""")
 
 
 class Reason(msgspec.Struct):
@@ -20,13 +26,24 @@ class Reason(msgspec.Struct):
 
 
 async def dead_letter_reasons(site: Site) -> list[Reason]:
+    """A letter that names an erased visitor is left out."""
     lane, reasons = Lane(Topic.DEAD_LETTERS, 0), dict[str, Reason]()
     ends = await asyncio.to_thread(end_offsets, site, [lane])
+    erasures = Erasures(await table_of(site, Topic.ERASURES)) if ends[lane] else Erasures()
     async for records in read_to_end(site, {lane: ends[lane] - _LATEST}):
         for record in records:
             with suppress(msgspec.DecodeError):
                 letter = msgspec.json.decode(record.value or b"", type=DeadLetter)
+                if any(name in erasures for name in _possible_ids(letter.value)):
+                    continue
                 letter.reason, letter.value = letter.reason[:_QUOTED], letter.value[:_QUOTED]
                 earlier = reasons.get(letter.reason)
                 reasons[letter.reason] = Reason(1 + (earlier.count if earlier else 0), letter)
     return sorted(reasons.values(), key=lambda it: -it.count)[:_LISTED]
+
+
+def _possible_ids(text: str) -> Iterator[str]:
+    yield from _WORD.findall(text)
+    for quoted in _STRING.findall(text):
+        with suppress(msgspec.DecodeError):
+            yield msgspec.json.decode(quoted)

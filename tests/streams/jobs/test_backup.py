@@ -11,7 +11,7 @@ from models.recommend.visitor import unpack
 from streams.events import milliseconds_now
 from streams.jobs import backup, restore
 from streams.local.children import Children
-from streams.store.erasures import erasure_records
+from streams.store.erasures import Erasures, erasure_records
 from streams.store.parcels import sending
 from streams.store.reading import table_of
 from streams.store.replica import load_replica
@@ -20,9 +20,11 @@ from tests.models.learning import contents
 from tests.streams.running import (
     event,
     produce,
+    redis_files,
     settled,
     start_role,
     trodden,
+    values,
     with_database,
 )
 
@@ -66,6 +68,15 @@ def stored(site, *families):
         }
 
 
+async def erase(site, *ids):
+    async with sending(site) as sender:
+        await sender.send(erasure_records(ids, milliseconds_now()))
+
+
+def visitors_of(site):
+    return {name.rpartition(":")[2] for name in stored(site, "visitor")}
+
+
 def model_of(site):
     return contents(with_database(site, load_replica).model)
 
@@ -85,7 +96,7 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
             await asyncio.to_thread(settled, origin)
         return await read_page(database, names)
 
-    monkeypatch.setattr(backup, "_PAGE", 20)
+    monkeypatch.setattr("streams.store.database.SCAN_PAGE", 20)
     monkeypatch.setattr(backup, "_as_they_were", read_page_late)
     asyncio.run(backup.back_up(origin, tmp_path / "backup"))
     restored(site, tmp_path / "backup")
@@ -99,10 +110,6 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
 
 
 def test_a_visitor_who_was_erased_after_the_backup_stays_erased(origin, file, new_site, tmp_path):
-    async def erase(site, *ids):
-        async with sending(site) as sender:
-            await sender.send(erasure_records(ids, milliseconds_now()))
-
     site = new_site()
     asyncio.run(erase(origin, "ann", "tablet"))
     asyncio.run(erase(site, "v0"))
@@ -113,7 +120,50 @@ def test_a_visitor_who_was_erased_after_the_backup_stays_erased(origin, file, ne
     assert left - {"newcomer"} == set(CROWD[1:])
     active = {who.decode() for it in stored(site, "active").values() for who, _ in it}
     assert active == left
-    assert len(asyncio.run(table_of(site, Topic.ERASURES))) == 3
+    assert len(Erasures(asyncio.run(table_of(site, Topic.ERASURES)))) == 3
+
+
+def test_an_erasure_in_any_site_of_the_same_origin_holds_in_every_later_restore(
+    file, new_site, tmp_path
+):
+    first, second, third, stranger = (new_site() for _ in range(4))
+    restored(first, file)
+    asyncio.run(backup.back_up(first, tmp_path / "of the copy"))
+    restored(second, tmp_path / "of the copy")
+    asyncio.run(erase(second, "v7"))
+    asyncio.run(erase(stranger, "v8"))
+
+    deleted = trodden("delete-site", second.name, **first.environment())
+    restored(third, file)
+
+    assert deleted.stdout.startswith(f"Deleted the site {second.name}.")
+    assert not stored(second, "")
+    assert {"v7", "v8"} & visitors_of(first) == {"v7", "v8"}
+    assert {"v7", "v8"} & visitors_of(third) == {"v8"}
+    assert "no site named" in trodden("delete-site", second.name, **first.environment()).stderr
+    assert "lower-case" in trodden("delete-site", "test-*", **first.environment()).stderr
+
+
+def test_a_site_goes_back_to_a_backup_under_its_own_name(file, site, children):
+    restored(site, file)
+    before = settled(site).applied, model_of(site), visitors_of(site)
+    start_role(children, site, "worker")
+    produce(site, Topic.EVENTS, [event("after the backup", "c")])
+    assert settled(site).applied == before[0] + 1
+    asyncio.run(erase(site, "v9"))
+    assert "is running" in trodden("restore", file, "--replace", **site.environment()).stderr
+    children.stop("worker")
+
+    done = trodden("restore", file, "--replace", **site.environment())
+
+    assert done.returncode == 0, done.stderr
+    assert (settled(site).applied, model_of(site)) == before[:2]
+    assert visitors_of(site) == before[2] - {"v9"}
+    assert values(site, Topic.EVENTS) == []
+    assert b"after the backup" not in redis_files(site)
+    start_role(children, site, "worker")
+    produce(site, Topic.EVENTS, [event("v1", "d")])
+    assert settled(site).applied == before[0] + 1
 
 
 def test_nothing_is_ever_written_over(origin, file, site):

@@ -28,6 +28,7 @@ from streams.local.ports import free_ports
 from streams.local.servers import start_servers
 from streams.settings import Site
 from streams.store.alarms import note_alarms, stored_alarms
+from streams.store.erasures import Erasures
 from streams.store.history import History
 from streams.store.policies import Version, publish_after, read_versions
 from streams.store.reading import table_of
@@ -80,7 +81,7 @@ def answers_of(site, web):
         "counts": [now.applied, now.searches, now.live_usefulness],
         "policies": [it.reason for it in asyncio.run(read_versions(site))],
         "searches": asyncio.run(gather_evidence(site, Thresholds())).sessions,
-        "erasures": len(asyncio.run(table_of(site, Topic.ERASURES))),
+        "erasures": len(Erasures(asyncio.run(table_of(site, Topic.ERASURES)))),
         "alarms": list(map(str, with_database(site, stored_alarms))),
         "history": live_totals(site),
     }
