@@ -1,7 +1,7 @@
 """Reads a file of items."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from streams.events import MAX_ID
 from streams.features import price_feature
 from streams.files.account import LINE, Account
 from streams.files.columns import Columns, bare
-from streams.files.shops import as_products
+from streams.files.platforms.product import Product, is_sold_out
+from streams.files.shops import as_products, shop_format_of, with_shop_ids
 from streams.files.table import Table, read_table
 from streams.items import MAX_ITEM_BYTES, Item
 
@@ -23,7 +24,10 @@ _COLUMNS = Columns(
     _FIELDS,
     {
         "title": ["product_title", "product_name", "item_name", "name"],
-        "categories": ["category", "product_type", "product_category"],
+        "categories": [
+            *("category", "product_type", "product_category"),
+            *("category_path", "category_name", "genres", "genre"),
+        ],
         "url": ["link", "product_url", "permalink"],
         "image": ["image_link", "image_url", "image_src", "product_image_url"],
         "price": ["variant_price"],
@@ -32,6 +36,7 @@ _COLUMNS = Columns(
     keep_others=True,
 )
 _BEST_IDS = "productid", "id", "sku"
+_STOCK = "instock", "isinstock", "stockstatus"  # bare names, of which an Item knows only some
 _AT_ONCE = 20_000  # rows
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
 
@@ -43,18 +48,19 @@ class Catalog(NamedTuple):
 
 def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool = True) -> Catalog:
     """Of rows with the same id the last one holds, as it would in the topic."""
-    table = as_products(
-        read_table(path, _COLUMNS.choosing(chosen)).blanking("url", "image", "price")
-    )
-    table.account.require_usable(len(table.rows))
-    if (table.rows["item_id"] == "").all():
-        table = _with_other_ids(table, ids_matter)
-    item_id, empty = pl.col("item_id"), pl.concat_str("title", "categories") == ""
-    table = table.without(item_id == "", pl.lit("it has no item_id")).without_rounded("item_id")
-    footer = empty & item_id.str.contains(_FOOTER)
-    rows, account = table.without(footer, pl.lit("it is a footer, not an item"))
+    table = read_table(path, _COLUMNS.choosing(chosen)).blanking("url", "image", "price")
+    account = table.account
+    account.require_usable(len(table.rows))
+    price_name = price_feature(*(source for _, source in account.columns))
+    if shop := shop_format_of(account):
+        products = as_products(_without_bad_ids(with_shop_ids(table, shop)), shop)
+        found = _shop_items(products, price_name, account)
+    else:
+        if (table.rows["item_id"] == "").all():
+            table = _with_other_ids(table, ids_matter)
+        found = _items(_without_bad_ids(table).rows, price_name, account)
     items: dict[str, Item] = {}
-    for item in _items(rows, account):
+    for item in found:
         if earlier := items.get(item.item_id):
             item.variants = tuple(dict.fromkeys(earlier.variants + item.variants))
             account.passed_over["rows whose id comes again"] += 1
@@ -63,12 +69,28 @@ def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool
     return Catalog(list(items.values()), account)
 
 
-def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
+def _without_bad_ids(table: Table) -> Table:
+    item_id, empty = pl.col("item_id"), pl.concat_str("title", "categories") == ""
+    table = table.without(item_id == "", pl.lit("it has no item_id")).without_rounded("item_id")
+    like_footer = item_id.str.contains(_FOOTER)
+    is_variant = item_id.is_in(item_id.filter(like_footer & ~empty).implode())
+    return table.without(empty & like_footer & ~is_variant, pl.lit("it is a footer, not an item"))
+
+
+def _shop_items(products: Iterable[Product], price_name: str, account: Account) -> Iterator[Item]:
+    for product in products:
+        try:
+            yield _checked(product.as_item(price_name))
+        except ValueError as error:
+            account.reject_line(product.row.line, str(error))
+
+
+def _items(rows: pl.DataFrame, price_name: str, account: Account) -> Iterator[Item]:
     skus = [name for name in rows.columns if bare(name) == "sku"]
     # The price stays among the features too: their order decides which are suggested first.
     features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
-    price_name = price_feature(*(source for _, source in account.columns))
     names = [price_name if it == "price" else it for it in features]
+    stock = next((name for name in features if bare(name) in _STOCK), None)
     size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
 
     for part in rows.iter_slices(_AT_ONCE):
@@ -79,6 +101,8 @@ def _items(rows: pl.DataFrame, account: Account) -> Iterator[Item]:
         for line, length, fields, cells in zip(columns[LINE], sizes, *each, strict=True):
             try:
                 item = _item(fields, {names[at]: cell for at, cell in enumerate(cells) if cell})
+                if stock and is_sold_out(item.attributes.get(stock, "")):
+                    item.in_stock = False
                 yield item if length <= MAX_ID else _checked(item)  # which is the lowest limit
             except ValueError as error:
                 account.reject_line(line, str(error))

@@ -7,6 +7,8 @@ from xml.parsers import expat
 from models.errors import InputError
 from streams.files.records import Numbered
 
+_PROSE = "title", "description", "summary", "content"  # which may hold XHTML
+
 
 def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
     """Expat is used directly, because ElementTree does not tell an element's line."""
@@ -21,12 +23,19 @@ def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
         elif not within:
             return
         within.append(tag)
-        texts[:] = [attributes.get("href", "")]  # Atom's way to give a link
+        if len(within) == 2:
+            # Atom gives a link in an attribute, and has other kinds of link than to the page.
+            is_page = attributes.get("rel", "alternate") == "alternate"
+            texts[:] = [attributes.get("href", "") if is_page else ""]
+        else:
+            texts.append(" ")
 
     def end(_: str) -> None:
         if len(within) == 2 and (text := "".join(texts).strip()):
             records[-1][1].setdefault(within[1], []).append(text)
-        del within[-1:], texts[:]
+        if len(within) < 2 or _local(within[1]) not in _PROSE:
+            texts.clear()  # or the price within a <shipping> would be that field's text
+        del within[-1:]
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = texts.append
@@ -38,7 +47,10 @@ def feed_records(stream: IO[bytes]) -> Iterator[Numbered]:
         raise InputError("it has no <item> or <entry>. XML must be an RSS or Atom product feed.")
     for line, fields in records:
         tags = sorted(fields, key=lambda tag: ":" in tag)  # so that g:id prevails over Atom's id
-        yield line, {_local(tag): fields[tag] for tag in tags}
+        record = {_local(tag): fields[tag] for tag in tags}
+        if "product_type" in record:
+            record.pop("category", None)  # RSS's own, which would be read in its place
+        yield line, record
 
 
 def _local(tag: str) -> str:

@@ -79,3 +79,36 @@ def test_a_cell_that_is_spelled_like_a_column_makes_no_header_and_an_error_no_pr
     path.write_text("Code,Kind,Price\n7,Title,#DIV/0!\n8,Link,2\n")
 
     assert [(it.item_id, it.price) for it in read_catalog(path).items] == [("7", None), ("8", "2")]
+
+
+@pytest.mark.parametrize("column", ["GENRE", "genres", "Category Path", "category_name"])
+def test_categories_have_other_names(tmp_path, column):
+    path = tmp_path / "items.csv"
+    path.write_text(f"ITEM_ID,{column},YEAR\n10,Western|Musical,2001\n")
+
+    assert read_catalog(path).items == [Item("10", "", "Western|Musical", {"YEAR": "2001"})]
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("in_stock", "true", "false"),
+        ("In stock?", "1", "0"),
+        ("is_in_stock", "yes", "no"),
+        ("Stock status", "instock", "outofstock"),
+    ],
+)
+def test_a_plain_table_says_what_is_in_stock(tmp_path, column, yes, no):
+    path = tmp_path / "items.csv"
+    path.write_text(f"item_id,{column}\na,{yes}\nb,{no}\nc,\n")
+
+    assert [it.is_in_stock() for it in read_catalog(path).items] == [True, False, True]
+
+
+def test_a_table_that_shares_a_few_columns_with_a_shops_export_keeps_all_of_its_own(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("sku,published,regular_price,visibility\n7,2019,5,high\n")
+
+    assert read_catalog(path).items == [
+        Item("7", attributes={"published": "2019", "regular_price": "5", "visibility": "high"})
+    ]
