@@ -87,6 +87,7 @@ def with_shop_ids(table: Table, shop: ShopFormat) -> Table:
 
 def as_products(table: Table, shop: ShopFormat) -> Iterator[Product]:
     columns, account = _columns(table), table.account
+    table = table.blanking(*(it for it in table.rows.columns if bare(it).endswith("price")))
     cells = table.rows.select(**{name: _first_filled(it) for name, it in columns.items()})
     lines, ids = table.rows[LINE], table.rows["item_id"]
     rows = list(map(Row, lines, ids, cells.iter_rows(named=True)))

@@ -14,6 +14,9 @@ from models.tightening.quantities import read_amounts
 from streams.files.columns import bare
 from streams.items import Item
 
+# Exports put an apostrophe before a minus, or a spreadsheet would see a formula.
+_NUMBER = re.compile(r"'?(-?\d+(?:[.,]\d+)?)")
+
 
 @dataclass(slots=True, eq=False)
 class Row:
@@ -35,14 +38,13 @@ class Row:
 
     def says_no(self, *columns: str) -> bool:
         """An empty cell says neither yes nor no."""
-        return self.get(*columns).lower() in ("false", "no", "0", "0.0")
+        return self.get(*columns).lower() in ("false", "no") or self.number(*columns) == 0
 
     def says_yes(self, *columns: str) -> bool:
-        return self.get(*columns).lower() in ("true", "yes", "1", "1.0")
+        return self.get(*columns).lower() in ("true", "yes") or self.number(*columns) == 1
 
     def number(self, *columns: str) -> float | None:
-        # Exports put an apostrophe before a minus, or a spreadsheet would see a formula.
-        found = re.match(r"'?(-?\d+(?:[.,]\d+)?)", self.get(*columns).replace("−", "-"))
+        found = _NUMBER.match(self.get(*columns).replace("−", "-"))
         return float(found[1].replace(",", ".")) if found else None
 
 

@@ -68,15 +68,16 @@ def test_only_what_is_published_listed_in_stock_and_priced_is_offered(tmp_path):
 SKU,Type,Published,Visibility in catalog,In stock?,Regular price
 plain,simple,1,visible,1,1
 browsable,simple,TRUE,catalog,backorder,1
-elsewhere,external,1,visible,1,
+elsewhere,external,1.00,visible,1,
 draft,simple,-1,visible,1,1
 escaped,simple,'-1,visible,1,1
 private,simple,0,visible,1,1
 pending,simple,2,visible,1,1
 hidden,simple,1,hidden,1,1
 searchable,simple,1,search,1,1
-gone,simple,1,visible,0,1
+gone,simple,1,visible,0.00,1
 unpriced,simple,1,visible,1,
+miscalculated,simple,1,visible,1,#DIV/0!
 """
     assert on_offer(items_in(tmp_path, export)) == {"plain", "browsable", "elsewhere"}
 
