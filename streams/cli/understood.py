@@ -1,7 +1,7 @@
 """Tells the user, on standard error, what was made of a file and what was left out."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -12,6 +12,7 @@ from streams.events import moment
 from streams.files.account import Account
 from streams.files.catalog import Catalog
 from streams.files.log import Log
+from streams.files.visitors import is_implausible
 
 _EXAMPLES = 5
 _COLUMNS = 12
@@ -28,6 +29,25 @@ def tell_log(log: Log, has_catalog: bool, rejected: Path | None) -> None:
     if has_catalog and log.views:
         facts["In the catalogue"] = f"{1000 * log.catalogued // log.views / 10}% of views"
     tell(log.account, facts, rejected)
+    for warning in _warnings(log):
+        _note(f"Warning: {warning}")
+
+
+def _warnings(log: Log) -> Iterator[str]:
+    """What looks wrong in a log, though no row of it is at fault."""
+    events, visitor = log.busiest
+    if is_implausible(events, log.events):
+        yield (
+            f"one visitor, {visitor[:40]!r}, has {events / log.events:.1%} of the events. "
+            "It may be a crawler, an id that guests share, or a proxy in a log without "
+            "X-Forwarded-For. Remove its rows, or choose a column with --column visitor_id=COLUMN."
+        )
+    if log.on_the_hour > max(1, log.events / 4):
+        yield (
+            f"{log.on_the_hour:,} of {log.events:,} events have no time of day, or only the hour. "
+            "Those of one time are taken in the file's order, and count as one session of their "
+            "visitor. If the time has its own column, use --column timestamp=COLUMN."
+        )
 
 
 def tell_catalog(catalog: Catalog, rejected: Path | None) -> None:

@@ -2,42 +2,36 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import blake2b
 from itertools import islice
 
 import polars as pl
 
 from streams.files.account import LINE, Account
+from streams.files.addresses import ADDRESS, client_address
+from streams.files.requests import HASHED, hashed_clients, page_views
 
 _AT_ONCE = 100_000
 _QUOTED = r'(?:[^"\\]|\\.)*'
-_ADDRESS = r"\d+(?:\.\d+){3}|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F.:]*"
+# `hosts` is the peer's address, after any virtual host or X-Forwarded-For. `extra` is whatever
+# the site has added to the combined format, and `last` a field that it has added to the common.
 _ENTRY = (
-    r"^(?:\S+ )?(?P<address>\S+) \S+ \S+ \[(?P<time>\d\d/\w{3}/\d{4}:[\d:]{8} [+-]\d{4})\] "
+    r"^(?P<hosts>\S.*?) \S+ \S+ \[(?P<time>\d\d/\w{3}/\d{4}:[\d:]{8} [+-]\d{4})\] "
     rf'"(?P<request>{_QUOTED})" (?P<status>\d{{3}}) \S+'
-    rf'(?: "{_QUOTED}" "(?P<agent>{_QUOTED})"(?: "(?P<client>{_ADDRESS})[,"])?|\s*$)'
+    rf'(?:(?: \d+)? "{_QUOTED}" "(?P<user_agent>{_QUOTED})"(?P<extra>.*)'
+    r'|(?P<last> "[^"]*"| [^"]*)?\s*$)'
 )
-_ASSET = (
-    r"(?i)^[^?#]*\.(css|m?js|map|json|xml|txt|rss|atom|webmanifest|png|jpe?g|gif|svg|ico|webp|avif"
-    r"|bmp|woff2?|ttf|otf|eot|mp[34]|webm|ogg|wasm|pdf|zip|gz)([?#]|$)"
-)
-_CRAWLER = (
-    r"(?i)^-?$|bot\b|crawl|spider|slurp|scrap|fetch|monitor|preview|headless|lighthouse|pingdom"
-    r"|https?://|externalhit|googleother|^(curl|wget|python|java|go-http|libwww|apache|node|axios)"
-)
-_PHONE = "(?i)cubot"  # a make that only sounds like a crawler
-_SOURCES = {
-    "timestamp": "time",
-    "visitor_id": "a keyed hash of address and agent",
-    "url": "request",
-}
+# It may be an address too, but a client's port is usually higher.
+_VIRTUAL_HOST = r"^([\w.-]+|\[\S+\]|::1):\d{1,4} "
+# Where nginx's `main` format has it. With a port, it would be an upstream server instead.
+_FORWARDED_FOR = rf'^ "((?:unknown, ?)*{ADDRESS}(?:,[^"]*)?)"'
+_SOURCES = {"timestamp": "time", "visitor_id": HASHED, "url": "request"}
 
 
 def is_access_log(head: Sequence[str]) -> bool:
     return any(re.match(_ENTRY, line) for line in head)
 
 
-def access_chunks(lines: Iterable[str], key: bytes, account: Account) -> Iterator[pl.DataFrame]:
+def access_chunks(lines: Iterable[str], account: Account) -> Iterator[pl.DataFrame]:
     account.understood("access log", _SOURCES, _SOURCES.values())
     remaining, first = iter(lines), account.origin + 1
     while chunk := list(islice(remaining, _AT_ONCE)):
@@ -47,29 +41,22 @@ def access_chunks(lines: Iterable[str], key: bytes, account: Account) -> Iterato
         entries, first = entries.filter(texts != ""), first + len(chunk)
         for line in entries.filter(pl.col("status").is_null())[LINE]:
             account.reject_line(line, "it is not in the common or combined log format")
-        yield _views(_pages(entries.drop_nulls("status"), account), key)
+        yield _views(entries.drop_nulls("status"), account)
 
 
-def _pages(entries: pl.DataFrame, account: Account) -> pl.DataFrame:
-    entries = entries.with_columns(url=pl.col("request").str.extract(r"^GET (\S+)"))
-    agent = pl.col("agent")
-    for unwanted, what in [
-        (pl.col("url").is_null(), "requests other than GET"),
-        (~pl.col("status").str.contains("^2|304"), "errors and redirects"),
-        (pl.col("url").str.contains(_ASSET), "assets"),
-        (agent.str.contains(_CRAWLER) & ~agent.str.contains(_PHONE), "requests by crawlers"),
-    ]:
-        entries = account.pass_over(entries, unwanted, what)
-    return entries
+def _views(entries: pl.DataFrame, account: Account) -> pl.DataFrame:
+    url = pl.col("request").str.extract(r"^GET (\S+)")
+    method = pl.when(pl.col("url").is_null()).then(pl.lit("")).otherwise(pl.lit("GET"))
+    requests = entries.with_columns(url=url).with_columns(method=method)
+    pages = page_views(requests, account, pl.lit(True)).with_columns(ip=_client())
+    return pages.select(LINE, "url", timestamp="time", visitor_id=hashed_clients(pages))
 
 
-def _views(pages: pl.DataFrame, key: bytes) -> pl.DataFrame:
-    # Behind a proxy every request has the proxy's address, and X-Forwarded-For has the client's.
-    who = pl.concat_str(pl.coalesce("client", "address"), "agent", separator=" ", ignore_nulls=True)
-    hashes = {
-        it: blake2b(it.encode(), key=key, digest_size=16).hexdigest()
-        for it in pages.select(who.unique()).to_series()
-    }
-    visitor = who.replace_strict(hashes, default=None, return_dtype=pl.String)
-    timestamp = pl.col("time").str.replace(":", " ")
-    return pages.select(LINE, "url", timestamp=timestamp, visitor_id=visitor)
+def _client() -> pl.Expr:
+    """Behind a proxy every request has the proxy's address, and X-Forwarded-For the client's."""
+    hosts, extra = pl.col("hosts").str.replace(_VIRTUAL_HOST, ""), pl.coalesce("extra", "last")
+    chain = pl.concat_str(
+        extra.str.extract(_FORWARDED_FOR), hosts, separator=" ", ignore_nulls=True
+    )
+    host_name = hosts.str.extract(r"(\S\S+)$")  # but not the dash that stands for none
+    return pl.coalesce(client_address(chain, extra), host_name)

@@ -9,44 +9,23 @@ from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from streams.events import LAST_TIME, MAX_ID
 from streams.files.account import LINE, Account
-from streams.files.columns import Columns
+from streams.files.columns import bare
 from streams.files.kinds import with_kinds
-from streams.files.moves import COLUMNS, with_moves
+from streams.files.log_columns import LOG_COLUMNS
+from streams.files.moves import with_moves
 from streams.files.naming import Naming
+from streams.files.outliers import DateRange
 from streams.files.sources import explained
 from streams.files.spool import Spool
 from streams.files.table import Table, quoting, read_tables
 from streams.files.timeline import Timeline
-from streams.files.times import Calendar
+from streams.files.times import HOUR, Calendar
+from streams.files.visitors import as_guests, is_implausible, with_visitors
 from streams.items import Item
 from streams.searchable import Searchable
 
 BY_VISITOR = pl.col("visitor_id").hash()
 
-_COLUMNS = Columns(
-    ("timestamp", "visitor_id"),
-    ("item_id", "sku", "url", "id", "type", "session_id", "day", *COLUMNS),
-    {
-        "timestamp": [
-            "ts event_time event_timestamp event_ts datetime occurred_at viewed_at",
-            "time created_at",
-            "date event_date",
-        ],
-        "visitor_id": [
-            "visitor anonymous_id user_pseudo_id client_id cookie_id",
-            "user_id customer_id member_id uid",
-            "user customer",
-            "session_id session",
-        ],
-        "item_id": ["product_id article_id content_id page_id", "sku variant_id", "item product"],
-        "sku": ["variant_id"],
-        "url": ["page_url page_location", "page_path", "path"],
-        "id": ["event_id message_id"],
-        "type": ["event_type", "event event_name", "action"],
-        "session_id": ["session user_session visit_id ga_session_id"],
-        "day": ["date"],
-    },
-)
 _IDS = ("id", "visitor_id", "item_id", "session_id")
 _NO_TIME = quoting("timestamp", "is not a time from 1970 on")
 _IS_VIEW = pl.col("type") == "view"
@@ -60,6 +39,8 @@ class Log:
         self.events = self.visitors = self.views = 0
         self.catalogued = 0  # views of an item in the catalogue
         self.span: list[int] = []  # the first time and the last
+        self.on_the_hour = 0  # events, as all are whose date has no time of day
+        self.busiest = 0, ""  # the most events of one visitor, and that visitor
         self.item_ids = pl.Series(dtype=pl.String)  # each that was viewed
         self._catalogue = pl.Series([item.item_id for item in items], dtype=pl.String).implode()
         self._spool = Spool(pl.col("time"))
@@ -68,7 +49,10 @@ class Log:
         """`rows` are all the events of some visitors."""
         viewed = rows["item_id"].filter(rows["item_id"] != "")
         self.events += len(rows)
-        self.visitors += rows["visitor_id"].n_unique()
+        visitors = rows.group_by("visitor_id").len().select("len", "visitor_id")
+        self.visitors += len(visitors)
+        self.busiest = max(self.busiest, visitors.top_k(1, by=visitors.columns).row(0))
+        self.on_the_hour += int((rows["time"] % HOUR == 0).sum())
         self.views += len(viewed)
         self.catalogued += int(viewed.is_in(self._catalogue).sum())
         self.item_ids = pl.concat([self.item_ids, viewed]).unique()
@@ -108,18 +92,24 @@ def scan_log(
     """`items` are the catalogue, `deeds` earn rewards, and `chosen` and `pattern` are options."""
     account, calendar, naming = Account(path), Calendar(), Naming(items, pattern)
     catalogue = cache(lambda: Searchable(items))
-    by_visitor, names_items = Spool(BY_VISITOR), False
-    for table in read_tables(account, _COLUMNS.choosing(chosen)):
-        rows = _checked(_timed(with_kinds(table, deeds), calendar), naming, catalogue)
+    by_visitor, dates, names_items, total = Spool(BY_VISITOR), DateRange(), False, 0
+    for table in read_tables(account, LOG_COLUMNS.choosing(chosen)):
+        table = _timed(with_kinds(with_visitors(table), deeds), calendar)
+        rows = _checked(table, naming, catalogue)
         names_items |= rows.select((_IS_VIEW & ~pl.col("by_url")).any()).item()
+        total += len(rows)
+        dates.count(rows)
         by_visitor.add(rows)
 
     with explained(path):
         time = calendar.settled()
+    dates.settle(time)
     log = Log(account, items)
     for rows in by_visitor.parts():
         table = Table(rows, account).having(time=time, timestamp=pl.col("date").fill_null(""))
-        table = table.without(pl.col("time").is_null(), _NO_TIME)
+        table = dates.applied(table.without(pl.col("time").is_null(), _NO_TIME))
+        if is_implausible(int((rows["visitor_id"] == "0").sum()), total):
+            table = as_guests(table, pl.col("visitor_id") == "0")  # or else 0 is a real id
         if naming.by_path and names_items:  # or a product and its page would be two items
             table = table.passing_over(pl.col("by_url"), "pages, which need --catalog or --pattern")
         if len(rows := _identified(table)):
@@ -130,17 +120,20 @@ def scan_log(
 
 def _timed(table: Table, calendar: Calendar) -> Table:
     table = table.without(pl.col("timestamp") == "", pl.lit("it has no timestamp"))
-    texts = table.rows["timestamp"]
-    if (table.rows["day"] != "").any():
-        texts = (table.rows["day"] + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)
+    days, texts = table.rows["day"], table.rows["timestamp"]
     with explained(table.account.path):
-        table = table.having(**calendar.split(texts).to_dict())
+        if (days != "").any():
+            sources = {bare(it) for name, it in table.account.columns if name == "timestamp"}
+            times = calendar.split_on(days, texts, in_milliseconds="timeframe" in sources)
+        else:
+            times = calendar.split(texts)
+    table = table.having(**times.to_dict())
     return table.without(pl.col("time").is_null() | (pl.col("time") > LAST_TIME), _NO_TIME)
 
 
 def _checked(table: Table, naming: Naming, catalogue: Callable[[], Searchable]) -> pl.DataFrame:
     """What can be told of each row without the others."""
-    table = table.blanking(*_IDS, "sku")
+    table = table.blanking("id", "url").blanking("item_id", "sku", unless=naming)
     table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
     by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
     item = pl.when(_IS_VIEW).then(naming.items_of(table.rows)).otherwise(pl.lit(""))

@@ -29,6 +29,10 @@ class Naming:
         self._pages = _unshared((_path(target), item_id) for target, item_id in targets)
         self._pages |= _unshared(pair for pair in targets if "?" in pair[0])
 
+    def __contains__(self, name: object) -> bool:
+        """Whether the catalogue has an item or a variant of this name."""
+        return name in self._ids
+
     def items_of(self, rows: pl.DataFrame) -> pl.Series:
         """The first of item_id, sku and url that the catalogue knows, or else that is given."""
         pages = {url: self._page(url) for url in rows["url"].unique() if url}

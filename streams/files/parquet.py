@@ -7,7 +7,7 @@ import polars as pl
 
 from streams.files.account import LINE, Account
 from streams.files.columns import Columns
-from streams.files.records import as_text, record_chunks
+from streams.files.records import as_text, record_chunks, usual_paths
 from streams.files.times import ISO_UTC
 from streams.files.trackers import tracker_of
 
@@ -24,6 +24,7 @@ def parquet_chunks(
     scan = pl.scan_parquet(source, glob=False)
     first = scan.head(1).collect()
     nested = any("." in path and path not in first.columns for path in columns.chosen.values())
+    nested |= any(first.schema.get(it) == pl.Struct for it in usual_paths(columns))
     if nested or any(map(tracker_of, first.iter_rows(named=True))):
         records = (
             it for rows in _slices(scan, _RECORDS_AT_ONCE) for it in rows.iter_rows(named=True)

@@ -1,8 +1,9 @@
 """Turns records with named fields, such as JSON Lines, into rows of text."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, reduce
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -33,7 +34,7 @@ def record_chunks(
     records: Iterable[Numbered], form: str, columns: Columns, account: Account
 ) -> Iterator[pl.DataFrame]:
     paths = {name: path for name, path in columns.chosen.items() if path}
-    unseen = set(paths.values())
+    unseen, nested = set(paths.values()), usual_paths(columns)
 
     @lru_cache(1024)
     def renamed(fields: tuple[str, ...]) -> list[str]:
@@ -51,6 +52,7 @@ def record_chunks(
             named = (tracker.read(record) | chosen | {TRACKED: "yes"}).items()
         else:
             record |= {path: it for path in paths.values() if (it := _dug(record, path))}
+            record = _flattened(record, nested)
             named = dict(zip(renamed(tuple(record)), record.values(), strict=True)).items()
         return {name: as_text(it) for name, it in named if name} | {LINE: account.origin + line}
 
@@ -59,6 +61,26 @@ def record_chunks(
         yield pl.DataFrame(chunk, infer_schema_length=None)
     if unseen:
         raise InputError(f"there is no column {min(unseen)} in any record. Correct --column.")
+
+
+def usual_paths(columns: Columns) -> dict[str, list[str]]:
+    """The usual names that are paths, such as `request.uri`, by the field in which they start."""
+    paths = defaultdict(list)
+    for name in " ".join(chain(*columns.usual.values())).split():
+        if "." in name:
+            paths[name.partition(".")[0]].append(name)
+    return dict(paths)
+
+
+def _flattened(record: Record, paths: Mapping[str, list[str]]) -> Record:
+    """Replace each object in which some of the paths lead somewhere by the values at their ends."""
+    for parent in paths.keys() & record.keys():
+        if isinstance(record[parent], dict):
+            found = {path: it for path in paths[parent] if (it := _dug(record, path)) is not None}
+            if found:
+                del record[parent]
+                record |= found
+    return record
 
 
 def _dug(record: Record, path: str) -> Any:

@@ -1,7 +1,7 @@
 """Reads a file or a folder, in any of the formats, as tables of text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
@@ -17,7 +17,6 @@ from streams.files.delimited import delimited_chunks
 from streams.files.feed import feed_records
 from streams.files.parquet import MAGIC, parquet_chunks
 from streams.files.records import json_records, record_chunks
-from streams.files.secret import visitor_key
 from streams.files.sources import Source, files_in, is_packed, opened
 
 _HEADER_LINES = 50  # how far down the header may be
@@ -25,6 +24,7 @@ _SHOWN = 200  # characters of each cell of a rejected row
 _NO_VALUE = [
     *("NULL", "null", r"\N", "None", "undefined", "NaN", "nan", "inf", "(not set)"),
     *("N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "#REF!"),
+    *("NA", "<NA>", "(null)", "<null>", "<nil>", "-"),
 ]
 
 
@@ -50,11 +50,13 @@ class Table(NamedTuple):
         rounded = pl.col(column).str.contains(r"^\d[.,]\d+E\+\d\d$")
         return self.without(rounded, quoting(column, complaint))
 
-    def blanking(self, *columns: str) -> "Table":
+    def blanking(
+        self, *columns: str, also: Sequence[str] = (), unless: Container[str] = ()
+    ) -> "Table":
         """Empty the cells in which a program wrote that it had no value."""
+        marks = [it for it in (*_NO_VALUE, *also) if it not in unless]
         blanked = {
-            it: pl.when(pl.col(it).is_in(_NO_VALUE)).then(pl.lit("")).otherwise(it)
-            for it in columns
+            it: pl.when(pl.col(it).is_in(marks)).then(pl.lit("")).otherwise(it) for it in columns
         }
         return self.having(**blanked)
 
@@ -108,7 +110,7 @@ def _chunks(file: Source, columns: Columns, account: Account) -> Iterator[pl.Dat
         elif is_access_log(head):
             if "visitor_id" not in columns.names:
                 raise InputError("it is an access log. Give it to `replay` or `evaluate` as FILE.")
-            yield from access_chunks(chain(head, text), visitor_key(), account)
+            yield from access_chunks(chain(head, text), account)
         else:
             yield from delimited_chunks(head, text, columns, account)
 

@@ -11,13 +11,15 @@ from models.errors import InputError
 from streams.events import LAST_TIME, epoch_milliseconds
 
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+HOUR = 3_600_000  # milliseconds
+DAY = 24 * HOUR
 
 _ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("%#z", "")]
 _SAMPLE = 200
 _DATE = r"^(\w{1,9}[-/., ]+){2}\d{1,4}$"
 _COMPACT = r"^((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(\D.*)?)?$"
 _PARTS = r"""(?xi) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)? (?P<date>.+?)
-    (?: (?:T|,?\s+(?:at\s)?) (?P<hour>[01]?\d|2[0-3]) : (?P<minute>[0-5]\d)
+    (?: (?:[T:]|,?\s+(?:at\s)?) (?P<hour>[01]?\d|2[0-3]) : (?P<minute>[0-5]\d)
         (?: : (?P<second>[0-5]\d(?:[.,]\d+)?) )? \s* (?P<half>[ap]m)? \s* (?:Z|UTC|GMT)?
         (?: (?P<sign>[+-]) (?P<zone_hour>\d\d) :? (?P<zone_minute>\d\d)? )? )? $"""
 
@@ -26,6 +28,8 @@ _PLAIN = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"
 _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
 _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _SPREADSHEET_DAYS = 25_569, 73_050  # 1970 to 2099
+_OFFSET = r"^\d{1,8}(\.0*)?$"  # as epoch seconds, these would all lie before 1974
+_LAST_SECOND = 235959  # of a day, in the spelling that makes the largest number
 
 
 class Calendar:
@@ -53,6 +57,21 @@ class Calendar:
         self._dates |= dict.fromkeys(worded["date"].drop_nulls().unique(maintain_order=True))
         return worded.with_columns(time=times.fill_null(worded["time"]))
 
+    def split_on(self, days: pl.Series, texts: pl.Series, *, in_milliseconds: bool) -> pl.DataFrame:
+        """As `split`, where a text may be a time of day, or a number of milliseconds into its day.
+
+        Unless they are known to be `in_milliseconds`, the numbers must be too large for seconds.
+        """
+        is_offset = texts.str.contains(_OFFSET) & (days != "") & (texts != days)
+        offsets = texts.set(~is_offset, "0").cast(pl.Float64, strict=False).cast(pl.Int64)
+        if (offsets > 0).any() and not in_milliseconds and (offsets <= _LAST_SECOND).all():
+            raise InputError(
+                f"cannot tell the unit of times such as {offsets.max()!r} beside a date. Write them "
+                "as 09:30:00 or, if they are milliseconds into the day, name the column timeframe."
+            )
+        texts = (days + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)
+        return self.split(days.zip_with(is_offset, texts)).with_columns(pl.col("time") + offsets)
+
     def settled(self) -> pl.Expr:
         """Epoch milliseconds from the columns of `split`, or null for what is no time."""
         days = _read_dates(list(self._dates))
@@ -78,7 +97,7 @@ def _from_numbers(texts: pl.Series) -> pl.Series:
 
 
 def _from_words(texts: pl.Series) -> pl.DataFrame:
-    parts = texts.str.extract_groups(_PARTS).struct.unnest()
+    parts = texts.str.strip_chars("[]").str.extract_groups(_PARTS).struct.unnest()
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)

@@ -50,3 +50,22 @@ def test_no_output_lands_on_an_input_or_in_its_folder(tmp_path):
         with pytest.raises(InputError, match="is an input"):
             check_writable([tmp_path / out], [given])
     assert not (tmp_path / "new.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("row", "warning"),
+    [
+        ("2024-01-31T09:30:00Z,v{number},a", None),
+        ("2024-01-31,v{number},a", "100 of 100 events have no time of day"),
+        ("31/01/2024 00:00 +0100,v{number},a", "100 of 100 events have no time of day"),
+        ("2024-01-31T09:30:00Z,v{mostly_0},a", "one visitor, 'v0', has 60.0% of the events"),
+    ],
+)
+def test_a_log_that_looks_wrong_draws_a_warning(tmp_path, capsys, row, warning):
+    rows = (row.format(number=it, mostly_0=max(0, it - 59)) for it in range(100))
+    (tmp_path / "e.csv").write_text("\n".join(["ts,user,item", *rows]))
+
+    read_events(tmp_path / "e.csv", [], Learning())
+
+    warnings = capsys.readouterr().err.split("Warning: ")[1:]
+    assert [it[: len(warning or "")] for it in warnings] == [warning] * bool(warning)

@@ -148,3 +148,19 @@ def test_rows_read_alike_whether_or_not_an_irregular_line_follows(write, rows, e
     quickly = read_table(write(text), columns).rows
 
     assert quickly.equals(read_table(write(text + end * 2), columns).rows)
+
+
+@pytest.mark.parametrize("chosen", [{}, {"timestamp": "timeframe", "day": "eventdate"}])
+def test_a_timeframe_is_milliseconds_into_its_date(write, chosen):
+    rows = "".join(f"v;{it};{it};2024-01-31\n" for it in (90000, 0, 40000))
+    path = write("user;item;timeframe;eventdate\n" + rows)
+
+    midnight = 1706659200000
+    assert views(path, chosen=chosen) == [(midnight + it, "v", str(it)) for it in (0, 40000, 90000)]
+
+
+def test_another_number_beside_a_date_must_show_its_unit(write):
+    for time in 34_200_000, 1706693400:
+        assert views(write(f"date,time,user,item\n2024-01-31,{time},v,007\n")) == VIEWS[:1]
+    with pytest.raises(InputError, match="cannot tell the unit of times such as 93000"):
+        views(write("date,time,user,item\n2024-01-31,93000,v,007\n"))

@@ -20,11 +20,13 @@ from streams.items import Item
 from streams.searchable import Searchable
 from tests.streams.files.test_access import entry
 from tests.streams.files.test_moves import ITEMS
+from tests.streams.files.test_requests import caddy, nginx
 from tests.streams.files.test_shops import SHOPIFY, xml
 from tests.streams.files.test_trackers import GA4, SEGMENT
 
 CATALOGUE = [*ITEMS, Item("bike", categories="A > B", url="/products/bike", variants=("B-1",))]
 QUERY = {"timestamp": 1, "visitor_id": "v", "type": "query", "filters": {"colour": "r"}}
+VISIT = "203.0.113.9", "GET", "/products/bike", 200, "Firefox"
 TIMES = ["31/01/2024 9:30 pm", "Wed, 31 Jan 2024 09:30:00.5 +0100", "20240131T093000", "1706693400"]
 
 
@@ -48,6 +50,8 @@ SAMPLES = {
     "searches": (log, "ts;uid;type;count;expected;suggested\n1;v;query;1200;14,5;colour|size\n"),
     "filters": (log, json.dumps(QUERY) + "\n" + json.dumps(QUERY | {"count": 3, "expected": 1})),
     "access log": (log, entry("/products/bike") + "\n" + entry("/7?x", more=' "10.0.0.1"')),
+    "requests": (log, "\n".join(json.dumps(it(*VISIT)) for it in (caddy, nginx))),
+    "guests": (log, "session;user;item;timeframe;eventdate\n1;NA;a;900;2024-01-31\n"),
     "GA4": (log, "\n".join(map(json.dumps, GA4[:3]))),
     "Segment": (log, "\n".join(map(json.dumps, SEGMENT[:4]))),
     "items": (catalogue, "id,title,categories,price,mass\n1,A,X > Y|Z,$5,1 kg\n2,B,X,$7.50,90 g\n"),
@@ -123,6 +127,7 @@ SLOW = {
     "long time": (log, "ts,uid,item\n" + "1 " * LONG + ",v,a"),
     "long path": (log, "ts,uid,url\n1,v," + "/p/a" * LONG + "/"),
     "long request": (log, entry('\\"' * LONG)[:-30]),
+    "long chain": (log, entry("/a", "10.0.0.1, " * LONG + "::")),
     "blank start": (log, " " * LONG + "\n" * 40 + "x"),
     "spaced header": (log, " " * LONG + "!,a\n1,2"),
 }
