@@ -19,7 +19,7 @@ from streams.files.sources import explained
 from streams.files.spool import Spool
 from streams.files.table import Table, quoting, read_tables
 from streams.files.timeline import Timeline
-from streams.files.times import HOUR, Calendar
+from streams.files.times import HOUR, OFFSET, Calendar
 from streams.files.visitors import as_guests, is_implausible, with_visitors
 from streams.items import Item
 from streams.searchable import Searchable
@@ -120,11 +120,16 @@ def scan_log(
 
 def _timed(table: Table, calendar: Calendar) -> Table:
     table = table.without(pl.col("timestamp") == "", pl.lit("it has no timestamp"))
+    in_milliseconds = "timeframe" in {
+        bare(source) for name, source in table.account.columns if name == "timestamp"
+    }
+    if in_milliseconds:
+        undated = (pl.col("day") == "") & pl.col("timestamp").str.contains(OFFSET)
+        table = table.without(undated, pl.lit("it has no day for its timeframe"))
     days, texts = table.rows["day"], table.rows["timestamp"]
     with explained(table.account.path):
         if (days != "").any():
-            sources = {bare(it) for name, it in table.account.columns if name == "timestamp"}
-            times = calendar.split_on(days, texts, in_milliseconds="timeframe" in sources)
+            times = calendar.split_on(days, texts, in_milliseconds=in_milliseconds)
         else:
             times = calendar.split(texts)
     table = table.having(**times.to_dict())

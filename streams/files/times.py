@@ -13,6 +13,7 @@ from streams.events import LAST_TIME, epoch_milliseconds
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 HOUR = 3_600_000  # milliseconds
 DAY = 24 * HOUR
+OFFSET = r"^\d{1,8}([.,]\d*)?$"  # a number into a day; as epoch seconds it would be before 1974
 
 _ISO_FORMS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("%#z", "")]
 _SAMPLE = 200
@@ -28,7 +29,7 @@ _PLAIN = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"
 _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
 _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _SPREADSHEET_DAYS = 25_569, 73_050  # 1970 to 2099
-_OFFSET = r"^\d{1,8}(\.0*)?$"  # as epoch seconds, these would all lie before 1974
+_GROUPED = r"^\d{1,3}([.,'\s]\d{3})+$"
 _LAST_SECOND = 235959  # of a day, in the spelling that makes the largest number
 
 
@@ -62,12 +63,15 @@ class Calendar:
 
         Unless they are known to be `in_milliseconds`, the numbers must be too large for seconds.
         """
-        is_offset = texts.str.contains(_OFFSET) & (days != "") & (texts != days)
-        offsets = texts.set(~is_offset, "0").cast(pl.Float64, strict=False).cast(pl.Int64)
+        if in_milliseconds:  # they are whole, so 90.000 has a separator of thousands
+            texts = texts.str.replace_all(r"\D", "").zip_with(texts.str.contains(_GROUPED), texts)
+        is_offset = texts.str.contains(OFFSET) & (days != "") & (texts != days)
+        offsets = texts.set(~is_offset, "0").str.extract(r"^(\d+)").cast(pl.Int64, strict=False)
         if (offsets > 0).any() and not in_milliseconds and (offsets <= _LAST_SECOND).all():
             raise InputError(
-                f"cannot tell the unit of times such as {offsets.max()!r} beside a date. Write them "
-                "as 09:30:00 or, if they are milliseconds into the day, name the column timeframe."
+                f"cannot tell the unit of times such as {offsets.max()!r} beside a date. "
+                "Write them as 09:30:00 or, if they are milliseconds into the day, "
+                "name the column timeframe."
             )
         texts = (days + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)
         return self.split(days.zip_with(is_offset, texts)).with_columns(pl.col("time") + offsets)

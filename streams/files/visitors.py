@@ -62,7 +62,7 @@ def _from_requests(table: Table) -> Table:
     chain = pl.concat_str("forwarded_for", peer, separator=" ", ignore_nulls=True)
     client = pl.coalesce(client_address(chain), peer)
     method = pl.coalesce(pl.col("method", "url").str.extract(_METHOD)).str.to_uppercase()
-    is_status = pl.col("status").str.contains(r"^[1-5]\d\d$") | method.is_not_null()
+    is_status = pl.col("status").str.contains(r"^[1-5]\d\d(\.0)?$") | method.is_not_null()
     requests = table.rows.with_columns(
         ip=pl.when(is_address | (visitor == "")).then(client),
         # No agent is the mark of a crawler, unless the server logs none at all.

@@ -159,6 +159,13 @@ def test_a_timeframe_is_milliseconds_into_its_date(write, chosen):
     assert views(path, chosen=chosen) == [(midnight + it, "v", str(it)) for it in (0, 40000, 90000)]
 
 
+def test_a_timeframe_may_have_separators_but_needs_its_date(write):
+    rows = [f"v;007;{it};2024-01-31" for it in ("34,200,000", "34.200.000", "34200000.0")]
+    assert views(write("\n".join(["user;item;timeframe;date", *rows]))) == VIEWS[:1] * 3
+    with pytest.raises(InputError, match="it has no day"):
+        views(write("user;item;timeframe\nv;007;5000\n"))
+
+
 def test_another_number_beside_a_date_must_show_its_unit(write):
     for time in 34_200_000, 1706693400:
         assert views(write(f"date,time,user,item\n2024-01-31,{time},v,007\n")) == VIEWS[:1]
