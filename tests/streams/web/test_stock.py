@@ -3,7 +3,7 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streams.items import Item, block_key, item_in
+from streams.items import Item, block_key, decode_item
 from streams.store.parcels import encode
 from streams.web.stock import Stock
 
@@ -43,12 +43,12 @@ def found_in(index, **filters):
 
 
 @given(st.lists(st.lists(records, max_size=8), max_size=5))
-def test_after_any_changes_only_each_keys_last_record_counts(batches):
+def test_after_any_changes_only_each_keys_last_well_formed_record_counts(batches):
     stock, last, offered = Stock(None), {}, []
     for batch in batches:
         stock.note(batch)
-        last |= batch
-        listed = {it: item_in(last.get(it.encode())) for it in IDS}
+        last |= {key: it for key, it in batch if it != b"{}" or key.decode() not in IDS}
+        listed = {it: (record := last.get(it.encode())) and decode_item(record) for it in IDS}
         offered = [
             name
             for name, it in listed.items()
