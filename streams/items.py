@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta, Struct, json
 
 from models.ontology.records import Filing, Listing
-from streams.events import Id
+from streams.events import Id, complaint
 
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
 MAX_ITEM_BYTES = 256 * 1024
-BLOCK_PREFIX = b"!blocked:"  # of the key of a Block, before the item's id
+BLOCK_PREFIX = "!blocked:"  # of the key of a Block, before the item's id
 
+_RESERVED_ID = f"an item's id may not start with `{BLOCK_PREFIX}`, so give it another"
 _is_about_stock = lru_cache(4096)(re.compile(r"(?i)in[ _-]?stock|availability").fullmatch)
 _SOLD_OUT = re.compile(r"(?i)\s*(out[ _-]?of[ _-]?stock|sold[ _-]?out|false|no|0)\s*")
 
@@ -32,6 +34,8 @@ class Item(Listing, gc=False):
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
+        if self.item_id.startswith(BLOCK_PREFIX):  # its record would take the place of a block
+            raise ValueError(_RESERVED_ID)
         if (self.categories + self.page_of).count(">") < MAX_DEPTH:
             return
         for name, paths in ("categories", self.categories), ("page_of", self.page_of):
@@ -54,7 +58,7 @@ class Block(Struct):
 
 
 def block_key(item_id: str) -> bytes:
-    return BLOCK_PREFIX + item_id.encode()
+    return (BLOCK_PREFIX + item_id).encode()
 
 
 class Variants:
@@ -89,11 +93,53 @@ class Variants:
                     [self.products[variant]] = self._disputed.pop(variant)
 
 
-_decode = json.Decoder(Item).decode
+class Deletion(NamedTuple):
+    item_id: str
 
 
-def item_in(record: bytes | None) -> Item | None:
+class Blocking(NamedTuple):
+    item_id: str
+    blocked: bool
+
+
+class Malformed(NamedTuple):
+    """A record that changes nothing. A worker sends it to the dead letters."""
+
+    reason: str
+
+
+CatalogRecord: TypeAlias = Item | Deletion | Blocking | Malformed
+
+
+class _Identified(Struct):
+    item_id: str
+
+
+decode_item = json.Decoder(Item).decode
+
+
+def parse_record(key: bytes | None, value: bytes | None) -> CatalogRecord:
+    """What a record of the catalogue topic means, to every reader of it.
+
+    >>> parse_record(b"a", None), parse_record(b"!blocked:a", b"{}")
+    (Deletion(item_id='a'), Blocking(item_id='a', blocked=True))
+    """
     try:
-        return _decode(record or b"")
-    except (ValueError, RecursionError):  # a deletion, a Block, or a worker's dead letter
-        return None
+        return _parse((key or b"").decode(), value)
+    except (ValueError, RecursionError) as error:
+        return Malformed(complaint(error))
+
+
+def _parse(key: str, value: bytes | None) -> CatalogRecord:
+    if value is not None and not key.startswith(BLOCK_PREFIX):
+        item = decode_item(value)
+        return item if item.item_id == key else Malformed("An item's key must be its item_id")
+    if not (item_id := key.removeprefix(BLOCK_PREFIX)):
+        return Malformed("The key must hold an item's id")
+    if item_id == key:
+        return Deletion(item_id)
+    # Any other value blocks, since to show an item that was meant to be hidden is the worse error.
+    with suppress(ValueError, RecursionError):
+        if json.decode(value or b"", type=_Identified).item_id == key:
+            return Malformed(_RESERVED_ID)
+    return Blocking(item_id, value is not None)

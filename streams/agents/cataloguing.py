@@ -6,8 +6,8 @@ from models.ontology.catalogue import file_items
 from models.ontology.records import Recipe
 from models.recommend.filing import encode_filings
 from models.recommend.lesson import Lesson
-from streams.agents.intake import Blocking, Content, Deletion
-from streams.items import Item
+from streams.agents.intake import Content
+from streams.items import Blocking, Deletion, Item
 
 
 def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:

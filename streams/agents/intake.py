@@ -1,8 +1,7 @@
 """Understands a fetched record, or says why it cannot."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 from aiokafka import ConsumerRecord
@@ -18,20 +17,10 @@ from streams.events import (
     complaint,
     events_beside,
 )
-from streams.items import BLOCK_PREFIX, Item
+from streams.items import Blocking, Deletion, Item, Malformed, parse_record
 from streams.store.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024
-
-
-class Deletion(NamedTuple):
-    item_id: str
-
-
-class Blocking(NamedTuple):
-    item_id: str
-    blocked: bool
-
 
 Content: TypeAlias = Happening | ReplayEnd | Item | Deletion | Blocking | DeadLetter
 
@@ -53,31 +42,26 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
 @cache
 def _decoder(topic: Topic, deeds: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
     events = events_beside(LoggedView, deeds)
-    records = {Topic.EVENTS: events | Erase, Topic.REPLAY: events | ReplayEnd, Topic.CATALOG: Item}
-    return msgspec.json.Decoder(records[topic])
+    return msgspec.json.Decoder(events | (Erase if topic is Topic.EVENTS else ReplayEnd))
 
 
-def _from_catalogue(record: ConsumerRecord, decode: Callable[[bytes], Content]) -> Content:
-    key = record.key or b""
-    if key.startswith(BLOCK_PREFIX):
-        return Blocking(key.removeprefix(BLOCK_PREFIX).decode(), record.value is not None)
-    if record.value is None:
-        return Deletion(key.decode())
-    if isinstance(item := decode(record.value), Item) and item.item_id.encode() != key:
-        raise ValueError("An item's key must be its item_id")
-    return item
+def _from_catalogue(record: ConsumerRecord) -> Content:
+    parsed = parse_record(record.key, record.value)
+    return dead_letter(record, parsed.reason) if isinstance(parsed, Malformed) else parsed
 
 
 def understand(
     topic: Topic, records: list[ConsumerRecord], deeds: tuple[str, ...] = ()
 ) -> list[Entry]:
+    if topic is Topic.CATALOG:
+        return [Entry(record, _from_catalogue(record)) for record in records]
     decode, live, entries = _decoder(topic, deeds).decode, topic is Topic.EVENTS, []
     for record in records:
         value = record.value or b""
         try:
-            if len(value) > MAX_EVENT_BYTES and topic is not Topic.CATALOG:
+            if len(value) > MAX_EVENT_BYTES:
                 raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
-            content = _from_catalogue(record, decode) if topic is Topic.CATALOG else decode(value)
+            content = decode(value)
         except (ValueError, RecursionError) as error:
             content = dead_letter(record, complaint(error))
         if isinstance(content, Happening) and content.consent is not False:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from models.ontology.catalogue import filings_of
 from models.ontology.records import Recipe
-from streams.items import Item, item_in
+from streams.items import Deletion, Item, parse_record
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.parcels import Parcels, Sender, encode, sending
@@ -56,8 +56,12 @@ class Feed:
         if most > 0 and self._ends[CATALOG]:
             starts = {CATALOG: self._ends[CATALOG] - most}
             async for records in read_to_end(self.database.site, starts):
-                found = filter(None, (item_in(it.value) for it in records))
-                latest |= {it.item_id: it for it in found}
+                for record in records:
+                    match parse_record(record.key, record.value):
+                        case Item(item_id) as item:
+                            latest[item_id] = item
+                        case Deletion(item_id):
+                            latest.pop(item_id, None)
         return list(latest.values())
 
     async def lead(self, topic: Topic) -> int:

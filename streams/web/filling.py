@@ -12,8 +12,8 @@ from models.recommend.ranking import rank, within_reach
 from models.recommend.reasons import reasons_for
 from models.recommend.rules import Policy
 from models.recommend.signal import Signal
+from models.recommend.standing import Bar
 from streams.events import Choice, Recommended
-from streams.items import Item
 from streams.searchable import Searchable
 from streams.web.offers import Offer, RecommendRequest
 from streams.web.stock import Stock
@@ -63,6 +63,8 @@ class Decision(NamedTuple):
 class Filling:
     def __init__(self, model: Model, stock: Stock, scope: Scope, decision: Decision) -> None:
         self._model, self._stock, self._scope, self._decision = model, stock, scope, decision
+        # Once compaction has dropped the records of deleted items, only the model knows of them.
+        self._has_catalogue = stock.has_had_items() or bool(model.tables.listed[0])
 
     def offers(self, request: RecommendRequest, current: str) -> list[Offer]:
         stock, offers = self._stock, list[Offer]()
@@ -80,16 +82,17 @@ class Filling:
         return offers
 
     def _sources(self) -> list[Callable[[], Iterable[Recommended]]]:
+        the_rest = self._the_rest if self._has_catalogue else self._the_rest_undeleted
         if self._decision.by_baseline:
-            return [self._by_counts, self._the_rest]
+            return [self._by_counts, the_rest]
         if self._model.rules.policy is Policy.DEFAULT:
-            return [self._chosen, self._by_merit, self._the_rest]
+            return [self._chosen, self._by_merit, the_rest]
         return [self._chosen, self._by_merit]  # the paper's restriction 2
 
     def _offer(self, it: Recommended) -> Offer | None:
-        stock = self._stock
-        item = stock.on_offer(it.item_id) or (Item(it.item_id) if stock.is_empty() else None)
-        if item is None:
+        if not self._has_catalogue:
+            return None if self._stock.is_withdrawn(it.item_id) else Offer(it.item_id, it.score)
+        if (item := self._stock.on_offer(it.item_id)) is None:
             return None
         return Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
 
@@ -110,7 +113,7 @@ class Filling:
         return self._scope.among(Recommended(item_id, 0) for item_id in item_ids)
 
     def _the_rest(self) -> Iterator[Recommended]:
-        model, (index, rows), listed = self._model, self._scope, not self._stock.is_empty()
+        model, (index, rows), listed = self._model, self._scope, self._has_catalogue
         state = None if self._decision.by_baseline else self._decision.state
         keys = index.keys if listed else model.arrays()["items"]["key"]
         size = len(keys if rows is None else rows)
@@ -128,6 +131,12 @@ class Filling:
                 )
                 yield from (Recommended(it, 0) for it in item_ids)
                 done, wanted = done + len(best), 8 * wanted
+
+    def _the_rest_undeleted(self) -> Iterator[Recommended]:
+        tables = self._model.tables
+        gone = np.flatnonzero(tables.bars & Bar.GONE.value)
+        deleted = set(self._model.ids_of(tables.items["key"][gone]))
+        return (it for it in self._the_rest() if it.item_id not in deleted)
 
 
 def why(model: Model, visitor: Record, item_id: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from streams.features import Features
-from streams.items import BLOCK_PREFIX, Item, Variants, item_in
+from streams.items import Blocking, Deletion, Item, Variants, decode_item, parse_record
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.reading import changes
@@ -27,19 +27,24 @@ class Stock:
         self._site, self._offset, self._looked_at = site, 0, 0
         self._features, self._shelf, self._variants = Features(), Shelf(), Variants()
         self._listed, self._blocked = bytearray(), set[str]()  # by row, and by id
+        self._deleted = set[str]()  # it matters only until there is a first item
         self._at_hand: dict[str, Item | None] = {}
         self._index, self._filtered_by = Searchable([]), set[str]()
         self.loaded, self._changed, self._indexed = (asyncio.Event() for _ in range(3))
 
-    def is_empty(self) -> bool:
-        return True not in self._listed and not self._blocked
+    def has_had_items(self) -> bool:
+        return bool(self._listed)
 
     def item(self, item_id: str) -> Item | None:
         listed = self._is_listed(item_id)
-        return item_in(self._shelf.record(self._features.rows[item_id])) if listed else None
+        return decode_item(self._shelf.record(self._features.rows[item_id])) if listed else None
 
     def is_blocked(self, item_id: str) -> bool:
         return item_id in self._blocked
+
+    def is_withdrawn(self, item_id: str) -> bool:
+        """Whether a site with no catalogue has blocked or deleted this item."""
+        return item_id in self._blocked or item_id in self._deleted
 
     def on_offer(self, item_id: str) -> Item | None:
         """Without its attributes and its filing."""
@@ -70,22 +75,26 @@ class Stock:
     def latest_index(self) -> Searchable:
         return self._index
 
-    def note(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+    def note(self, records: Iterable[tuple[bytes | None, bytes | None]]) -> None:
         """Take in records of the topic, or those that this process has just sent to it."""
         shelved, blocks, changed = dict[int, bytes](), list[str](), False
-        for key, record in records:
-            item_id = key.removeprefix(BLOCK_PREFIX).decode(errors="replace")
+        for key, value in records:
+            match parse_record(key, value):
+                case Item(item_id) as item:
+                    changed |= self._list(item)
+                    shelved[self._features.rows[item_id]] = value or b""
+                case Deletion(item_id) if self._is_listed(item_id):
+                    self._list(Item(item_id, in_stock=False))
+                    row, changed = self._features.rows[item_id], True
+                    self._listed[row], shelved[row] = False, b""
+                case Deletion(item_id) if not self.has_had_items():
+                    self._deleted.add(item_id)
+                case Blocking(item_id, blocked):
+                    (self._blocked.add if blocked else self._blocked.discard)(item_id)
+                    blocks.append(item_id)
+                case _:
+                    continue
             self._at_hand.pop(item_id, None)
-            if key.startswith(BLOCK_PREFIX):
-                (self._blocked.discard if record is None else self._blocked.add)(item_id)
-                blocks.append(item_id)
-            elif record and (item := item_in(record)) and item.item_id == item_id:
-                changed |= self._list(item)
-                shelved[self._features.rows[item_id]] = record
-            elif self._is_listed(item_id):
-                self._list(Item(item_id, in_stock=False))
-                row, changed = self._features.rows[item_id], True
-                self._listed[row], shelved[row] = False, b""
         self._shelf.put(shelved)
         for item in filter(None, map(self.item, blocks)):
             changed |= self._list(item)
