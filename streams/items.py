@@ -8,12 +8,15 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta, Struct, json
 
+from models.errors import InputError
 from models.ontology.records import Filing, Listing
 from streams.events import Id, complaint
 
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
 MAX_ITEM_BYTES = 256 * 1024
+MAX_ATTRIBUTES = 1000  # of one item
+MAX_LEVELS = 250  # of all its category paths together
 BLOCK_PREFIX = "!blocked:"  # of the key of a Block, before the item's id
 
 _RESERVED_ID = f"an item's id may not start with `{BLOCK_PREFIX}`, so give it another"
@@ -49,6 +52,21 @@ class Item(Listing, gc=False):
             if all(map(_SOLD_OUT.fullmatch, self.attributes[name].split("|"))):
                 return False
         return True
+
+
+def check_limits(items: Iterable[Item]) -> None:
+    """Refuse to publish an item that is too wide. One that is in the topic is read all the same."""
+    for item in items:
+        levels = 1 + item.categories.count("|") + item.categories.count(">")
+        if len(item.attributes) > MAX_ATTRIBUTES:
+            excess = f"{len(item.attributes):,} attributes, and the limit is {MAX_ATTRIBUTES:,}"
+        elif levels > MAX_LEVELS:
+            excess = f"{levels:,} categories, counting every level, and the limit is {MAX_LEVELS}"
+        else:
+            continue
+        raise InputError(
+            f"The item '{item.item_id}' has {excess}, so nothing was changed. Leave some out."
+        )
 
 
 class Block(Struct):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from models.ontology.catalogue import filings_of
 from models.ontology.records import Recipe
-from streams.items import Deletion, Item, parse_record
+from streams.items import Deletion, Item, check_limits, parse_record
 from streams.settings import Site
 from streams.store.database import Database, connected
 from streams.store.parcels import Parcels, Sender, encode, sending
@@ -45,6 +45,7 @@ class Feed:
         self, items: Sequence[Item], recipe: Recipe, *, whole: bool = False
     ) -> None:
         """File the items in the ontology, and publish each. `whole` says that no other stays."""
+        check_limits(items)
         beside = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
         filed = zip(items, filings_of(items, recipe, beside), strict=True)
         records = ((it.item_id.encode(), encode(replace(it, filing=at)), ()) for it, at in filed)

@@ -7,7 +7,7 @@ from litestar.exceptions import ClientException, NotFoundException
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
-from streams.items import MAX_ITEM_BYTES, Block, Item, block_key
+from streams.items import MAX_ITEM_BYTES, Block, Item, block_key, check_limits
 from streams.store.parcels import encode
 from streams.store.topics import CATALOG
 from streams.web.patience import PATIENCE
@@ -35,6 +35,7 @@ class ItemDesk:
 
     async def put(self, body: Items) -> Accepted:
         items = body if isinstance(body, list) else [body]
+        check_limits(items)
         records = {it.item_id.encode(): encode(replace(it, filing=None)) for it in items}
         if any(len(record) > MAX_ITEM_BYTES for record in records.values()):
             raise ClientException(f"An item may take up to {MAX_ITEM_BYTES // 1024} KiB.")

@@ -124,6 +124,9 @@ def test_a_load_sees_the_items_that_the_roles_have(site):
     async def load():
         async with feeding(site) as feed:
             await feed.send({CATALOG: [(*it, ()) for it in records]})
+            wide = Item("wide", attributes=dict.fromkeys(map(str, range(1001)), "x"))
+            with pytest.raises(InputError, match="'wide' has 1,001 attributes"):
+                await feed.load_catalog([Item("b"), wide], Recipe())
             assert await feed._latest_items(100) == [Item("a"), Item("q")]
         assert await left_out(site, [Item("q")], force=False) == ["a"]
         with pytest.raises(InputError, match="delete 2 of the catalogue's 2 items"):
