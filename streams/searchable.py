@@ -16,12 +16,10 @@ class Searchable:
 
     def __init__(self, catalogue: Features | Iterable[Item]) -> None:
         features = catalogue if isinstance(catalogue, Features) else Features(catalogue)
-        sought, columns = bytes(features.sought), features.columns.copy()
+        sought = bytes(features.sought)
         self.item_ids = list(Selection(features.item_ids, sought))
         self.keys = keys_of(Selection(features.item_ids, sought))
-        self.finder = Finder(
-            len(self.item_ids), {name: Selection(it, sought) for name, it in columns.items()}
-        )
+        self.finder = Finder(len(self.item_ids), features.columns(sought))
         self._places, found = features.rows, np.frombuffer(sought, bool)
         # The last entry answers for every item that came later, or never.
         self._rows = np.append(np.where(found, found.cumsum() - 1, -1), -1).astype(np.int32)

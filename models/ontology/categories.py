@@ -2,6 +2,8 @@
 
 from itertools import accumulate
 
+CATEGORIES = "categories"  # the feature that searches know them by
+
 
 def paths_of(categories: str) -> list[list[str]]:
     """The concepts on each path. Spacing makes no difference.

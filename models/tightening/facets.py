@@ -4,14 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from models.arrays import Array
+from models.ontology.categories import CATEGORIES, paths_of
 from models.tightening.quantities import Amounts, range_edges, range_names, read_amounts
+
+LIST_SEPARATORS = "[|;]", r"[|;]|,(?!\d)"  # without commas, and with them
 
 _MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "#n/a"}
 _FEW_AMOUNTS = 12  # up to this many are offered one by one and not as ranges
@@ -21,11 +24,21 @@ _ID_NAME = re.compile(r"(?i)\b(id|uuid|sku|ean|upc|gtin|isbn|mpn|barcode|url|lin
 _CODE_NAME = re.compile(r"(?i)\b(code|zip|postcode|phone|ref|no|number)$")
 
 
+class SparseColumn(NamedTuple):
+    """The cells of a column that most items lack."""
+
+    rows: Sequence[int]  # in rising order
+    cells: Sequence[str]
+
+
+Column: TypeAlias = SparseColumn | Iterable[str]  # or else a cell for every item
+
+
 class Facet(NamedTuple):
     name: str
     values: list[str]  # amounts come in rising order
-    holders: csr_array  # item × value, with a last column for the items that have none
-    numbers: Array | None  # each item's amount, if the column is one of amounts
+    holders: csr_array  # cell × value, with a last column for the cells that have none
+    numbers: Array | None  # each cell's amount, if the column is one of amounts
 
 
 def folded(text: str) -> str:
@@ -44,19 +57,20 @@ def facet_of(name: str, column: Iterable[str]) -> Facet | None:
         return None
     places = defaultdict[str, int](count().__next__)
     held = np.fromiter(chain(*(map(places.__getitem__, it) for it in (start, rest))), np.int32)
-    cells = list(places)
+    cells = list(map(_at_every_level, places) if name == CATEGORIES else places)
     filled = np.array([folded(cell) not in _MISSING for cell in cells], bool)
     if not filled.any():
         return None
     cells, weights = list(compress(cells, filled)), np.bincount(held)[filled]
     held = np.where(filled, filled.cumsum() - 1, len(cells))[held]
 
-    amounts = None if _CODE_NAME.search(words) else read_amounts(cells, weights)
+    is_verbal = name == CATEGORIES or _CODE_NAME.search(words)
+    amounts = None if is_verbal else read_amounts(cells, weights)
     if amounts and not _are_serial(amounts, cells, weights):
         values, options = _by_amount(amounts, weights)
     else:
         values, options = _by_word(cells, weights)
-        if name != "categories" and _are_names(values, int(weights.sum())):
+        if name != CATEGORIES and _are_names(values, int(weights.sum())):
             return None
     holders = _matrix([*options, []], len(values))[held]
     numbers = np.append(amounts.numbers, np.nan)[held] if amounts else None
@@ -66,10 +80,11 @@ def facet_of(name: str, column: Iterable[str]) -> Facet | None:
 class Holders:
     """The rows that hold each value, for a column that is no facet but is filtered by anyway."""
 
-    def __init__(self, column: Iterable[str]) -> None:
+    def __init__(self, column: Column) -> None:
+        cells = zip(*column, strict=True) if isinstance(column, SparseColumn) else enumerate(column)
         entries = (
             (hash(value), row)
-            for row, cell in enumerate(column)
+            for row, cell in cells
             for value in set(map(folded, {cell, *cell.split("|")})) - _MISSING
         )
         found = np.fromiter(entries, [("hash", "i8"), ("row", "i4")])
@@ -81,6 +96,10 @@ class Holders:
         starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         spans = (self._rows[start:end] for start, end in zip(starts, ends, strict=True))
         return np.unique(np.concatenate([self._rows[:0], *spans]))
+
+
+def _at_every_level(categories: str) -> str:
+    return "|".join(chain.from_iterable(paths_of(categories)))
 
 
 def _is_prose(name: str, start: list[str]) -> bool:
@@ -139,7 +158,7 @@ def _split(cells: Sequence[str]) -> list[list[str]]:
         pieces = (map(str.strip, re.split(separators, cell)) for cell in cells)
         return [[piece for piece in cell if folded(piece) not in _MISSING] for cell in pieces]
 
-    coarse, fine = at("[|;]"), at(r"[|;]|,(?!\d)")
+    coarse, fine = map(at, LIST_SEPARATORS)
     wholes, pieces = set(chain(*coarse)), set(chain(*fine))
     listed = {
         it for whole, split in zip(coarse, fine, strict=True) if whole != split for it in split

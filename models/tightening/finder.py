@@ -1,22 +1,28 @@
 """Finds the items that match a query, and how far each feature would narrow them."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from models.arrays import Array
 from models.errors import InputError
 from models.kernel import entry_kernel
-from models.tightening.facets import Holders, facet_of, folded
+from models.ontology.categories import CATEGORIES, paths_of
+from models.tightening.facets import LIST_SEPARATORS, Column, Holders, SparseColumn, folded
+from models.tightening.postings import postings_of
 from models.tightening.tally import Tally
 
 SUGGESTIONS = 3
 MOST_VALUES = 100  # a feature with more among the results is not offered yet
+
+_FEW_CELLS = 1000  # a filter reads through so many in a few milliseconds
+_NAMED = 50  # features in an error
 
 
 class Between(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,7 +52,7 @@ class Relaxation(msgspec.Struct):
 
 class Findings(NamedTuple):
     rows: Array  # of the items that match
-    tallies: Array  # how many of them hold each value
+    tallies: Array  # how many of them hold each value, and how many lack each feature
     sizes: Array  # the expected result size after each feature; all of them if it is not on offer
 
     def expected(self) -> float:
@@ -55,37 +61,52 @@ class Findings(NamedTuple):
 
 
 class Finder:
-    def __init__(self, items: int, columns: Mapping[str, Iterable[str]]) -> None:
-        """Each column has a cell for every item, in the same order."""
-        facets = [facet for name in columns if (facet := facet_of(name, columns[name]))]
+    def __init__(self, items: int, columns: Mapping[str, Column]) -> None:
+        facets, self._by_value = postings_of(items, columns)
         self.features = [facet.name for facet in facets]
         self._everything = np.arange(items, dtype=np.int32)
         self._feature_numbers = {folded(name): at for at, name in enumerate(self.features)}
         self._feature_numbers |= {name: at for at, name in enumerate(self.features)}
-        self._others = {
-            folded(it): columns[it] for it in columns if folded(it) not in self._feature_numbers
-        }
+        self._others: dict[str, Column] = {CATEGORIES: SparseColumn([], [])}  # even with no items
+        self._others |= {folded(name): column for name, column in columns.items()}
+        for name in self.features:
+            self._others.pop(folded(name), None)
         self._holders: dict[str, Holders] = {}
-        self._numbers = [facet.numbers for facet in facets]
-        # All features' values are numbered in one series, each followed by its "no value".
+        self._amounts = [facet.amounts for facet in facets]
+        # All features' values are numbered in one series, each followed by its marker.
         self._values = [value for facet in facets for value in (*facet.values, "")]
         self._starts = np.cumsum([0, *(len(facet.values) + 1 for facet in facets)])
         self._value_numbers = [
             {folded(value): start + at for at, value in enumerate(facet.values)}
             for facet, start in zip(facets, self._starts.tolist(), strict=False)
         ]
-        self._by_item = hstack(
-            [csr_array((items, 0), dtype=bool), *(it.holders for it in facets)], "csr"
-        )
-        self._by_value = self._by_item.tocsc()
+        self._sparse_markers = self._starts[1:][[facet.is_sparse for facet in facets]] - 1
         self._tally = Tally(self._by_value)
 
+    @cached_property
+    def _by_item(self) -> csr_array:
+        return self._by_value.tocsr()
+
     def unready(self, names: Iterable[str]) -> set[str]:
-        """Those that are columns but no features, which a first filter has to read through."""
-        return {it for it in map(folded, names) if it in self._others and it not in self._holders}
+        """The long columns that are no features, which a first filter has to read through."""
+        unread = (it for it in map(folded, names) if it in self._others and it not in self._holders)
+        return {it for it in unread if not _is_short(self._others[it])}
 
     def make_ready(self, names: Iterable[str]) -> None:
-        self._holders |= {name: Holders(self._others[name]) for name in self.unready(names)}
+        for name in map(folded, names):
+            if name in self._others and name not in self._holders:
+                self._holders[name] = Holders(self._others[name])
+
+    def warnings(self, filters: Filters) -> list[str]:
+        """One for each category that no item is in, since it may be misspelled."""
+        return [
+            f"No item on offer is in the category '{_as_text(value)}'. Give its whole path, "
+            "as the catalogue has it."
+            for name, constraint in filters.items()
+            if folded(name) == CATEGORIES and not isinstance(constraint, Between)
+            for value in _listed(constraint)
+            if not len(self._matching(name, value))
+        ]
 
     def spelling_of(self, feature: str) -> str:
         return self.features[self._feature(feature)]
@@ -108,6 +129,7 @@ class Finder:
     def examine(self, filters: Filters, hits: Array | None = None) -> Findings:
         rows = self.find(filters, hits)
         tallies = self._tally.of(rows)
+        tallies[self._sparse_markers] = len(rows) - tallies[self._sparse_markers]
         sizes = _expected_sizes(tallies, self._starts, len(rows))
         sizes[[self._feature(it) for it in filters if folded(it) not in self._others]] = len(rows)
         return Findings(rows, tallies, sizes)
@@ -133,7 +155,7 @@ class Finder:
     def _suggestion(self, feature: int, tallies: Array) -> Suggestion:
         start, end = self._starts[feature : feature + 2]
         values = start + np.flatnonzero(tallies[start : end - 1])
-        if self._numbers[feature] is None:
+        if self._amounts[feature] is None:
             values = values[np.argsort(-tallies[values], kind="stable")]
         names = map(self._values.__getitem__, values.tolist())
         counts = tallies[values].tolist()
@@ -142,20 +164,23 @@ class Finder:
     def _feature(self, name: str) -> int:
         found = self._feature_numbers.get(name, self._feature_numbers.get(folded(name)))
         if found is None:
-            known = ", ".join(self.features) or "none, since no loaded column groups its items"
+            known = (
+                ", ".join(self.features[:_NAMED]) or "none, since no loaded column groups its items"
+            )
+            if len(self.features) > _NAMED:
+                known += f" and {len(self.features) - _NAMED:,} more"
             raise InputError(f"'{name}' is not a feature of the catalogue. They are: {known}.")
         return found
 
     def _matching(self, name: str, constraint: Constraint) -> Array:
         if folded(name) in self._others and not isinstance(constraint, Between):
-            wanted = constraint if isinstance(constraint, list) else [constraint]
             self.make_ready([name])
-            return self._holders[folded(name)].of(map(_as_text, wanted))
+            return self._holders[folded(name)].of(map(_as_text, _listed(constraint)))
         feature = self._feature(name)
         if isinstance(constraint, Between):
-            if (numbers := self._numbers[feature]) is None:
+            if (amounts := self._amounts[feature]) is None:
                 raise InputError(f"'{name}' does not hold amounts, so it has no min or max.")
-            return np.flatnonzero((numbers >= constraint.min) & (numbers <= constraint.max))
+            return amounts.between(constraint.min, constraint.max)
         if not isinstance(constraint, list):
             return self._holding(feature, constraint)
         either = np.zeros(len(self._everything), bool)
@@ -165,12 +190,29 @@ class Finder:
 
     def _holding(self, feature: int, value: str | float) -> Array:
         text = _as_text(value)
-        if (number := self._value_numbers[feature].get(folded(text))) is not None:
-            start, end = self._by_value.indptr[number : number + 2]
-            return np.asarray(self._by_value.indices[start:end])
-        if (numbers := self._numbers[feature]) is not None:
+        if len(rows := self._holding_word(feature, text)):
+            return rows
+        if self.features[feature] == CATEGORIES:
+            return self._in_category(feature, text)
+        if (amounts := self._amounts[feature]) is not None:
             with suppress(ValueError):
-                return np.flatnonzero(numbers == float(text))
+                return amounts.between(float(text), float(text))
+        return rows
+
+    def _holding_word(self, feature: int, word: str) -> Array:
+        if (number := self._value_numbers[feature].get(folded(word))) is None:
+            return self._everything[:0]
+        start, end = self._by_value.indptr[number : number + 2]
+        return np.asarray(self._by_value.indices[start:end])
+
+    def _in_category(self, feature: int, text: str) -> Array:
+        """The text is read as the catalogue's cells were: if it is a list, all of it must hold."""
+        paths = "|".join(path[-1] for path in paths_of(text) if path)
+        for separators in LIST_SEPARATORS:
+            pieces = set(filter(str.strip, re.split(separators, paths)))
+            found = [self._holding_word(feature, piece) for piece in pieces]
+            if found and all(map(len, found)):
+                return self._narrowed(None, found)
         return self._everything[:0]
 
     def _narrowed(self, hits: Array | None, matching: Collection[Array]) -> Array:
@@ -183,6 +225,14 @@ class Finder:
         mask = np.zeros(len(self._everything), bool)
         mask[rows] = True
         return mask
+
+
+def _is_short(column: Column) -> bool:
+    return isinstance(column, SparseColumn) and len(column.rows) <= _FEW_CELLS
+
+
+def _listed(constraint: str | float | list[str | float]) -> list[str | float]:
+    return constraint if isinstance(constraint, list) else [constraint]
 
 
 def _as_text(value: str | float) -> str:

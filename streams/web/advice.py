@@ -53,6 +53,7 @@ class SearchAnswer(Struct):
     suggestions: list[Suggestion] = []
     results: list[Result] = []
     relax: Relaxation | None = None
+    warnings: list[str] = []
 
 
 class Advice(NamedTuple):
@@ -71,6 +72,7 @@ def advise(catalogue: Searchable, policy: Policy, request: SearchRequest) -> Adv
         findings = finder.examine(request.filters, hits)
         answer = SearchAnswer("execute", len(findings.rows), findings.expected())
         answer.relax = None if answer.count else finder.relax(request.filters, hits)
+        answer.warnings = finder.warnings(request.filters)
         accepted = accepted and finder.spelling_of(accepted)
 
     sizes = answer.count, answer.expected

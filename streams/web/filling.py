@@ -1,11 +1,12 @@
 """Fills a request's slate: the learner's own, its other candidates, then all that qualifies."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from models.arrays import Array, Record
+from models.ontology.categories import CATEGORIES
 from models.recommend.model import Model
 from models.recommend.preview import Preview
 from models.recommend.ranking import rank, within_reach
@@ -26,6 +27,7 @@ class Scope(NamedTuple):
 
     catalogue: Searchable
     rows: Array | None  # in rising order, or None for all
+    warnings: Sequence[str] = ()
 
     def among(self, ranked: Iterable[Recommended]) -> Iterable[Recommended]:
         if (rows := self.rows) is None:
@@ -41,9 +43,11 @@ class Scope(NamedTuple):
 async def scope_of(stock: Stock, request: RecommendRequest) -> Scope:
     if not (request.filters or request.category):
         return Scope(stock.latest_index(), None)
-    filters = request.filters | ({"categories": request.category} if request.category else {})
-    index = await stock.index(filters)
-    return Scope(index, index.finder.find(filters))
+    category = {CATEGORIES: request.category} if request.category else {}
+    index = await stock.index([*request.filters, *category])
+    finder = index.finder
+    rows = finder.find(request.filters, finder.find(category) if category else None)
+    return Scope(index, rows, finder.warnings(category) + finder.warnings(request.filters))
 
 
 class Decision(NamedTuple):
@@ -113,7 +117,7 @@ class Filling:
         return self._scope.among(Recommended(item_id, 0) for item_id in item_ids)
 
     def _the_rest(self) -> Iterator[Recommended]:
-        model, (index, rows), listed = self._model, self._scope, self._has_catalogue
+        model, (index, rows, _), listed = self._model, self._scope, self._has_catalogue
         state = None if self._decision.by_baseline else self._decision.state
         keys = index.keys if listed else model.arrays()["items"]["key"]
         size = len(keys if rows is None else rows)

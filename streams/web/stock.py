@@ -9,7 +9,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from streams.features import Features
-from streams.items import Blocking, Deletion, Item, Variants, decode_item, parse_record
+from streams.items import Blocking, Item, Malformed, Variants, decode_item, parse_record
 from streams.searchable import Searchable
 from streams.settings import Site
 from streams.store.reading import changes
@@ -79,22 +79,23 @@ class Stock:
         """Take in records of the topic, or those that this process has just sent to it."""
         shelved, blocks, changed = dict[int, bytes](), list[str](), False
         for key, value in records:
-            match parse_record(key, value):
-                case Item(item_id) as item:
-                    changed |= self._list(item)
-                    shelved[self._features.rows[item_id]] = value or b""
-                case Deletion(item_id) if self._is_listed(item_id):
-                    self._list(Item(item_id, in_stock=False))
-                    row, changed = self._features.rows[item_id], True
-                    self._listed[row], shelved[row] = False, b""
-                case Deletion(item_id) if not self.has_had_items():
-                    self._deleted.add(item_id)
-                case Blocking(item_id, blocked):
-                    (self._blocked.add if blocked else self._blocked.discard)(item_id)
-                    blocks.append(item_id)
-                case _:
-                    continue
+            record = parse_record(key, value)
+            if isinstance(record, Malformed):
+                continue
+            item_id = record.item_id
             self._at_hand.pop(item_id, None)
+            if isinstance(record, Item):
+                changed |= self._list(record)
+                shelved[self._features.rows[item_id]] = value or b""
+            elif isinstance(record, Blocking):
+                (self._blocked.add if record.blocked else self._blocked.discard)(item_id)
+                blocks.append(item_id)
+            elif self._is_listed(item_id):
+                self._list(Item(item_id, in_stock=False))
+                row, changed = self._features.rows[item_id], True
+                self._listed[row], shelved[row] = False, b""
+            elif not self.has_had_items():
+                self._deleted.add(item_id)
         self._shelf.put(shelved)
         for item in filter(None, map(self.item, blocks)):
             changed |= self._list(item)
@@ -142,8 +143,10 @@ class Stock:
 
     def _list(self, item: Item) -> bool:
         changed = self._features.put(item, offered=self._may_offer(item))
-        row = self._features.rows[item.item_id]
-        self._listed[row : row + 1] = b"\1"
+        if (row := self._features.rows[item.item_id]) < len(self._listed):
+            self._listed[row] = True
+        else:
+            self._listed.append(True)
         self._variants.put(item)
         return changed
 

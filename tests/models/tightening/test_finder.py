@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import InputError
+from models.tightening import postings
+from models.tightening.facets import SparseColumn
 from models.tightening.finder import Between, Finder, Relaxation
 
 ITEMS = 1500
@@ -122,3 +124,71 @@ def test_columns_with_many_values_can_be_filtered_by_and_categories_stay_a_featu
     assert finder.features == ["categories"]
     assert finder.examine({"categories": "kind 7"}).rows.tolist() == [14, 15]
     assert finder.examine({"tags": ["KIND 7", "batch 3", "none"]}).rows.tolist() == [3, 14, 15]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted", "rows"),
+    [
+        (["Kitchen>Cups", "kitchen > cups", "Kitchen>Pans"], "Kitchen>Cups", [0, 1]),
+        (["Kitchen>Cups", "Kitchen>Cups>Tall", "Cups"], " KITCHEN  >cups ", [0, 1]),
+        (["Kitchen>Cups", "Kitchen>Pans", "Garden"], "kitchen", [0, 1]),
+        (["Kitchen>Cups|Sale", "Kitchen>Cups", "Sale"], "Kitchen>Cups|Sale", [0]),
+        (["Food, Drink", "Food", "Toys"], "Food, Drink", [0]),
+        (["Food, Drink", "Food", "Toys"], "Food", [0, 1]),
+        (["Food, Drink>Tea", "Food, Drink>Jam", "Toys"], "food, drink>tea", [0]),
+        (["Bed; Bath>Towels", "Bed; Bath>Sheets"], "Bed; Bath>Towels", [0]),
+        ([f"{it} inch" for it in range(20)] + ["Sale"], "7 inch", [7]),
+        ([f"{it}" for it in range(20)] + ["Sale"], "Sale", [20]),
+        ([f"{it}" for it in range(20)], 7, [7]),
+        (["Kitchen>Cups"], "Cups", []),
+        (["Kitchen>Cups"], " > ", []),
+    ],
+)
+def test_a_category_is_found_by_the_catalogues_own_spelling(cells, wanted, rows):
+    finder, filters = Finder(len(cells), {"categories": cells}), {"Categories": wanted}
+
+    assert finder.find(filters).tolist() == rows
+    assert len(finder.warnings(filters)) == (not rows)
+
+
+def sparse(column):
+    rows = [row for row, cell in enumerate(column) if cell]
+    return SparseColumn(rows, [column[row] for row in rows])
+
+
+words = st.sampled_from(["", "", "n/a", "x", "y", "x|y", "z|y"])
+weights = st.sampled_from(["", "", "1 kg", "2 kg", "2000 g"])
+
+
+@given(st.lists(st.tuples(words, weights, words), min_size=1, max_size=40))
+def test_sparse_columns_give_the_answers_of_dense_ones(table):
+    def answers(finder):
+        tried = [{}, {"sku": "x"}, {"tags": "y"}]
+        tried += [{"weight": Between(1.5)}, {"weight": 1}] * ("weight" in finder.features)
+        found = list(map(finder.examine, tried))
+        return (
+            [(it.rows.tolist(), it.tallies.tolist(), it.sizes.tolist()) for it in found],
+            [finder.values_of(row) for row in range(len(table))],
+        )
+
+    columns = dict(zip(["tags", "weight", "sku"], zip(*table, strict=True), strict=True))
+    sparse_columns = {name: sparse(it) for name, it in columns.items()}
+
+    assert answers(Finder(len(table), sparse_columns)) == answers(Finder(len(table), columns))
+
+
+def test_beyond_the_limit_the_rarest_columns_can_only_be_filtered_by(monkeypatch):
+    monkeypatch.setattr(postings, "MAX_FEATURES", 2)
+    columns = {"rare": ["", "x", "x"], "usual": ["x", "x", "y"], "categories": ["", "", "A"]}
+
+    finder = Finder(3, {name: sparse(it) for name, it in columns.items()})
+
+    assert finder.features == ["usual", "categories"]
+    assert not finder.unready(["rare"])
+    assert finder.find({"rare": "X"}).tolist() == [1, 2]
+
+
+def test_an_error_names_only_some_of_very_many_features():
+    finder = Finder(1, {f"name {it}": ["x"] for it in range(60)})
+    with pytest.raises(InputError, match=r"name 49 and 10 more\.$"):
+        finder.find({"size": "L"})

@@ -68,6 +68,31 @@ def test_no_results_name_a_constraint_to_drop(web):
     assert (answer["count"], answer["relax"]) == (0, {"drop": "price", "count": 80})
 
 
+def test_a_category_is_found_however_it_is_spaced_and_an_unknown_one_is_named(web):
+    known = search(web, None, filters={"categories": "cycling>PUMP"})
+    partly = search(web, None, filters={"categories": ["Cycling  >Pump", "Pump"]})
+
+    assert (known["count"], known["warnings"]) == (20, [])
+    assert partly["count"] == 20
+    assert ["category 'Pump'" in it for it in partly["warnings"]] == [True]
+
+
+@pytest.mark.parametrize(
+    ("item", "hint"),
+    [
+        ({"item_id": "!blocked:pump-gale-1"}, "may not start with `!blocked:`"),
+        ({"attributes": dict.fromkeys(map(str, range(1001)), "x")}, "'wide' has 1,001 attributes"),
+        ({"categories": "|".join(["a>b"] * 126)}, "'wide' has 252 categories"),
+    ],
+)
+def test_an_item_that_would_harm_searches_is_refused_with_its_whole_request(web, item, hint):
+    response = web.post("/v1/items", json=[{"item_id": "fine"}, {"item_id": "wide"} | item])
+
+    assert (response.status_code, hint in response.json()["error"]) == (400, True)
+    assert web.get("/v1/items/fine").status_code == 404
+    assert search(web, None, items=["pump-gale-1"])["results"]
+
+
 @pytest.mark.parametrize(
     ("count", "expected", "action"),
     [(500, 30, "suggest"), (500, 500, "execute"), (30, 3, "execute")],

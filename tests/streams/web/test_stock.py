@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from streams.items import Item, block_key, decode_item
 from streams.store.parcels import encode
+from streams.web.filling import scope_of
+from streams.web.offers import RecommendRequest
 from streams.web.stock import Stock
 
 IDS = ["a", "b", "c", "sku"]
@@ -75,3 +77,22 @@ def test_a_column_that_is_no_feature_is_made_ready_away_from_the_requests():
 
     assert not index.finder.unready(["EAN"])
     assert found_in(index, EAN=["e1400", "e0", "none"]) == ["0", "1", "2800", "2801"]
+
+
+def scope_in(categories, **request):
+    stock = Stock(None)
+    stock.note(record_of(Item(name, categories=it)) for name, it in categories.items())
+    indexed(stock)
+    scope = asyncio.run(scope_of(stock, RecommendRequest(**request)))
+    return [scope.catalogue.item_ids[row] for row in scope.rows], scope.warnings
+
+
+def test_a_slates_category_holds_beside_its_filters_and_an_unknown_one_is_named():
+    shop = {"mug": "Kitchen>Cups", "cup": "Kitchen>Cups|Sale", "pan": "Kitchen>Pans|Sale"}
+
+    assert scope_in(shop, category="Kitchen>Cups") == (["mug", "cup"], [])
+    assert scope_in(shop, category="Kitchen>Cups", filters={"categories": "sale"}) == (["cup"], [])
+    for catalogue in shop, {"mug": ""}, {}:
+        found, [warning] = scope_in(catalogue, category="Garden")
+        assert not found
+        assert "category 'Garden'" in warning
