@@ -21,7 +21,6 @@ from models.errors import ServiceError
 
 _PACKAGES = ["redis-server 8.*", "openjdk 21.*"]
 _JAR_LIST = files(__package__).joinpath("kafka-jars.txt").read_text()
-_JARS = [line.split() for line in _JAR_LIST.splitlines() if not line.startswith("#")]
 
 _console = Console(stderr=True)
 
@@ -33,30 +32,37 @@ class Programs(NamedTuple):
 
 
 def installed() -> Programs:
+    packages = _install_once("packages", " ".join(_PACKAGES), "Redis and Java", _install_packages)
+    return Programs(
+        packages / "bin/redis-server", packages / "lib/jvm/bin/java", kafka_classpath(_JAR_LIST)
+    )
+
+
+def kafka_classpath(jar_list: str) -> str:
+    """Install the jars of a list such as `kafka-jars.txt`."""
+    jars = [line.split() for line in jar_list.splitlines() if not line.startswith("#")]
+    folder = _install_once("kafka", jar_list, "Kafka", partial(_install_jars, jars))
+    return os.pathsep.join(map(str, sorted(folder.rglob("*.jar"))))
+
+
+def _install_once(name: str, contents: str, what: str, install: Callable[[Path], None]) -> Path:
+    """Return the folder, which is another one whenever the list of its contents changes."""
     cache = platformdirs.user_cache_path("trodden", ensure_exists=True)
-    packages = cache / f"packages-{xxh32_hexdigest(' '.join(_PACKAGES).encode())}"
-    jars = cache / f"kafka-{xxh32_hexdigest(_JAR_LIST.encode())}"
+    folder = cache / f"{name}-{xxh32_hexdigest(contents.encode())}"
     with FileLock(cache / "install.lock"):
-        _install_once(packages, "Redis and Java", _install_packages)
-        _install_once(jars, "Kafka", _install_jars)
-    classpath = os.pathsep.join(map(str, sorted(jars.rglob("*.jar"))))
-    return Programs(packages / "bin/redis-server", packages / "lib/jvm/bin/java", classpath)
-
-
-def _install_once(folder: Path, what: str, install: Callable[[Path], None]) -> None:
-    finished = folder / "installed"
-    if finished.exists():
-        return
-    _console.print(f"Downloading {what} into {folder}. This happens once.", markup=False)
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        install(folder)
-    except Exception as error:  # the two downloaders have no common base for theirs
-        raise ServiceError(
-            f"Could not download {what}: {error}\nCheck the network and start again, or set "
-            "TRODDEN_KAFKA and TRODDEN_REDIS to use servers of your own."
-        ) from error
-    finished.touch()
+        if (finished := folder / "installed").exists():
+            return folder
+        _console.print(f"Downloading {what} into {folder}. This happens once.", markup=False)
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            install(folder)
+        except Exception as error:  # the two downloaders have no common base for theirs
+            raise ServiceError(
+                f"Could not download {what}: {error}\nCheck the network and start again, or set "
+                "TRODDEN_KAFKA and TRODDEN_REDIS to use servers of your own."
+            ) from error
+        finished.touch()
+    return folder
 
 
 def _install_packages(folder: Path) -> None:
@@ -69,10 +75,10 @@ def _install_packages(folder: Path) -> None:
     asyncio.run(solve_and_install())
 
 
-def _install_jars(folder: Path) -> None:
+def _install_jars(jars: list[list[str]], folder: Path) -> None:
     with ThreadPoolExecutor(4) as pool:
-        downloads = pool.map(partial(_download_jar, folder), *zip(*_JARS, strict=True))
-        list(track(downloads, "Kafka", total=len(_JARS), console=_console))
+        downloads = pool.map(partial(_download_jar, folder), *zip(*jars, strict=True))
+        list(track(downloads, "Kafka", total=len(jars), console=_console))
 
 
 def _download_jar(folder: Path, sha256: str, coordinates: str) -> None:

@@ -5,14 +5,24 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import aiokafka.client
+from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from models.errors import InputError, ServiceError
 from streams.settings import Site
+from streams.store.outages import UnreachableError
+
+# aiokafka has no setting for this. A broker would otherwise answer a request about a deleted topic
+# by creating it, with the broker's defaults. kafka-python's admin client never asks for that.
+aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+
+# Causes that waiting does not cure. A TLS handshake that is merely cut short is not among them.
+_REFUSED = re.compile(r"Authentication|SaslMechanism|\[SSL: (?!UNEXPECTED_EOF)")
 
 
 def client_options(site: Site) -> dict[str, Any]:
@@ -61,21 +71,40 @@ _CONNECTIONS.setLevel(logging.WARNING)
 _CONNECTIONS.propagate = False
 
 
+class _AdminClient(KafkaAdminClient):  # type: ignore[misc]
+    def __init__(self, site: Site) -> None:
+        options = client_options(site)
+        try:
+            super().__init__(**options, bootstrap_timeout_ms=5000, request_timeout_ms=15_000)
+        except KafkaError:
+            self._closed = False  # or each try in an outage would leak a thread and its sockets
+            self.close()
+            raise
+
+
 def unusable(site: Site, error: Exception | str) -> ServiceError:
-    return ServiceError(f"Cannot use Kafka at {site.kafka}: {error}")
+    """The errors of both client libraries say whether another try may succeed."""
+    kind = UnreachableError if getattr(error, "retriable", False) else ServiceError
+    return kind(f"Cannot use Kafka at {site.kafka}: {error}")
+
+
+def _unanswered(site: Site, causes: list[str]) -> ServiceError:
+    if refusals := list(filter(_REFUSED.search, causes)):
+        return unusable(site, "; ".join(refusals))
+    if any("disconnected" in cause for cause in causes):  # as a proxy does while it has no broker
+        causes = [*causes, "a broker also hangs up when TLS or authentication is set wrongly"]
+    return UnreachableError(*unusable(site, "; ".join(causes)).args)
 
 
 @contextmanager
 def administering(site: Site) -> Iterator[KafkaAdminClient]:
     _CONNECTIONS.addHandler(last_words := _LastWords())
     try:
-        patience = {"bootstrap_timeout_ms": 5000, "request_timeout_ms": 15_000}
-        with closing(KafkaAdminClient(**client_options(site), **patience)) as admin:
+        with closing(_AdminClient(site)) as admin:
             yield admin
+    except KafkaTimeoutError as error:
+        raise _unanswered(site, sorted(last_words.causes) or [str(error)]) from None
     except KafkaError as error:
-        causes = sorted(last_words.causes) if isinstance(error, KafkaTimeoutError) else []
-        if site.access.username and any("disconnected" in cause for cause in causes):
-            causes.append("a broker also hangs up when authentication fails")
-        raise unusable(site, "; ".join(causes) or error) from None
+        raise unusable(site, error) from None
     finally:
         _CONNECTIONS.removeHandler(last_words)

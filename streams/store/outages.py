@@ -1,4 +1,4 @@
-"""Rides out a server that is away for a while."""
+"""Rides out a server that is away for a while, and tells that from one that refuses."""
 
 import asyncio
 import logging
@@ -13,6 +13,10 @@ from models.errors import ServiceError
 OUTAGES = ServiceError, RedisError, KafkaError, OSError
 
 _log = logging.getLogger(__name__)
+
+
+class UnreachableError(ServiceError):
+    """A server does not answer, or is not ready. Unlike a refusal, waiting may cure that."""
 
 
 async def pause_after(error: Exception) -> None:

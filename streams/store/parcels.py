@@ -13,13 +13,12 @@ from aiokafka.errors import KafkaError
 from streams.events import Happening
 from streams.settings import Site
 from streams.store.access import client_options, unusable
+from streams.store.provisioning import BATCH_BYTES
 from streams.store.topics import Lane, Topic, home_partition
 
 # A record on its way out: key, value and headers.
 Outgoing: TypeAlias = tuple[bytes | None, bytes | None, tuple[tuple[str, bytes], ...]]
 Parcels: TypeAlias = Mapping[Lane, list[Outgoing]]
-
-_BATCH_BYTES = 512 * 1024  # well below what a broker takes by default
 
 encode = msgspec.json.Encoder().encode
 
@@ -87,7 +86,7 @@ class Sender:
 
 
 async def _started(site: Site) -> AIOKafkaProducer:
-    options = {"enable_idempotence": True, "max_batch_size": _BATCH_BYTES}
+    options = {"enable_idempotence": True, "max_batch_size": BATCH_BYTES}
     producer = AIOKafkaProducer(**client_options(site), **options)
     try:
         await producer.start()

@@ -1,21 +1,18 @@
-"""Names and creates a site's Kafka topics, and says which partition is a visitor's home."""
+"""Names and specifies a site's Kafka topics, and says which partition is a visitor's home."""
 
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
-from models.errors import ServiceError
 from streams.events import Source, milliseconds_now
 from streams.settings import Site
 from streams.store.access import administering
+from streams.store.provisioning import UNLIMITED_RETENTION, TopicSpec, TopicState, provision
 
 PARTITIONS = 8  # part of the stored format: it decides where each visitor lives
 
@@ -39,22 +36,24 @@ class Topic(StrEnum):
 INPUTS = Topic.CATALOG, Topic.EVENTS, Topic.REPLAY  # in the order that workers attend to them
 SOURCES: dict[Topic, Source] = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
 
+_LOG = {"cleanup.policy": "delete"}  # compaction would keep only one record of each key
+_TABLE = {"cleanup.policy": "compact"}
 # The broker's own time is the arrival time of a live event, and keeps retention from deleting
 # history that a producer stamped with the time when it happened.
 _STAMPED = {"message.timestamp.type": "LogAppendTime"}
 # A quiet site needs its old search sessions for as long as it has few new ones.
 _BY_SIZE = {"retention.ms": "-1", "retention.bytes": str(256 << 20), "segment.bytes": str(64 << 20)}
-_LAYOUT = {
-    Topic.EVENTS: (PARTITIONS, _STAMPED),
-    Topic.REPLAY: (PARTITIONS, _STAMPED),
-    Topic.CATALOG: (1, {"cleanup.policy": "compact"}),
-    Topic.RECOMMENDATIONS: (PARTITIONS, {}),
-    Topic.DEAD_LETTERS: (1, {}),
-    Topic.SEARCHES: (2, _BY_SIZE),
-    Topic.POLICIES: (1, {"cleanup.policy": "compact"}),
-    Topic.ERASURES: (1, {"cleanup.policy": "compact"}),
-    Topic.ALARMS: (1, {"cleanup.policy": "compact"}),
-    Topic.SNAPSHOTS: (1, {"retention.ms": "-1", "retention.bytes": "-1", "segment.ms": "3600000"}),
+_SPECS = {
+    Topic.EVENTS: TopicSpec(PARTITIONS, _LOG | _STAMPED),
+    Topic.REPLAY: TopicSpec(PARTITIONS, _LOG | _STAMPED),
+    Topic.CATALOG: TopicSpec(1, _TABLE),
+    Topic.RECOMMENDATIONS: TopicSpec(PARTITIONS, _LOG),
+    Topic.DEAD_LETTERS: TopicSpec(1, _LOG),
+    Topic.SEARCHES: TopicSpec(2, _LOG, defaults=_BY_SIZE),
+    Topic.POLICIES: TopicSpec(1, _TABLE),
+    Topic.ERASURES: TopicSpec(1, _TABLE),
+    Topic.ALARMS: TopicSpec(1, _TABLE),
+    Topic.SNAPSHOTS: TopicSpec(1, _LOG | UNLIMITED_RETENTION, defaults={"segment.ms": "3600000"}),
 }
 
 
@@ -73,7 +72,7 @@ LOAD_PACE = 1000  # records of the catalogue a second, which make a load
 
 
 def lanes_of(*topics: Topic) -> list[Lane]:
-    return [Lane(topic, number) for topic in topics for number in range(_LAYOUT[topic][0])]
+    return [Lane(topic, number) for topic in topics for number in range(_SPECS[topic].partitions)]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -97,50 +96,31 @@ class Survey(NamedTuple):
 
 
 def ensure_topics(site: Site) -> dict[Topic, str]:
-    """Create the topics that are missing. Return each one's id, which changes if it is remade."""
+    """Create, repair or refuse each topic. Return each one's id, which changes if it is remade."""
     with administering(site) as admin:
-        return _ensure(admin, site)[0]
+        return _ids(_provisioned(admin, site))
 
 
 def survey(site: Site) -> Survey:
-    """This too creates the topics that are missing."""
+    """This too creates, repairs or refuses each topic."""
     now = milliseconds_now()
     with administering(site) as admin:
-        topic_ids, sizes = _ensure(admin, site)
-        lanes = [Lane(topic, number) for topic in INPUTS for number in range(sizes[topic])]
+        states = _provisioned(admin, site)
+        lanes = [Lane(it, number) for it in INPUTS for number in range(states[it].partitions)]
         starts, ends = (
             _offsets(admin, site, lanes, which, IsolationLevel.READ_COMMITTED)
             for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
-    return Survey(now, topic_ids, starts, ends)
+    return Survey(now, _ids(states), starts, ends)
 
 
-def _ensure(admin: KafkaAdminClient, site: Site) -> tuple[dict[Topic, str], dict[Topic, int]]:
-    present = admin.list_topics()
-    for topic in Topic:
-        if topic.of(site) not in present:
-            _create(admin, topic.of(site), *_LAYOUT[topic])
-    for _ in range(100):  # a broker may not know yet of a topic that another role has just made
-        found = {it["name"]: it for it in admin.describe_topics([it.of(site) for it in Topic])}
-        sizes = {topic: len(found[topic.of(site)]["partitions"]) for topic in Topic}
-        if all(sizes.values()):
-            break
-        time.sleep(0.1)
-    for topic, (needed, _) in _LAYOUT.items():
-        if sizes[topic] < needed:
-            raise ServiceError(f"The topic {topic.of(site)} needs {needed} partitions. Add some.")
-    return {topic: str(found[topic.of(site)]["topic_id"]) for topic in Topic}, sizes
+def _provisioned(admin: KafkaAdminClient, site: Site) -> dict[Topic, TopicState]:
+    states = provision(admin, {topic.of(site): spec for topic, spec in _SPECS.items()})
+    return {topic: states[topic.of(site)] for topic in Topic}
 
 
-def _create(admin: KafkaAdminClient, name: str, partitions: int, configs: dict[str, str]) -> None:
-    replicas = min(3, len(admin.describe_cluster()["brokers"]))
-    layout = {
-        "num_partitions": partitions,
-        "replication_factor": replicas,
-        "configs": configs | {"min.insync.replicas": str(max(1, replicas - 1))},
-    }
-    with suppress(TopicAlreadyExistsError):  # another role got there first
-        admin.create_topics({name: layout}, wait_for_metadata=True)
+def _ids(states: dict[Topic, TopicState]) -> dict[Topic, str]:
+    return {topic: state.topic_id for topic, state in states.items()}
 
 
 def end_offsets(site: Site, lanes: Iterable[Lane]) -> dict[Lane, int]:

@@ -1,8 +1,21 @@
 import asyncio
+import threading
 
-from streams.store.outages import pause_after
+import pytest
+
+from streams.local.ports import free_ports
+from streams.settings import Site
+from streams.store.outages import UnreachableError, pause_after
+from streams.store.topics import ensure_topics
 
 
 def test_an_error_without_a_message_is_named_by_its_type(caplog):
     asyncio.run(pause_after(TimeoutError()))
     assert caplog.messages == ["TimeoutError(). Trying again in a second."]
+
+
+def test_a_try_at_a_kafka_that_is_away_leaves_no_thread_behind():
+    [closed], before = free_ports([0]), set(threading.enumerate())
+    with pytest.raises(UnreachableError, match="ECONNREFUSED"):
+        ensure_topics(Site("away", f"127.0.0.1:{closed}", ""))
+    assert set(threading.enumerate()) <= before
