@@ -1,6 +1,8 @@
 """The connection to Redis, and the names of a site's keys in it."""
 
 import logging
+import ssl
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
@@ -12,15 +14,22 @@ import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from models.errors import ServiceError
 from models.formats import check_format
 from streams.settings import Site
+from streams.store.failover import ReplicaError, primary_connection_class
+from streams.store.outages import UnreachableError
 from streams.store.topics import Lane, Topic
 
 FORMAT = 1
 SCAN_PAGE = 1000  # keys
+
+_FSYNC_WAIT = 3000  # milliseconds, after which Redis is asked whether it syncs at all
+_FSYNC_RECHECK = 60  # seconds for which its answer is believed
 
 Command: TypeAlias = tuple[object, ...]
 
@@ -39,6 +48,7 @@ class Database:
         self.site = site
         self.redis: Any = redis  # its annotations cannot tell bytes from text
         self._warned = False
+        self._fsyncs, self._recheck_at = True, 0.0
 
     def key(self, *parts: object) -> str:
         return ":".join(map(str, (self.site.name, *parts)))
@@ -82,9 +92,16 @@ class Database:
     async def run_id(self) -> str:
         """It changes when Redis restarts or fails over, which is when it may lose writes."""
         about = await self.redis.info()
+        if about["role"] != "master":  # an idle role has no write by which to find that out
+            await primary_connection_class(self.site.redis).close_all()
+            raise ReplicaError
         if about.get("maxmemory") and about.get("maxmemory_policy") != "noeviction":
             raise ServiceError("Redis would evict visitors. Set maxmemory-policy to noeviction.")
         return str(about["run_id"])
+
+    async def check_writable(self) -> None:
+        """Raise if Redis refuses writes: as a replica does, or one whose memory or disk is full."""
+        await self.redis.setnx(self.key("format"), FORMAT)
 
     async def is_full(self) -> bool:
         about = await self.redis.info("memory")
@@ -100,17 +117,41 @@ class Database:
         return bool(await self.redis.eval(*self._even_if_full(commands, warrant)))
 
     async def reach_disk(self, warrant: str = "") -> bool:
-        """Wait until every write so far is in the append-only file. Say if the warrant holds."""
-        # WAITAOF covers what its own connection wrote, and so all that came before that.
-        pipeline = self.redis.pipeline(transaction=False)
-        pipeline.eval(*self._even_if_full([("SET", self.key("format"), FORMAT)], warrant))
-        wrote, waited = await pipeline.waitaof(1, 0, 0).execute(raise_on_error=False)
-        if isinstance(wrote, RedisError):
-            raise wrote
-        if isinstance(waited, ResponseError) and not self._warned:
+        """Wait until every write so far is in the append-only file. Say if the warrant holds.
+
+        A Redis that never syncs that file is not waited for.
+        """
+        if time.monotonic() > self._recheck_at:
+            await self._check_fsync(if_unknown=True)
+        while True:
+            # WAITAOF covers what its own connection wrote, and so all that came before that.
+            pipeline = self.redis.pipeline(transaction=False)
+            pipeline.eval(*self._even_if_full([("SET", self.key("format"), FORMAT)], warrant))
+            pipeline.waitaof(awaited := int(self._fsyncs), 0, _FSYNC_WAIT)
+            wrote, synced = await pipeline.execute(raise_on_error=False)
+            if isinstance(wrote, RedisError):
+                raise wrote
+            if isinstance(synced, ResponseError):
+                self._warn(f"Run 7.2 or later with appendonly yes: {synced}")
+            elif synced[0] < awaited:
+                await self._check_fsync(if_unknown=False)
+                continue
+            return bool(wrote)
+
+    async def _check_fsync(self, *, if_unknown: bool) -> None:
+        try:
+            policy = (await self.redis.config_get("appendfsync")).get("appendfsync")
+        except ResponseError:  # hosted ones often forbid CONFIG
+            policy = None
+        self._fsyncs = policy != "no" if policy else if_unknown
+        self._recheck_at = time.monotonic() + _FSYNC_RECHECK
+        if not self._fsyncs:
+            self._warn("It does not sync its append-only file. Set appendfsync to always.")
+
+    def _warn(self, advice: str) -> None:
+        if not self._warned:
             self._warned = True
-            _log.warning("Redis may lose commits. Run 7.2 or later with appendonly yes: %s", waited)
-        return bool(wrote)
+            _log.warning("Redis may lose commits. %s", advice)
 
     def _even_if_full(self, commands: Iterable[Command], warrant: str) -> Command:
         words = msgspec.json.encode([list(map(str, command)) for command in commands])
@@ -136,6 +177,7 @@ async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database
     try:
         redis = Redis.from_url(
             site.redis,
+            connection_class=primary_connection_class(site.redis),
             single_connection_client=line,
             retry=Retry(NoBackoff(), 1 if line else 0),
             socket_timeout=None if line else 10,
@@ -149,4 +191,16 @@ async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database
             check_format("Redis", int(await redis.get(database.key("format")) or FORMAT), FORMAT)
             yield database
     except RedisError as error:
-        raise ServiceError(f"Cannot use Redis at {without_password(site.redis)}: {error}") from None
+        kind = UnreachableError if _is_transient(error, site.redis) else ServiceError
+        raise kind(f"Cannot use Redis at {without_password(site.redis)}: {error}") from None
+
+
+def _is_transient(error: RedisError, url: str) -> bool:
+    """redis-py counts a wrong password or certificate among its connection errors."""
+    match error.__cause__:
+        case ssl.SSLError() as cause:
+            return isinstance(cause, ssl.SSLEOFError)
+        case FileNotFoundError():  # a socket comes with its server, but a certificate does not
+            return url.startswith("unix:")
+    is_refusal = isinstance(error, AuthenticationError)
+    return isinstance(error, RedisConnectionError | RedisTimeoutError) and not is_refusal

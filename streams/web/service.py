@@ -40,9 +40,9 @@ class Service:
         return {"": None} | dict(zip(known, states or (), strict=False))
 
     async def check(self) -> None:
-        """Raise unless both servers answer."""
+        """Raise unless Redis takes writes and Kafka answers."""
         async with asyncio.timeout(PATIENCE):
-            await self.database.redis.ping()
+            await self.database.check_writable()
             if not await self.sender.reaches_kafka():
                 raise ServiceError("Kafka does not answer.")
 
