@@ -2,7 +2,7 @@
 
 Faust spends more on each event than learning from it takes, and commits offsets whether or not
 the agent succeeded. So here one fetch is one event, and the offsets that count are in Redis.
-This is the only module that relies on the internals of Faust and aiokafka.
+This is the only module that relies on the internals of Faust and of aiokafka's consumer.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from faust.types import TP
 
 from models.errors import ServiceError
 from streams.settings import Site
-from streams.store.access import client_options
+from streams.store.access import client_options, unusable
 from streams.store.topics import INPUTS, Lane
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
@@ -210,6 +210,7 @@ def _new_app(tap: Tap, scratch: str) -> _App:
         topic_disable_leader=True,
         web_enabled=False,
         datadir=scratch,
+        env={},  # or BROKER_URL, APP_VERSION and dozens of other variables would override these
         loop=asyncio.get_running_loop(),
     )
     app.tap = tap
@@ -238,4 +239,6 @@ async def run_agent(tap: Tap, agent: Callable[[AsyncIterator[Fetch]], Awaitable[
             await app.stop()
     if ended.done():
         ended.result()
+    if isinstance(app.crash_reason, KafkaError):
+        raise unusable(tap.site, app.crash_reason)
     raise ServiceError(f"Faust failed: {app.crash_reason!r}")

@@ -1,27 +1,38 @@
 """The commands that run one role each."""
 
 import gc
+import os
+import re
 import signal
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from streams.cli.waiting import result_of
 from streams.local.home import find_site
 from streams.local.ports import LOOPBACK, listen
-from streams.settings import read_settings
+from streams.settings import Site, read_settings
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP API.")]
+
+# What Faust, uvicorn, Litestar and Prometheus's client read, some of it as they are imported.
+# Hosts set such variables for other programs.
+_LIBRARY_VARIABLES = re.compile(
+    r"(F|FAUST|LITESTAR)_.*|NO_CYTHON|DEVLOG|TYPEXPR_DEBUG|DJANGO_SETTINGS_MODULE"
+    r"|WEB_CONCURRENCY|(?i:PROMETHEUS_MULTIPROC_DIR)"
+)
 
 
 def worker() -> None:
     """One role: learn from the topics and publish slates."""
+    _drop_library_variables()
     from streams.agents.worker import run_worker
     from streams.learning import read_learning
 
-    _run_role(run_worker(find_site(read_settings()), read_learning()))
+    site, learning = find_site(read_settings()), read_learning()
+    _run_role(site, lambda: run_worker(site, learning))
 
 
 def serve(
@@ -30,6 +41,7 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", hidden=True)] = False,
 ) -> None:
     """One role: serve the HTTP API, the dashboard and metrics."""
+    _drop_library_variables()
     from streams.keys import read_keys
     from streams.learning import read_learning
     from streams.limits import read_limits
@@ -38,17 +50,24 @@ def serve(
     from streams.web.server import run_web
 
     site, gate = find_site(read_settings()), Gate(read_keys(), read_limits())
-    with listen(host, port) as listener:
-        exploration = read_qtp_settings().exploration
-        _run_role(run_web(site, listener, gate, read_learning(), exploration, demo=demo))
+    learning, exploration = read_learning(), read_qtp_settings().exploration
+    listen(host, port).close()  # a taken port is reported at once
+
+    async def role() -> None:
+        with listen(host, port) as listener:  # only now, or callers would hang while it waits
+            await run_web(site, listener, gate, learning, exploration, demo=demo)
+
+    _run_role(site, role)
 
 
 def jobs() -> None:
     """One role: snapshots, tightening refits, history and alarms."""
+    _drop_library_variables()
     from streams.jobs.role import run_jobs
     from streams.qtp_settings import read_qtp_settings
 
-    _run_role(run_jobs(find_site(read_settings()), read_qtp_settings()))
+    site, settings = find_site(read_settings()), read_qtp_settings()
+    _run_role(site, lambda: run_jobs(site, settings))
 
 
 def visitors(url: str) -> None:
@@ -66,13 +85,20 @@ def compile_kernels() -> None:
     warm_up()
 
 
-def _run_role(role: Coroutine[Any, Any, None]) -> None:
+def _drop_library_variables() -> None:
+    for name in list(filter(_LIBRARY_VARIABLES.fullmatch, os.environ)):
+        del os.environ[name]
+
+
+def _run_role(site: Site, role: Callable[[], Awaitable[None]]) -> None:
     import asyncio
 
     import uvloop
 
+    from streams.store.startup import run_when_reachable
+
     async def until_signalled() -> None:
-        task = asyncio.ensure_future(role)
+        task = asyncio.ensure_future(run_when_reachable(site, role))
         for stop in signal.SIGINT, signal.SIGTERM:
             asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
         with suppress(asyncio.CancelledError):

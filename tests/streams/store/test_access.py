@@ -14,6 +14,7 @@ from streams.local.children import Child, Children
 from streams.local.ports import free_ports, is_open
 from streams.local.programs import installed
 from streams.settings import Access, Site
+from streams.store.outages import UnreachableError
 from streams.store.topics import Topic, ensure_topics
 from tests.streams.running import (
     TRODDEN,
@@ -23,6 +24,7 @@ from tests.streams.running import (
     eventually,
     trodden,
     values,
+    with_database,
 )
 
 PASSWORD = "s3cret-word"
@@ -116,3 +118,19 @@ def test_a_refusal_names_its_cause_and_no_password(guarded, change, cause):
     with pytest.raises(ServiceError, match=cause) as refusal:
         ensure_topics(site)
     assert site.access.password not in str(refusal.value)
+    assert not isinstance(refusal.value, UnreachableError)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        (PASSWORD, "wr0ng", "password"),
+        ("ssl_ca_certs", "client_name", "certificate"),
+        ("cert.pem", "gone.pem", "No such file"),
+    ],
+)
+def test_a_refusal_by_redis_is_no_outage(guarded, right, wrong, cause):
+    site = replace(guarded[0], redis=guarded[0].redis.replace(right, wrong))
+    with pytest.raises(ServiceError, match=cause) as refusal:
+        with_database(site, lambda database: database.counts())
+    assert not isinstance(refusal.value, UnreachableError)

@@ -1,0 +1,37 @@
+"""Starts a role once both servers are there, however long that takes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from aiokafka.errors import KafkaConnectionError, NodeNotReadyError, RequestTimedOutError
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
+
+from streams.settings import Site
+from streams.store.database import connected
+from streams.store.outages import UnreachableError, pause_after
+from streams.store.topics import ensure_topics
+
+# A server may also go while the role loads, and then a client's own error comes through.
+_AWAY = (
+    *(UnreachableError, RedisConnectionError, RedisTimeoutError),
+    *(KafkaConnectionError, NodeNotReadyError, RequestTimedOutError),
+)
+
+_log = logging.getLogger(__name__)
+
+
+async def run_when_reachable(site: Site, role: Callable[[], Awaitable[None]]) -> None:
+    """A refusal, as of a password or a topic, is raised: waiting would only hide it."""
+    waited = False
+    while True:
+        try:
+            async with connected(site):
+                await asyncio.to_thread(ensure_topics, site)
+            if waited:
+                _log.warning("Kafka and Redis answer. Starting.")
+            return await role()
+        except* _AWAY as errors:
+            waited = True
+            await pause_after(errors.exceptions[0])
