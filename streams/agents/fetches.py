@@ -86,6 +86,13 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._fetch_max_wait_ms = 100  # a long poll of idle lanes holds up the busy ones
         return consumer
 
+    @faust.Service.task
+    async def _raise_group_errors(self) -> None:
+        """aiokafka stops at one, such as a missing ACL, until it is asked. Faust never asks."""
+        while not self.should_stop:
+            self._ensure_consumer()._coordinator.check_errors()
+            await self.sleep(1)
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         return {}
 

@@ -65,10 +65,10 @@ class OldKafka:
         return replace(site, kafka=f"127.0.0.1:{self._ports['sasl']}", access=login)
 
 
-def allow(admin, site, operations):
+def allow(admin, site, operations, on_group=("READ",)):
     topics = ResourcePattern(ResourceType.TOPIC, f"{site.name}.", Pattern.PREFIXED)
     group = ResourcePattern(ResourceType.GROUP, f"{site.name}.workers", Pattern.LITERAL)
-    grants = [*((name, topics) for name in operations), ("READ", group)]
+    grants = [*((name, topics) for name in operations), *((name, group) for name in on_group)]
     acls = [
         ACL("User:trodden", "*", ACLOperation[name], ACLPermissionType.ALLOW, resource)
         for name, resource in grants

@@ -107,12 +107,16 @@ def test_the_service_runs_with_the_manuals_acls_amid_other_programs_variables(
     backup = trodden("backup", tmp_path / "backup", **settings)
     assert backup.returncode == 0, backup.stderr
     delete_before(user, SNAPSHOTS, 0)
-    assert "again" not in log.read_text()
+    assert "Authorization" not in log.read_text()
 
     # While the roles run, a topic is made anew and another is set wrongly.
+    def is_remade():
+        with suppress(ServiceError):  # while it is being deleted
+            return survey(site).topic_ids != before
+
     before = survey(site).topic_ids
     admin.delete_topics([Topic.EVENTS.of(site)])
-    eventually(lambda: survey(site).topic_ids != before)
+    eventually(is_remade)
     produce(site, Topic.EVENTS, [event("v", "b"), event("w", "b")])
     change = ConfigResource("topic", Topic.CATALOG.of(site), {"cleanup.policy": "delete"})
     admin.alter_configs([change])
@@ -179,6 +183,14 @@ def test_a_role_refuses_a_catalogue_of_several_partitions(admin, site):
     done = trodden("jobs", **site.environment())
     assert done.returncode == 1
     assert f"{site.name}.catalog has 8 partitions and must have 1" in done.stderr
+
+
+def test_a_worker_that_may_not_join_its_group_says_so(kafka, admin, site):
+    allow(admin, site, ALWAYS, on_group=[])
+    ensure_topics(site)
+    done = trodden("worker", **kafka.as_user(site).environment())
+    assert done.returncode == 1
+    assert f"GroupAuthorizationFailedError: {site.name}.workers" in done.stderr.splitlines()[-1]
 
 
 def test_what_is_not_permitted_is_refused_by_name(kafka, admin, site):
