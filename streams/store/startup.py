@@ -14,24 +14,23 @@ from streams.store.outages import UnreachableError, pause_after
 from streams.store.topics import ensure_topics
 
 # A server may also go while the role loads, and then a client's own error comes through.
-_AWAY = (
-    *(UnreachableError, RedisConnectionError, RedisTimeoutError),
-    *(KafkaConnectionError, NodeNotReadyError, RequestTimedOutError),
-)
+_REDIS_AWAY = RedisConnectionError, RedisTimeoutError
+_KAFKA_AWAY = KafkaConnectionError, NodeNotReadyError, RequestTimedOutError
+_AWAY = UnreachableError, *_REDIS_AWAY, *_KAFKA_AWAY
 
 _log = logging.getLogger(__name__)
 
 
 async def run_when_reachable(site: Site, role: Callable[[], Awaitable[None]]) -> None:
     """A refusal, as of a password or a topic, is raised: waiting would only hide it."""
-    waited = False
+    outage: Exception | None = None
     while True:
         try:
             async with connected(site):
                 await asyncio.to_thread(ensure_topics, site)
-            if waited:
+            if outage:
                 _log.warning("Kafka and Redis answer. Starting.")
             return await role()
         except* _AWAY as errors:
-            waited = True
-            await pause_after(errors.exceptions[0])
+            outage = errors.exceptions[0]
+        await pause_after(outage)

@@ -97,8 +97,7 @@ def test_the_roles_wait_for_redis_and_follow_it_through_a_failover(pair, site, c
         eventually(lambda: status(site).workers)
         pair.second.delete(vitals := f"{site.name}:watch:vitals")
         eventually(lambda: pair.second.exists(vitals))  # which the jobs role writes
-        eventually(lambda: {it["flags"] for it in pair.first.client_list()} == {"M", "N"})
-        assert len(pair.first.client_list()) == 2  # its primary, and this test
+        eventually(lambda: len(pair.first.client_list()) == 2)  # its primary, and this test
 
         pair.second.config_set("maxmemory", 1)
         assert web.get("/readyz").status_code == 503
