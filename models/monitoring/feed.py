@@ -4,6 +4,7 @@ Its rows sum samples: `seconds` between them, live events that `arrived`, events
 letters, and `waiting`, the live lag times those seconds.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
 _MISSED = 100  # events that a silence should have brought; they come in sessions of several
 _DEAD_LETTERS, _DEAD_SHARE, _JUMP = 10, 0.01, 3
 _LAGGING = 30 * SECOND  # for so long
+_STALLED = 30 * SECOND  # a commit takes far less
 _BACKLOG = 10  # seconds of work
 
 
@@ -76,3 +78,11 @@ def lag(pulse: Pulse, ongoing: bool) -> Trouble | None:
         return None
     doing = f"apply {pace:,.0f} a second" if pace else "apply none"
     return Trouble(now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {doing}")
+
+
+def stall(now: int, stalled: int, waiting: Mapping[str, int]) -> Trouble | None:
+    """`stalled` is how long a worker has applied nothing, and `waiting` is the lag by topic."""
+    if stalled < _STALLED:
+        return None
+    topics = ", ".join(f"{records:,} in {topic}" for topic, records in waiting.items() if records)
+    return Trouble(now - stalled, f"A worker has stopped applying records. Lag grew to {topics}")

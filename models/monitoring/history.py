@@ -14,7 +14,7 @@ MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 KEPT = {2 * SECOND: 900, MINUTE: 2880, HOUR: 2160, DAY: 3660}  # rows at each step
 
 _POINTS = 180  # of a curve
-_STEADY, _FEWEST = 600, 50  # cases behind a share: as many as are wanted, and as will do
+STEADY, FEWEST = 600, 50  # cases behind a share: as many as are wanted, and as will do
 
 Row: TypeAlias = dict[str, float]
 
@@ -36,7 +36,31 @@ class Columns(NamedTuple):
         return self.amounts.get(name, np.zeros(len(self.times)))
 
     def between(self, name: str, start: float, end: float) -> float:
-        return float(self.amount(name)[(self.times >= start) & (self.times < end)].sum())
+        return float(self.within(start, end).amount(name).sum())
+
+    def within(self, start: float, end: float = np.inf) -> "Columns":
+        kept = (self.times >= start) & (self.times < end)
+        return Columns(self.times[kept], {name: it[kept] for name, it in self.amounts.items()})
+
+    def last(self, name: str, wanted: float) -> "Columns":
+        """As many of the last rows as it takes to have so much of this amount."""
+        later = self.amount(name).sum() - self.amount(name).cumsum()
+        return self.within(self.times[later < wanted][0]) if len(self.times) else self
+
+    def sums(self) -> Row:
+        return {name: float(it.sum()) for name, it in self.amounts.items() if it.any()}
+
+    def joined(self, other: "Columns") -> "Columns":
+        names = {*self.amounts, *other.amounts}
+        amounts = {name: np.append(self.amount(name), other.amount(name)) for name in names}
+        return Columns(np.append(self.times, other.times), amounts)
+
+    def refined(self, step: int, finer: "Columns") -> "Columns":
+        """Rows of this step, with the last of them replaced by the finer rows that they hold."""
+        if not len(finer.times):
+            return self
+        taken = Columns(finer.times, {name: -it for name, it in finer.amounts.items()})
+        return self.joined(taken).summed(step).within(0, finer.times[0] + 1).joined(finer)
 
     def summed(self, step: int) -> "Columns":
         starts, places = np.unique(self.times // step * step, return_inverse=True)
@@ -55,12 +79,15 @@ class Columns(NamedTuple):
         extent = int(np.ptp(self.times)) if len(self.times) else 0
         return self.summed(step * (1 + extent // (step * _POINTS)))
 
-    def share(self, cases: str, chances: str) -> list[float | None]:
-        """At each time, over as many of the rows up to it as make the share steady."""
+    def windows(self, cases: str, chances: str) -> tuple[Array, Array]:
+        """Both sums at each time, over as many of the rows up to it as make their share steady."""
         found, tried = (np.append(0, self.amount(it).cumsum()) for it in (cases, chances))
-        starts = np.maximum(np.searchsorted(tried, tried[1:] - _STEADY, "right") - 1, 0)
-        found, tried = found[1:] - found[starts], tried[1:] - tried[starts]
-        unknown = (tried < _FEWEST) | (self.amount(chances) == 0)
+        starts = np.maximum(np.searchsorted(tried, tried[1:] - STEADY, "right") - 1, 0)
+        return found[1:] - found[starts], tried[1:] - tried[starts]
+
+    def share(self, cases: str, chances: str) -> list[float | None]:
+        found, tried = self.windows(cases, chances)
+        unknown = (tried < FEWEST) | (self.amount(chances) == 0)
         return list(np.ma.array((found / np.maximum(tried, 1)).round(4), mask=unknown).tolist())
 
 

@@ -8,12 +8,13 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 import msgspec
 
 from models.recommend.event import Event
-from streams.events import ReplayEnd, Slate, as_record
+from streams.events import ReplayEnd, Slate, as_record, milliseconds_now, moment
 from streams.files.log import Log
 from streams.jobs.feeding import Feed
 from streams.jobs.marking import Marking
 from streams.settings import Site
 from streams.store.erasures import Erasures
+from streams.store.history import ReplayScore, store_replay_score
 from streams.store.locks import exclusively
 from streams.store.outbox import unsent
 from streams.store.parcels import addressed_home, encode
@@ -84,6 +85,7 @@ class Replay:
         late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in fates)
         marks = await _mark(database.site, self._marking, bookmark.slates_from)
         usable, rejected = self._log.events, self._log.account.reasons().total()
+        await store_replay_score(database, ReplayScore(moment(milliseconds_now()), usable, *marks))
         return Report(usable, rejected, skipped, late, repeats, impossible, erased, *marks)
 
     async def _wait_for_lead(self, most: int) -> None:

@@ -1,17 +1,27 @@
 """Keeps histories in Redis: a hash for each step, of rows by the time at which they start."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
 from models.arrays import Array
-from models.monitoring.history import HOUR, KEPT, Columns, Row, added
-from streams.events import Source
+from models.monitoring.history import DAY, HOUR, KEPT, Columns, Row, added
+from streams.events import SKEW, Source, milliseconds_now
 from streams.store.database import Database
 
 _COVERAGE_HOURS = 24
 
 _decode = msgspec.msgpack.Decoder(Row).decode
+
+
+class ReplayScore(msgspec.Struct):
+    """What `trodden replay` printed."""
+
+    finished: datetime
+    events: int
+    scored: int
+    usefulness: float | None
 
 
 class History:
@@ -42,7 +52,13 @@ class History:
         return await self._from(step, await self._times(step), start)
 
     async def latest(self) -> int | None:
-        return max(await self._times(min(KEPT)), default=None)
+        return max(_past(await self._times(min(KEPT))), default=None)
+
+    async def last_week(self) -> Columns:
+        """Up to the latest row, by the hour and at its end by the finest step."""
+        finest = await self.at_step(min(KEPT))
+        start = int(finest.times.max(initial=0)) - 7 * DAY
+        return (await self.at_step(HOUR, start)).refined(HOUR, finest.within(start))
 
     async def since(self, start: int) -> Columns:
         """For a curve, from the finest step that reaches back so far."""
@@ -53,7 +69,7 @@ class History:
         return (await self._from(step, times, start)).thinned(step)
 
     async def _from(self, step: int, times: list[int], start: int) -> Columns:
-        return Columns.of(await self._rows(step, [it for it in times if it + step > start]))
+        return Columns.of(await self._rows(step, [it for it in _past(times) if it + step > start]))
 
     async def _times(self, step: int) -> list[int]:
         return list(map(int, await self._redis.hkeys(self._keys[step])))
@@ -61,6 +77,21 @@ class History:
     async def _rows(self, step: int, times: list[int]) -> dict[int, Row]:
         found = await self._redis.hmget(self._keys[step], times) if times else []
         return {time: _decode(row) for time, row in zip(times, found, strict=True) if row}
+
+
+def _past(times: list[int]) -> list[int]:
+    """A replayed record may claim any time, and one in the future would stretch every chart."""
+    limit = milliseconds_now() + SKEW
+    return [it for it in times if it <= limit]
+
+
+async def store_replay_score(database: Database, score: ReplayScore) -> None:
+    await database.redis.set(database.key("watch", "replay-score"), msgspec.json.encode(score))
+
+
+async def read_replay_score(database: Database) -> ReplayScore | None:
+    stored = await database.redis.get(database.key("watch", "replay-score"))
+    return msgspec.json.decode(stored, type=ReplayScore) if stored else None
 
 
 def note_recommended(database: Database, transaction: Any, keys: Array, now: int) -> None:

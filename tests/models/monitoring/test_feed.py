@@ -80,3 +80,12 @@ def test_lag_must_last_and_be_more_than_a_moment_of_work():
     shrinking = pulse(HOUR, applied=100, waiting=lambda times: 2 * HOUR - times)
     assert not feed.lag(shrinking, False)
     assert feed.lag(shrinking, True)
+
+
+def test_a_worker_that_applies_nothing_for_half_a_minute_is_an_alarm_whatever_waits():
+    waiting = {"events": 0, "replay": 3893}
+    assert not feed.stall(HOUR, 20 * SECOND, waiting)
+    assert feed.stall(HOUR, MINUTE, waiting) == (
+        HOUR - MINUTE,
+        "A worker has stopped applying records. Lag grew to 3,893 in replay",
+    )

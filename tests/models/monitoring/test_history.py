@@ -33,3 +33,14 @@ def test_a_curve_has_few_points_and_loses_nothing():
     thinned = Columns(np.arange(3000) * 60, {"views": np.ones(3000)}).thinned(60)
     assert 90 < len(thinned.times) <= 181
     assert thinned.amount("views").sum() == 3000
+
+
+def test_finer_rows_take_the_place_of_their_part_of_the_coarse_ones():
+    coarse = Columns.of({0: {"views": 7}, 100: {"views": 10}, 200: {"views": 3}})
+    finer = Columns.of({150: {"views": 4}, 210: {"views": 1}, 290: {"views": 2}})
+
+    refined = coarse.refined(100, finer)
+
+    assert refined.times.tolist() == [0, 100, 150, 210, 290]
+    assert refined.amount("views").tolist() == [7, 6, 4, 1, 2]
+    assert refined.last("views", 4).sums() == {"views": 7}
