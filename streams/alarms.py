@@ -7,7 +7,20 @@ from msgspec import Struct
 
 from streams.events import Source
 
-Kind = Literal["shift", "silence", "dead_letters", "lag", "kafka", "refit", "jobs"]
+# Causes come before their effects, and the dashboard's verdict names the first that is open.
+Kind = Literal[
+    "disk",
+    "memory",
+    "kafka",
+    "jobs",
+    "settings",
+    "policy",
+    "lag",
+    "silence",
+    "dead_letters",
+    "refit",
+    "shift",
+]
 
 
 class Alarm(Struct):

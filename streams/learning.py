@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from models.errors import InputError
 from models.ontology.records import Combine, Recipe, Similarity
@@ -50,6 +50,15 @@ def read_learning() -> Learning:
         Recipe(given.influence, given.similarity),
         Rollout(given.holdout * (not rules.shadow), given.baseline),
     )
+
+
+def learning_variables() -> dict[str, str]:
+    """The value in force of each variable, spelled so that equal settings are equal text."""
+    given = from_environment(_Variables, _FORMS)
+    rewards = sorted(read_learning().rules.rewards.items() - DEFAULT_REWARDS.items())
+    given.rewards = ",".join(f"{name}={reward:g}" for name, reward in rewards)
+    values = to_builtins(given).items()
+    return {name: it if isinstance(it, str) else f"{it:g}" for name, it in values}
 
 
 def _reward(pair: str) -> tuple[str, float]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from models.errors import ServiceError
 from streams.cli.output import AsJson, print_fields, print_json
 from streams.cli.waiting import result_of
 from streams.local.home import find_site
@@ -18,12 +19,19 @@ _LATEST_ALARMS = 5
 def status(as_json: AsJson = False) -> None:
     """Show the servers, workers, lag, counts and alarms."""
     from streams.jobs.status import read_status
+    from streams.store.capacity import local_disk
 
-    found = result_of(read_status(find_site(read_settings())))
+    try:
+        found = result_of(read_status(find_site(read_settings())))
+    except ServiceError as error:
+        if full := local_disk():
+            raise ServiceError(f"{full}. {error}") from None
+        raise
     if as_json:
         print_json(found)
         return
     workers = ", ".join(f"{worker.pid} on {worker.host}" for worker in found.workers)
+    usefulness = found.live_usefulness
     gone = {"Expired unlearned": found.expired, "Missing from a rebuild": found.forgotten}
     print_fields(
         {
@@ -37,7 +45,7 @@ def status(as_json: AsJson = False) -> None:
             f"{found.dead_letters:,} not understood",
             "Searches": f"{found.searches:,} logged, policy version {found.policy_version}",
             "Lag": ", ".join(f"{topic} {records:,}" for topic, records in found.lag.items()),
-            "Live usefulness": found.live_usefulness,
+            "Live usefulness": usefulness if usefulness is None else f"{usefulness:.3f}, all time",
             "Alarms": f"{sum(it.is_open for it in found.alarms)} open",
         }
         | {name: f"{number:,} records" for name, number in gone.items() if number}

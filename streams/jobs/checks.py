@@ -1,33 +1,38 @@
-"""Samples the service's throughput and lag, and raises the alarms for a broken feed."""
+"""Samples the service's throughput and lag, and raises every alarm but those for shifts."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
+from redis.exceptions import OutOfMemoryError
 
 from models.monitoring import feed
 from models.monitoring.feed import Pulse, Trouble
 from models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
 from streams.alarms import Alarm, Kind
 from streams.events import milliseconds_now, moment
+from streams.jobs.diagnostics import Diagnostics
 from streams.store.alarms import note_alarms, stored_alarms
 from streams.store.database import Database
 from streams.store.history import History
+from streams.store.lag import LagMeter
 from streams.store.parcels import encode
-from streams.store.topics import Lane, Topic, survey
-from streams.store.vitals import Totals, Vitals, lag_by_topic
+from streams.store.topics import CATALOG, Topic
+from streams.store.vitals import Totals
 
 _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3
 _KAFKA_PATIENCE = 30 * SECOND
 _REFIT_GRACE = 5 * MINUTE
+_REWORDED = "settings", "disk"  # one cause may take another's place while they are open
 
 
 class Checks:
     def __init__(self, database: Database) -> None:
         self._database, self._history = database, History(database, "service")
-        self._lag, self._arrived = Counter[str](), 0
+        self._meter, self._diagnostics = LagMeter(database), Diagnostics(database)
+        self._arrived = 0
         self.heard_from_kafka = self._refit_due = milliseconds_now()
 
     def expect_refit(self, seconds: float) -> None:
@@ -35,13 +40,14 @@ class Checks:
 
     async def follow_topics(self) -> None:
         """It is apart from the checks, which must go on while Kafka is away."""
-        previous = dict[Lane, int]()
+        meter = self._meter
         while True:
-            topics = await asyncio.to_thread(survey, self._database.site)
-            self._lag = await lag_by_topic(self._database, topics)
-            live = {lane: end for lane, end in topics.ends.items() if lane.topic is Topic.EVENTS}
+            previous = meter.ends
+            await meter.measure()
+            live = {lane: end for lane, end in meter.ends.items() if lane.topic is Topic.EVENTS}
             self._arrived += sum(max(0, end - previous.get(it, end)) for it, end in live.items())
-            previous, self.heard_from_kafka = live, topics.time
+            self.heard_from_kafka = meter.latest.measured
+            await self._diagnostics.ask_kafka(meter.applied[CATALOG])
             await asyncio.sleep(_STEP / SECOND)
 
     async def keep_checking(self) -> None:
@@ -65,11 +71,15 @@ class Checks:
 
     async def store(self, row: Row) -> None:
         database, now = self._database, milliseconds_now()
-        row["waiting"] = self._lag[Topic.EVENTS] * row["seconds"]
+        vitals = replace(self._meter.latest, checked=now)
+        await database.even_if_full(
+            ("SET", database.key("watch", "vitals"), encode(vitals).decode())
+        )
+        row["waiting"] = vitals.lag.get(Topic.EVENTS, 0) * row["seconds"]
         transaction = database.redis.pipeline()
-        transaction.set(database.key("watch", "vitals"), encode(Vitals(now, self._lag)))
         await self._history.add(transaction, Columns.of({now - _STEP // 2: row}))
-        await transaction.execute()
+        with suppress(OutOfMemoryError):  # the checks matter most then
+            await transaction.execute()
 
     async def check(self) -> None:
         now, history = milliseconds_now(), self._history
@@ -79,23 +89,35 @@ class Checks:
         ongoing: dict[Kind, Alarm] = {
             it.kind: it for it in alarms if it.is_open and it.kind != "shift"
         }
-        transaction = self._database.redis.pipeline()
-        await note_alarms(
-            self._database, transaction, _changes(self._troubles(pulse, ongoing), ongoing)
-        )
-        await transaction.execute()
+        troubles = self._troubles(pulse, ongoing)
+        for kind, told in (await self._diagnostics.faults()).items():
+            troubles[kind] = Trouble(now, told) if told else None
+        await _store_even_if_full(self._database, _changes(troubles, ongoing))
 
     def _troubles(self, pulse: Pulse, ongoing: Iterable[Kind]) -> dict[Kind, Trouble | None]:
         if pulse.now > self.heard_from_kafka + _KAFKA_PATIENCE:  # which is the cause of all else
             return {"kafka": Trouble(self.heard_from_kafka, "Kafka does not answer")}
         overdue = Trouble(self._refit_due, "The refit of the tightening policy is overdue")
+        vitals = self._meter.latest
+        stall = feed.stall(vitals.measured, vitals.stalled, vitals.lag)
         return {
             "kafka": None,
             "silence": feed.silence(pulse, "silence" in ongoing),
             "dead_letters": feed.dead_letters(pulse, "dead_letters" in ongoing),
-            "lag": feed.lag(pulse, "lag" in ongoing),
+            "lag": stall or feed.lag(pulse, "lag" in ongoing),
             "refit": overdue if pulse.now > self._refit_due + _REFIT_GRACE else None,
         }
+
+
+async def _store_even_if_full(database: Database, alarms: Iterable[Alarm]) -> None:
+    queued = database.redis.pipeline()
+    await note_alarms(database, queued, alarms)
+    commands = [
+        tuple(it.decode() if isinstance(it, bytes) else it for it in words)
+        for words, _ in queued.command_stack
+    ]
+    if commands:
+        await database.even_if_full(*commands)
 
 
 def _changes(troubles: dict[Kind, Trouble | None], ongoing: dict[Kind, Alarm]) -> Iterator[Alarm]:
@@ -104,6 +126,8 @@ def _changes(troubles: dict[Kind, Trouble | None], ongoing: dict[Kind, Alarm]) -
         if trouble and kind not in ongoing:
             times = moment(now), moment(trouble.began)
             yield Alarm(f"{kind}-{now}", kind, "live", *times, trouble.description)
+        elif trouble and kind in _REWORDED and ongoing[kind].description != trouble.description:
+            yield replace(ongoing[kind], description=trouble.description)
         elif not trouble and (alarm := ongoing.get(kind)):
             minutes = (moment(now) - alarm.began).total_seconds() / 60
             yield replace(

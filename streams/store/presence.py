@@ -1,11 +1,22 @@
-"""Tells which workers are running. Each subscribes to a channel that bears its name."""
+"""Tells which roles are running, and with what settings.
+
+Each subscribes to channels whose names say so. Unlike a heartbeat, a subscription ends the moment
+its process does, and Redis takes it even while it refuses writes.
+"""
 
 import os
 import socket
+from collections import defaultdict
+from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
+from streams.learning import learning_variables
+from streams.qtp_settings import read_qtp_settings
 from streams.store.database import Database
+
+Role = Literal["worker", "web", "jobs"]
 
 
 class WorkerProcess(msgspec.Struct):
@@ -13,21 +24,46 @@ class WorkerProcess(msgspec.Struct):
     host: str
 
 
-def _prefix(database: Database) -> str:
+class RoleSettings(msgspec.Struct):
+    role: Role
+    variables: dict[str, str]  # as they are in force, defaults too
+
+
+def _prefix(database: Database, family: str) -> str:
     # Channels are shared by all the numbered databases of a server.
-    return database.key("worker", database.redis.get_connection_kwargs().get("db", 0), "")
+    return database.key(family, database.redis.get_connection_kwargs().get("db", 0), "")
 
 
-async def stay_present(database: Database) -> None:
-    """Be listed until cancelled. Unlike a heartbeat, this ends the moment the process does."""
+async def _names(database: Database, family: str) -> list[str]:
+    prefix = _prefix(database, family)
+    channels = sorted(await database.redis.pubsub_channels(prefix + "*"))
+    return [channel.decode().removeprefix(prefix) for channel in channels]
+
+
+async def stay_present(database: Database, role: Role = "worker") -> None:
+    """Be listed until cancelled."""
+    tightening = {name: f"{it:g}" for name, it in msgspec.to_builtins(read_qtp_settings()).items()}
+    settings = msgspec.json.encode(RoleSettings(role, learning_variables() | tightening))
     async with database.redis.pubsub() as channel:
-        await channel.subscribe(f"{_prefix(database)}{os.getpid()}@{socket.gethostname()}")
+        await channel.subscribe(
+            f"{_prefix(database, role)}{os.getpid()}@{socket.gethostname()}",
+            _prefix(database, "settings") + settings.decode(),
+        )
         while True:
             await channel.get_message(timeout=5)
 
 
 async def running_workers(database: Database) -> list[WorkerProcess]:
-    prefix = _prefix(database)
-    channels = sorted(await database.redis.pubsub_channels(prefix + "*"))
-    names = (channel.decode().removeprefix(prefix).partition("@") for channel in channels)
+    names = (name.partition("@") for name in await _names(database, "worker"))
     return [WorkerProcess(int(pid), host) for pid, _, host in names]
+
+
+async def settings_in_use(database: Database) -> dict[str, dict[str, list[Role]]]:
+    """For each variable, its values and the roles that run with each."""
+    found = defaultdict[str, dict[str, list[Role]]](dict)
+    for name in await _names(database, "settings"):
+        with suppress(msgspec.DecodeError):  # a later release may have another role
+            settings = msgspec.json.decode(name, type=RoleSettings)
+            for variable, value in settings.variables.items():
+                found[variable].setdefault(value, []).append(settings.role)
+    return dict(found)

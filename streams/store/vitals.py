@@ -1,24 +1,32 @@
-"""What the jobs role last found of the service, so that a reader needs only Redis."""
+"""How the service stands, and its alarms, for a reader that has only Redis."""
 
 from collections import Counter
 from collections.abc import Mapping
 
 import msgspec
 
-from streams.alarms import Alarm
+from streams.alarms import Alarm, Kind
 from streams.events import milliseconds_now, moment
 from streams.store.alarms import stored_alarms
+from streams.store.capacity import redis_disk, redis_memory
 from streams.store.database import Database
 from streams.store.positions import lag
-from streams.store.topics import SOURCES, Survey
+from streams.store.presence import settings_in_use
+from streams.store.topics import SOURCES, Lane, Survey
 
 _JOBS_PATIENCE = 60_000  # milliseconds
+_FRESH = 10_000  # and for which a measurement of the lag holds
 _FATES = "applied", "repeat", "late", "impossible"
 
 
 class Vitals(msgspec.Struct):
     checked: int = 0  # epoch milliseconds; 0 if the jobs role has never run
     lag: dict[str, int] = {}  # records not yet applied, by input topic
+    measured: int = 0  # when the lag was
+    stalled: int = 0  # milliseconds for which a worker had then applied none of its waiting records
+
+    def is_fresh(self) -> bool:
+        return self.measured > milliseconds_now() - _FRESH
 
 
 class Totals(msgspec.Struct):
@@ -42,8 +50,12 @@ class Totals(msgspec.Struct):
 
 
 async def lag_by_topic(database: Database, topics: Survey) -> Counter[str]:
+    return by_topic(await lag(database, topics.topic_ids, topics.ends))
+
+
+def by_topic(waiting: Mapping[Lane, int]) -> Counter[str]:
     behind = Counter[str]()
-    for lane, records in (await lag(database, topics.topic_ids, topics.ends)).items():
+    for lane, records in waiting.items():
         behind[lane.topic.value] += records
     return behind
 
@@ -53,11 +65,35 @@ async def read_vitals(database: Database) -> Vitals:
     return msgspec.json.decode(stored or b"{}", type=Vitals)
 
 
+async def diagnose(database: Database) -> dict[Kind, str | None]:
+    """The faults that anyone can see in Redis, even while it refuses to store their alarms."""
+    differences = [
+        f"{variable} is "
+        + " but ".join(f"{it or 'unset'} ({', '.join(sorted({*roles}))})" for it, roles in values)
+        for variable, found in (await settings_in_use(database)).items()
+        if len(values := sorted(found.items())) > 1
+    ]
+    told = f"Roles have different settings; {'; '.join(differences)}. Give them all the same"
+    return {
+        "disk": await redis_disk(database),
+        "memory": await redis_memory(database),
+        "settings": told if differences else None,
+    }
+
+
 async def read_alarms(database: Database, vitals: Vitals) -> list[Alarm]:
-    """The latest come first. The jobs role cannot report its own absence, so each reader does."""
-    alarms, checked = await stored_alarms(database), vitals.checked
-    if 0 < checked < milliseconds_now() - _JOBS_PATIENCE:
+    """The latest come first. Each reader adds those that the jobs role could not store."""
+    stored, faults = await stored_alarms(database), await diagnose(database)
+    now, checked = moment(milliseconds_now()), vitals.checked
+    ongoing = {it.kind for it in stored if it.is_open}
+    alarms = [
+        Alarm(f"{kind}-unstored", kind, "live", now, now, told)
+        for kind, told in faults.items()
+        if told and kind not in ongoing
+    ]
+    refused = faults["disk"] or faults["memory"]  # as the jobs role's heartbeat then is
+    if 0 < checked < milliseconds_now() - _JOBS_PATIENCE and not refused:
         told = "The jobs role has stopped. Refits, history and other alarms are overdue"
         times = moment(checked + _JOBS_PATIENCE), moment(checked)
-        alarms.insert(0, Alarm(f"jobs-{checked}", "jobs", "live", *times, told))
-    return alarms
+        alarms.append(Alarm(f"jobs-{checked}", "jobs", "live", *times, told))
+    return alarms + stored
