@@ -24,6 +24,11 @@ class Rollout(NamedTuple):
         """Raising the share keeps those who were held out before."""
         return self.holdout > 0 and _hashed(visitor_id) < self.holdout * 2**64
 
+    def trial_among(self, trials: Sequence["Trial"]) -> "Trial | None":
+        """The one that is counted under this setting."""
+        own = f"{self.holdout:g}", self.baseline
+        return next((it for it in trials if (f"{it.holdout:g}", it.baseline) == own), None)
+
     def tally(self, visitor_ids: Sequence[str], cases: Mapping[str, Array]) -> Counter[str]:
         """Counters to add. Each of `cases` says for each visitor's event whether it is one."""
         trial = f"{_PREFIX}:{self.holdout:g}:{self.baseline}"

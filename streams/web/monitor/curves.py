@@ -1,14 +1,16 @@
 """The history, as the dashboard draws it."""
 
+from typing import get_args
+
 import msgspec
 import numpy as np
 
-from models.monitoring.history import SECOND, Columns
+from models.monitoring.history import SECOND, STEADY, Columns, Row
 from streams.events import Source, milliseconds_now
 from streams.store.database import Database
 from streams.store.history import History
 
-_SHARES = {
+SHARES = {
     "shown": ("shown_followed", "shown"),
     "unshown": ("unshown_followed", "unshown"),
     "item_to_item": ("item_to_item", "unshown"),
@@ -22,24 +24,39 @@ class Curves(msgspec.Struct):
     end: int  # the present, by the clock of the history
     times: list[int]
     values: dict[str, list[float | None]]
+    sums: Row  # over the whole span
+    shares: dict[str, float]  # likewise, of the curves that have any cases
 
 
 async def learning_curves(database: Database, source: Source, span: int) -> Curves:
     """The last `span` seconds, or all if it is 0. A replay ends with its latest event."""
     history, now = History(database, source), milliseconds_now()
     end = now if source == "live" else await history.latest() or now
-    found = await history.since(_start(end, span))
-    return Curves(end, found.times.tolist(), {it: found.share(*_SHARES[it]) for it in _SHARES})
+    found = await history.since(start_of(end, span))
+    values, sums = {it: found.share(*SHARES[it]) for it in SHARES}, found.sums()
+    shares = {
+        name: sums.get(cases, 0) / sums[chances]
+        for name, (cases, chances) in SHARES.items()
+        if chances in sums
+    }
+    return Curves(end, found.times.tolist(), values, sums, shares)
+
+
+async def main_source(database: Database) -> Source:
+    """The replay, until there is enough live traffic to judge by."""
+    totals = [await History(database, it).totals() for it in get_args(Source)]
+    live, replayed = (sum(it.get(of, 0) for of in ("shown", "unshown", "offered")) for it in totals)
+    return "live" if live >= min(replayed, STEADY) else "replay"
 
 
 async def service_curves(database: Database, span: int) -> Curves:
     now = milliseconds_now()
-    found = await History(database, "service").since(_start(now, span))
+    found = await History(database, "service").since(start_of(now, span))
     rates = {name: _per_second(found, name) for name in ("applied", "waiting", "dead")}
-    return Curves(now, found.times.tolist(), rates)
+    return Curves(now, found.times.tolist(), rates, found.sums(), {})
 
 
-def _start(end: int, span: int) -> int:
+def start_of(end: int, span: int) -> int:
     return end - span * SECOND if span else 0
 
 

@@ -9,17 +9,27 @@ from litestar.exceptions import NotFoundException
 from models.arrays import Array, Record
 from models.recommend.event import Event
 from models.recommend.keys import keys_of
+from models.recommend.mixing import uniform
 from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.visitor import unpack
-from streams.events import milliseconds_now
+from models.recommend.preview import Preview, preview
+from models.recommend.rules import Policy
+from models.recommend.slates import _DEMOTION
+from models.recommend.visitor import SLATE_SIZE, unpack
+from streams.events import Choice, milliseconds_now
+from streams.rollout import Rollout
 from streams.store.database import Database
 from streams.store.topics import SOURCES, Topic, lanes_of
-from streams.web.filling import why
+from streams.web.filling import Decision, Filling, scope_of, why
+from streams.web.offers import RecommendRequest
 from streams.web.service import Service
 from streams.web.stock import Stock
 
 _VIEW_ID = "look-up"  # one whose slate does not explore
+_SHADOW = "The site is in shadow mode, so visitors get no slate. This is the one that is scored."
+_HELD_OUT = {
+    "item-to-item": "This visitor is in the holdout, and gets the item-to-item baseline's slates.",
+    "same": "This visitor is in the holdout, which is served like the rest in an A/A run.",
+}
 
 
 class Named(msgspec.Struct):
@@ -34,27 +44,31 @@ class Found(msgspec.Struct):
     concepts: list[tuple[str, float]]  # u(c) or x(s), the strongest first
     history: list[Named]  # the latest first
     slate: list[Named]
+    note: str = ""  # if the learner's slates are not what is shown
 
 
-async def look_up(service: Service, stock: Stock, name: str) -> list[Found]:
+async def look_up(service: Service, stock: Stock, rollout: Rollout, name: str) -> list[Found]:
     """An id may be an item's and a visitor's at once."""
     model, found = service.model, []
+    shadow = _SHADOW * model.rules.shadow
     [key] = keys_of([item_id := stock.product_of(name)]).tolist()
     if key in model.item_ids:
         [item] = model.tables.items[model.tables.items["key"] == key]
         concepts = _named(model, model.tables.concepts["key"][item["concepts"]], item["influence"])
-        slate = _slate(model, stock, _as_if(model, None, item_id))
-        found.append(Found("item", title_of(stock, item_id), concepts, [], slate))
+        slate = _slate(model, stock, _as_if(model, None, item_id).visitors[0])
+        found.append(Found("item", title_of(stock, item_id), concepts, [], slate, shadow))
     for topic in SOURCES:
         if state := (await service.database.states(topic, [name]))[0]:
-            [visitor] = unpack([state])
-            x = _named(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
-            viewed = [
-                Named(it, title_of(stock, it)) for it in model.ids_of(visitor["history"]) if it
-            ]
-            slate = _slate(model, stock, visitor if visitor["depth"] else _as_if(model, state, ""))
-            live = topic is Topic.EVENTS
-            found.append(Found("visitor" if live else "replayed visitor", name, x, viewed, slate))
+            visitor = _visitor(model, stock, name, state)
+            if topic is Topic.REPLAY:
+                visitor.kind = "replayed visitor"
+            elif rollout.holds_out(name):
+                visitor.note = _HELD_OUT[rollout.baseline]
+                if rollout.baseline != "same":
+                    visitor.slate = await _baseline_slate(model, stock, state)
+            else:
+                visitor.note = shadow
+            found.append(visitor)
     if not found:
         raise NotFoundException("No item or visitor has this id.")
     return found
@@ -72,10 +86,18 @@ def title_of(stock: Stock, item_id: str) -> str:
     return item.title if (item := stock.item(item_id)) and item.title else item_id
 
 
-def _as_if(model: Model, state: bytes | None, item_id: str) -> Record:
+def _visitor(model: Model, stock: Stock, name: str, state: bytes) -> Found:
+    [visitor] = unpack([state])
+    x = _named(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
+    viewed = [Named(it, title_of(stock, it)) for it in model.ids_of(visitor["history"]) if it]
+    pending = visitor if visitor["depth"] else _as_if(model, state, "").visitors[0]
+    return Found("visitor", name, x, viewed, _slate(model, stock, pending))
+
+
+def _as_if(model: Model, state: bytes | None, item_id: str) -> Preview:
     """The visitor after a view of this item, or of the home page."""
     now = milliseconds_now()
-    return preview(model, [state], [Event(_VIEW_ID, "", item_id, now, now)], [[]]).visitors[0]
+    return preview(model, [state], [Event(_VIEW_ID, "", item_id, now, now)], [[]])
 
 
 def _named(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]:
@@ -84,5 +106,36 @@ def _named(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]
 
 
 def _slate(model: Model, stock: Stock, visitor: Record) -> list[Named]:
-    item_ids = filter(None, model.ids_of(visitor["slate"]["items"]))
-    return [Named(it, title_of(stock, it), why(model, visitor, it)) for it in item_ids]
+    slots = enumerate(model.ids_of(visitor["slate"]["items"]))
+    return [
+        Named(it, title_of(stock, it), _exploration(model, visitor, at) or why(model, visitor, it))
+        for at, it in slots
+        if it
+    ]
+
+
+def _exploration(model: Model, visitor: Record, slot: int) -> list[str]:
+    """What chance did to this slot. The paper's policy draws all slots, the default the last."""
+    whole = model.rules.policy is not Policy.DEFAULT
+    if not visitor["slate"]["explored"] or not (whole or slot == SLATE_SIZE - 1):
+        return []
+    with np.errstate(over="ignore"):  # the hash wraps round
+        demoted = not whole and uniform(visitor["slate_id"], 1) < _DEMOTION
+    if demoted:
+        return ["the best item, moved last at random to measure what a slot is worth"]
+    return ["drawn at random, to explore"]
+
+
+async def _baseline_slate(model: Model, stock: Stock, state: bytes) -> list[Named]:
+    """The one that was shown, or else the one that the API would answer with."""
+    [visitor] = unpack([state])
+    if visitor["depth"] and visitor["earns"]:
+        item_ids = list(filter(None, model.ids_of(visitor["slate"]["items"])))
+    else:
+        [current] = model.ids_of(visitor["history"][:1]) if visitor["depth"] else [""]
+        found, request = _as_if(model, state, current), RecommendRequest()
+        decision = Decision(Choice([], False, 1), visitor["bought"].tolist(), state, found, 0, True)
+        filling = Filling(model, stock, await scope_of(stock, request), decision)
+        item_ids = [it.item_id for it in filling.offers(request, current)]
+    reason = "the baseline's choice: most often viewed next, or else popular"
+    return [Named(it, title_of(stock, it), [reason]) for it in item_ids]

@@ -11,11 +11,12 @@ from models.recommend.model import Model
 from models.recommend.sessions import Fate
 from streams.alarms import Kind
 from streams.events import Source
+from streams.store.capacity import local_disk
 from streams.store.database import Database
 from streams.store.history import History
 from streams.store.outages import OUTAGES
 from streams.store.topics import SOURCES
-from streams.web.monitor.overview import Overview, read_overview
+from streams.web.monitor.overview import Overview, VitalsReader, read_overview
 
 _FORESEEN = [  # by slate and method, the history's name for it
     ("shown", "trodden", "shown_followed"),
@@ -32,17 +33,19 @@ class Scrape(NamedTuple):
         return self.families
 
 
-async def scrape(database: Database, model: Model, policy_version: int) -> Scrape:
+async def scrape(
+    database: Database, vitals: VitalsReader, model: Model, policy_version: int
+) -> Scrape:
     own = [_single("policy_version", "Of the tightening policy in force", policy_version)]
     try:
         counts = Counter(await database.counts())
-        overview = await read_overview(database, model, counts)
+        overview = await read_overview(database, model, counts, await vitals.read())
         seen = {source: await History(database, source).totals() for source in SOURCES.values()}
     except OUTAGES:
-        shared = []
+        answered, shared = False, [_alarms([("live", "disk", 1)] if local_disk() else [])]
     else:
-        shared = [*_of_service(overview, counts), *_of_learning(overview, seen)]
-    return Scrape([*own, *shared, _single("redis_up", "Whether Redis answered", bool(shared))])
+        answered, shared = True, [*_of_service(overview, counts), *_of_learning(overview, seen)]
+    return Scrape([*own, *shared, _single("redis_up", "Whether Redis answered", answered)])
 
 
 def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
@@ -52,15 +55,19 @@ def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)
     yield _single("expired_total", "Records deleted before they were learned", now.totals.expired)
     yield _single("searches_total", "Search sessions logged", now.totals.searches)
-    yield _family("lag_records", "Records not yet applied", "topic", now.vitals.lag.items())
+    lag = now.vitals.lag.items() if now.vitals.is_fresh() else ()
+    yield _family("lag_records", "Records not yet applied", "topic", lag)
     yield _single("unsent_commits", "Commits whose output Kafka has not confirmed", now.unsent)
     yield _single("workers", "Workers that are running", len(now.workers))
     checked = now.vitals.checked / SECOND
     yield _single("jobs_heartbeat_timestamp_seconds", "When the jobs role was last heard", checked)
     opened = Counter[tuple[str, str]]((it.source, it.kind) for it in now.alarms if it.is_open)
     kinds = [("replay", "shift"), *(("live", kind) for kind in get_args(Kind))]
-    alarms = ((*it, opened[it]) for it in kinds)
-    yield _family("alarms_open", "Alarms that have no outcome yet", "source kind", alarms)
+    yield _alarms((*it, opened[it]) for it in kinds)
+
+
+def _alarms(rows: Iterable[tuple[str, str, int]]) -> Metric:
+    return _family("alarms_open", "Alarms that have no outcome yet", "source kind", rows)
 
 
 def _of_learning(now: Overview, seen: Mapping[Source, Row]) -> Iterator[Metric]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from litestar import Response, Router, get
 from litestar.datastructures import CacheControlHeader
+from litestar.exceptions import ServiceUnavailableException
 from litestar.params import Parameter
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
@@ -15,13 +16,17 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from models.monitoring.trends import trends_in
 from streams.events import MAX_ID, Source
 from streams.jobs.review import kept_review
-from streams.store.history import History
-from streams.web.monitor.curves import learning_curves, service_curves
+from streams.learning import read_learning
+from streams.store.capacity import local_disk
+from streams.store.history import History, read_replay_score
+from streams.store.outages import OUTAGES
+from streams.web.monitor.curves import learning_curves, main_source, service_curves, start_of
 from streams.web.monitor.letters import Reason, dead_letter_reasons
 from streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
 from streams.web.monitor.metrics import scrape
-from streams.web.monitor.overview import read_overview
+from streams.web.monitor.overview import VitalsReader, read_overview
 from streams.web.monitor.timing import Timing
+from streams.web.monitor.verdicts import Performance, latest_shift, verdicts
 from streams.web.patience import PATIENCE
 from streams.web.search import SearchDesk
 from streams.web.service import Service
@@ -40,6 +45,7 @@ def monitor_routes(
     service: Service, stock: Stock, desk: SearchDesk, timing: Timing, guard: Guard, *, demo: bool
 ) -> list[ControllerRouterHandler]:
     database, page = service.database, (_STATIC / "index.html").read_bytes()
+    vitals, rollout = VitalsReader(database), read_learning().rollout
 
     @get("/", media_type="text/html", response_headers=SAFE_PAGE)
     async def dashboard() -> bytes:
@@ -47,19 +53,39 @@ def monitor_routes(
 
     @get("/dashboard/now")
     async def now(
-        source: Source, span: Annotated[int, Parameter(ge=0, le=10**10)]
+        span: Annotated[int, Parameter(ge=0, le=10**10)], source: Source | None = None
     ) -> dict[str, Any]:
-        async with asyncio.timeout(PATIENCE):
-            return {
-                "demo": demo,
-                "overview": await read_overview(database, service.model, await database.counts()),
-                "learning": await learning_curves(database, source, span),
-                "service": await service_curves(database, span),
-                "tightening": await kept_review(database, desk.versions),
-                "latency": timing.slate_latency(),
-                "replayed": await History(database, "replay").latest() is not None,
-                "watched": await History(database, "live").latest() is not None,
-            }
+        try:
+            async with asyncio.timeout(PATIENCE):
+                return await figures(source or await main_source(database), span)
+        except OUTAGES:
+            told = ". ".join(filter(None, ["Redis does not answer", local_disk()]))
+            raise ServiceUnavailableException(told) from None
+
+    async def figures(source: Source, span: int) -> dict[str, Any]:
+        counts = await database.counts()
+        overview = await read_overview(database, service.model, counts, await vitals.read())
+        learning = await learning_curves(database, source, span)
+        performance = Performance(
+            learning.sums,
+            await History(database, source).last_week(),
+            rollout.trial_among(overview.trials) if source == "live" else None,
+            latest_shift(overview.alarms, source, start_of(learning.end, span)),
+        )
+        return {
+            "demo": demo,
+            "source": source,
+            "verdicts": verdicts(overview, performance),
+            "overview": overview,
+            "lag": overview.vitals.lag if overview.vitals.is_fresh() else None,
+            "learning": learning,
+            "service": await service_curves(database, span),
+            "tightening": await kept_review(database, desk.versions),
+            "latency": timing.slate_latency(),
+            "replay_score": await read_replay_score(database),
+            "replayed": await History(database, "replay").latest() is not None,
+            "watched": await History(database, "live").latest() is not None,
+        }
 
     @get("/dashboard/trends")
     async def trends() -> dict[str, Any]:
@@ -75,7 +101,7 @@ def monitor_routes(
     async def found(
         name: Annotated[str, Parameter(min_length=1, max_length=MAX_ID)],
     ) -> list[Found]:
-        return await look_up(service, stock, name)
+        return await look_up(service, stock, rollout, name)
 
     @get("/dashboard/latest-visitor")
     async def latest() -> list[str]:
@@ -83,7 +109,7 @@ def monitor_routes(
 
     @get("/metrics")
     async def metrics() -> Response[bytes]:
-        shared = await scrape(database, service.model, desk.versions[-1].number)
+        shared = await scrape(database, vitals, service.model, desk.versions[-1].number)
         text = generate_latest(shared) + generate_latest(timing.registry)
         return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

@@ -1,14 +1,31 @@
 """The dashboard and the metrics of a site, in Chromium and as Prometheus reads them."""
 
-from contextlib import closing
+import signal
+from contextlib import closing, contextmanager, suppress
 
+import psutil
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
+from redis import Redis, RedisError
 
-from streams.local.children import Children
+from streams.local.children import Child, Children
+from streams.local.ports import free_ports
+from streams.local.programs import installed
 from streams.store.topics import Topic
-from tests.streams.running import KEYS, answer_of, client, eventually, produce, settled, start_role
+from tests.streams.running import (
+    KEYS,
+    answer_of,
+    client,
+    event,
+    eventually,
+    produce,
+    settled,
+    start_role,
+    status,
+    values,
+)
 
 MARKUP = "<img src=x onerror=alert(1)><b>Bell</b>"
 
@@ -16,10 +33,56 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def jobs(site):
+def redis(tmp_path_factory):
+    """One that no other test shares. At a limit on its files' size it lives on, and refuses."""
+    [port], folder = free_ports([0]), tmp_path_factory.mktemp("redis")
+    server = [installed().redis_server, "--bind", "127.0.0.1", "--port", str(port)]
+    command = ["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", *server, "--appendonly", "yes"]
+
+    def answers():
+        with suppress(RedisError):
+            return redis.ping()
+
+    with closing(Children()) as children, Redis("127.0.0.1", port) as redis:
+        children.start(Child("Redis", command, folder=folder, log=folder / "log"))
+        eventually(answers)
+        yield redis
+
+
+@pytest.fixture(scope="module")
+def site(new_site, redis):
+    return replace(new_site(), redis=f"redis://127.0.0.1:{redis.info()['tcp_port']}/0")
+
+
+@pytest.fixture(scope="module")
+def jobs(site, settings):
     with closing(Children()) as children:
-        start_role(children, site, "jobs")
+        start_role(children, site, "jobs", **settings)
         yield
+
+
+@contextmanager
+def frozen(pid):
+    (process := psutil.Process(pid)).send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def metric(web, name, **labels):
+    families = text_string_to_metric_families(web.get("/metrics").text)
+    found = (it for family in families for it in family.samples if it.name == f"trodden_{name}")
+    return sum(it.value for it in found if labels.items() <= it.labels.items())
+
+
+def assert_named(board, web, site, kind, words):
+    """On the dashboard, in the metrics and in the status."""
+    expect(board.locator("#working.bad")).to_contain_text(words)
+    expect(board.locator(".answer.good")).to_have_count(0)
+    assert metric(web, "alarms_open", kind=kind) == 1
+    [alarm] = [it for it in status(site).alarms if it.is_open and it.kind == kind]
+    assert words in alarm.description
 
 
 @pytest.fixture
@@ -49,13 +112,24 @@ def test_figures_need_the_secret_key_and_there_is_no_shop(web, public):
 
 
 def test_a_new_site_is_told_what_to_do_and_then_sees_its_replay(
-    board, site, write_events, shop_log
+    board, web, site, write_events, shop_log
 ):
     expect(board.locator("#empty")).to_contain_text("trodden replay")
     expect(board.locator("#working strong")).to_have_text("Ready")
 
-    answer_of("replay", write_events(shop_log[:20_000]), **site.environment())
+    report = answer_of("replay", write_events(shop_log[:20_000]), **site.environment())
+    produce(site, Topic.REPLAY, [event("stray", "tent-alder-1", timestamp="2138-01-19T00:00:00Z")])
+    web.post("/v1/recommend", json={"visitor_id": "first", "item_id": "tent-alder-1"})
+    eventually(lambda: metric(web, "views_total", source="live"))
+    board.reload()
 
+    expect(board.locator("#source")).to_have_value("replay")
+    expect(board.locator("#replay-score b")).to_have_text(f"{report['usefulness']:.3f}")
+    expect(board.locator("#replay-score")).to_contain_text(f"{report['scored']:,} views")
+    views = metric(web, "next_views_total", source="replay")
+    foreseen = metric(web, "foreseen_total", source="replay", method="trodden")
+    expect(board.locator("#legend b").first).to_have_text(f"{foreseen / views:.1%}")
+    expect(board.locator("#covered")).to_contain_text(f"all replays: {views:,.0f} next views")
     expect(board.locator("#working")).to_contain_text("for item-to-item")
     expect(board.locator("#legend")).to_contain_text("Top of the category")
     expect(board.locator("#legend")).not_to_contain_text("Trodden, shown")
@@ -65,6 +139,16 @@ def test_a_new_site_is_told_what_to_do_and_then_sees_its_replay(
     assert shop_log[0].time < end <= shop_log[20_000].time
     board.set_viewport_size({"width": 360, "height": 700})
     board.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+
+
+def test_a_frozen_worker_with_a_replay_waiting_is_not_working(web, jobs, site):
+    def working():
+        return web.get("/dashboard/now?span=0").json()["verdicts"]["working"]
+
+    with frozen(settled(site).workers[0].pid):
+        produce(site, Topic.REPLAY, [event("waiting", f"item-{it}") for it in range(7)])
+        eventually(lambda: working()["reason"].endswith("Records waiting: 7."))
+        assert (working()["tone"], working()["answer"]) == ("warn", "Stalled")
 
 
 def test_what_users_wrote_stays_text(board, web, site):
@@ -94,14 +178,78 @@ def test_metrics_agree_with_status(web, jobs, site):
     web.get("/v1/items/a-label-of-my-own")
     now = settled(site)
 
-    families = text_string_to_metric_families(web.get("/metrics").text)
-    samples = [sample for family in families for sample in family.samples]
+    assert metric(web, "events_total", fate="applied") == now.applied > 0
+    assert metric(web, "dead_letters_total") == now.dead_letters
+    assert (metric(web, "workers"), metric(web, "redis_up")) == (1, 1)
+    requests = "http_request_duration_seconds_count"
+    assert metric(web, requests, route="/v1/items/{id}", status="404") == 1
 
-    def total(name, **labels):
-        found = (it for it in samples if it.name == f"trodden_{name}")
-        return sum(it.value for it in found if labels.items() <= it.labels.items())
 
-    assert total("events_total", fate="applied") == now.applied > 0
-    assert total("dead_letters_total") == now.dead_letters
-    assert (total("workers"), total("redis_up")) == (1, 1)
-    assert total("http_request_duration_seconds_count", route="/v1/items/{id}", status="404") == 1
+def test_look_up_says_which_slot_was_left_to_chance(web, site):
+    views = [event(f"explorer-{number}", "tent-alder-1") for number in range(200)]
+    produce(site, Topic.EVENTS, views)
+    settled(site)
+    slates = {it["visitor_id"]: it for it in values(site, Topic.RECOMMENDATIONS)}
+
+    told = set()
+    for who in (it["visitor_id"] for it in views):
+        [found] = web.get("/dashboard/look-up", params={"name": who}).json()
+        *chosen, last = (it["why"][0] for it in found["slate"])
+        assert not any("random" in it for it in chosen)
+        demoted = slates[who]["probability"] == pytest.approx(0.05 / 3, abs=1e-6)
+        drawn = slates[who]["explored"] and not demoted
+        assert ("drawn at random" in last, "moved last" in last) == (drawn, demoted)
+        told.add((drawn, demoted))
+    assert len(told) == 3
+
+
+def test_a_full_redis_is_named_with_the_true_lag(board, web, site, redis):
+    settled(site)
+    redis.config_set("maxmemory", redis.info()["used_memory"] // 2)
+    try:
+        produce(site, Topic.EVENTS, [event(f"full-{it}", "tent-alder-1") for it in range(93)])
+        assert_named(board, web, site, "memory", "maxmemory")
+        expect(board.locator("#figures")).to_contain_text("93 live")
+        assert metric(web, "lag_records", topic="events") == 93
+        eventually(lambda: "memory" in [it["kind"] for it in values(site, Topic.ALARMS)])
+    finally:
+        redis.config_set("maxmemory", 0)
+
+
+def test_a_redis_that_cannot_write_its_file_is_named_with_the_true_lag(board, web, site, redis):
+    settled(site)
+    server = psutil.Process(redis.info()["process_id"])
+    limits = server.rlimit(psutil.RLIMIT_FSIZE)
+    server.rlimit(psutil.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        assert_named(board, web, site, "disk", "disk is full")
+        produce(site, Topic.EVENTS, [event(f"disk-{it}", "tent-alder-1") for it in range(41)])
+        eventually(lambda: metric(web, "lag_records", topic="events") == 41)
+    finally:
+        server.rlimit(psutil.RLIMIT_FSIZE, limits)
+
+
+def test_no_verdict_stays_green_while_redis_or_the_web_role_is_away(board, redis):
+    with frozen(redis.info()["process_id"]):
+        expect(board.locator("#working.bad")).to_contain_text("Redis does not answer")
+        expect(board.locator("#changed strong")).to_have_text("Cannot tell")
+    expect(board.locator("#trouble")).to_be_hidden()
+    board.context.set_offline(True)
+    expect(board.locator("#working.bad")).to_contain_text("The web role does not answer")
+    expect(board.locator(".answer.good")).to_have_count(0)
+
+
+def test_a_role_with_other_settings_and_a_policy_with_no_pages_are_named(
+    board, web, site, settings, children
+):
+    other = settings | {"TRODDEN_POLICY": "paper", "TRODDEN_REWARDS": " Sign up = 4.0,cart=3"}
+    start_role(children, site, "worker", **other)
+
+    words = "settings; TRODDEN_POLICY is default (jobs, web, worker) but paper (worker). Give"
+    assert_named(board, web, site, "settings", words)  # so the graver alarms have ended
+    expect(board.locator("#alarms")).to_contain_text("no category pages")
+    assert metric(web, "alarms_open", kind="policy") == 1
+
+    page = {"item_id": "tents", "title": "All tents", "page_of": "Camping > Tent"}
+    web.post("/v1/items", json=[page]).raise_for_status()
+    eventually(lambda: not metric(web, "alarms_open", kind="policy"))

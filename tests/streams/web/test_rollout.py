@@ -6,7 +6,16 @@ import pytest
 from streams.local.ports import free_ports, is_open
 from streams.rollout import Rollout
 from streams.store.topics import Topic
-from tests.streams.running import client, eventually, settled, start_role, trodden, values
+from tests.streams.running import (
+    client,
+    event,
+    eventually,
+    produce,
+    settled,
+    start_role,
+    trodden,
+    values,
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +45,27 @@ def test_the_holdout_is_stable_and_its_lift_is_reported(web, site):
     assert "a lift of +" in trodden("status", **site.environment()).stdout
 
 
+def test_look_up_shows_the_holdout_what_the_baseline_gives_them(web, site):
+    names = [f"looked-up-{number}" for number in range(20)]
+    asked, unasked, *_ = filter(Rollout(0.5).holds_out, names)
+    live = next(it for it in names if not Rollout(0.5).holds_out(it))
+
+    def served(who):
+        answer = web.post("/v1/recommend", json={"visitor_id": who, "item_id": "tent-alder-1"})
+        return [it["item_id"] for it in answer.json()["items"]]
+
+    def looked_up(who):
+        settled(site)
+        [found] = web.get("/dashboard/look-up", params={"name": who}).json()
+        reasons = {"baseline" in it["why"][0] for it in found["slate"]}
+        return [it["item_id"] for it in found["slate"]], "holdout" in found["note"], reasons
+
+    assert (served(asked), True, {True}) == looked_up(asked)
+    assert (served(live), False, {False}) == looked_up(live)
+    produce(site, Topic.EVENTS, [event(unasked, "tent-alder-1")])
+    assert looked_up(unasked) == (served(unasked), True, {True})
+
+
 def test_raising_the_share_only_adds_to_the_holdout():
     few, more = ({n for n in range(5000) if Rollout(it).holds_out(str(n))} for it in (0.1, 0.2))
     assert few < more
@@ -50,7 +80,9 @@ def test_in_shadow_it_shows_nothing_and_a_worker_decides(web, site, children):
     with client(port) as shadow:
         eventually(lambda: is_open(port))
         answer = shadow.post("/v1/recommend", json=request).json()
+        settled(site)
+        [found] = shadow.get("/dashboard/look-up?name=shadowed").json()
 
-    settled(site)
+    assert "shadow mode" in found["note"]
     [slate] = [it for it in values(site, Topic.RECOMMENDATIONS) if it["visitor_id"] == "shadowed"]
     assert (answer["items"], len(slate["items"])) == ([], 3)

@@ -1,7 +1,7 @@
 // Keeps the page up to date, and takes the key and the demo's buttons.
-import { showAnswers } from "./answers.js";
+import { showAnswers, showOutage } from "./answers.js";
 import { fill, part } from "./elements.js";
-import { showAlarms, showLift, showTrends, showUsefulness } from "./learning.js";
+import { showAlarms, showLift, showReplayScore, showTrends, showUsefulness } from "./learning.js";
 import { ask } from "./server.js";
 import { showDeadLetters, showService } from "./service.js";
 import { showTightening } from "./tightening.js";
@@ -16,13 +16,19 @@ const ORDERED = {
 };
 
 const [source, span] = [part("source"), part("span")];
-let chosen = false; // until the user chooses, the page shows whichever traffic there is
-let deadLetters = 0;
+const chosen = new Set(); // until the user chooses, the page shows the traffic that says most
+let deadLetters = { count: 0, due: 0 };
 let timer;
+
+function describedPeriod() {
+  if (span.value === "0") return source.value === "live" ? "all live traffic" : "all replays";
+  const length = span.selectedOptions[0].text.replace(/^An? /, "");
+  return `the last ${length} of ${source.value === "live" ? "live" : "replayed"} traffic`;
+}
 
 function show(now) {
   const { overview, learning, tightening } = now;
-  const start = Number(span.value) ? learning.end - 1000 * span.value : 0;
+  const period = describedPeriod();
   const shifts = overview.alarms.filter((it) => it.kind === "shift" && it.source === source.value);
   const marks = [
     ...shifts.toReversed().map((it) => ({
@@ -40,6 +46,7 @@ function show(now) {
   ];
   const empty = !now.watched && !now.replayed && !overview.alarms.length;
   part("board").hidden = part("span").hidden = false;
+  part("board").classList.remove("stale");
   part("demo").hidden = !now.demo;
   part("empty").hidden = !empty || now.demo || overview.totals.applied > 0;
   part("learning").hidden = !part("empty").hidden;
@@ -47,30 +54,29 @@ function show(now) {
 
   fill("site", overview.site === "trodden" ? "" : overview.site);
   fill("coverage", overview.coverage ? `${percent(overview.coverage)} of ${plural(overview.items, "item")} recommended in a day` : "");
-  showAnswers(now, shifts.find((it) => it.outcome === "open" || Date.parse(it.timestamp) >= start));
-  showUsefulness(learning, marks);
+  showAnswers(now.verdicts);
+  showUsefulness(learning, marks, period);
+  showReplayScore(now.replay_score);
   showAlarms(overview.alarms);
   showLift(overview.trials);
-  showTightening(tightening, learning, marks);
-  showService(now);
+  showTightening(tightening, learning, marks, period);
+  showService(now, period);
 }
 
 async function update() {
-  const asked = { source: source.value, span: span.value };
+  const asked = { span: span.value, ...(chosen.has(source) && { source: source.value }) };
   const [now, trends] = await Promise.all([ask("now", asked), ask("trends")]);
-  if (!chosen) {
-    source.value = now.replayed && !now.watched ? "replay" : "live";
-    span.value = now.demo ? "300" : "0";
-  }
-  if (asked.source !== source.value || asked.span !== span.value) return update();
+  if (!chosen.has(source)) source.value = now.source;
+  if (!chosen.has(span)) span.value = now.demo ? "300" : "0";
+  if (now.source !== source.value || asked.span !== span.value) return update();
   part("login").hidden = part("trouble").hidden = true;
   show(now);
   showTrends(trends);
-  if (deadLetters !== now.overview.totals.dead_letters) {
-    ask("dead-letters").then((reasons) => {
-      deadLetters = now.overview.totals.dead_letters;
-      showDeadLetters(reasons);
-    }, console.warn);
+  // A letter is counted before it reaches its topic, so a count that stands is no proof.
+  const count = now.overview.totals.dead_letters;
+  if (count !== deadLetters.count || (count && Date.now() > deadLetters.due)) {
+    deadLetters = { count, due: Date.now() + 5 * INTERVAL };
+    ask("dead-letters").then(showDeadLetters, console.warn);
   }
 }
 
@@ -84,8 +90,12 @@ async function refresh() {
       part("refused").hidden = !sessionStorage.getItem("trodden-key");
       return sessionStorage.removeItem("trodden-key");
     }
-    part("trouble").hidden = false;
-    fill("trouble", `${error.status === 503 ? "Redis" : "Trodden"} does not answer, so this page is out of date. Still trying.`);
+    const reason = error.status === 503 ? error.message : "The web role does not answer";
+    part("trouble").hidden = part("board").hidden = false;
+    part("login").hidden = true;
+    part("board").classList.add("stale");
+    fill("trouble", `${reason}. This page is out of date. Still trying.`);
+    showOutage(reason);
   }
   clearTimeout(timer);
   timer = setTimeout(refresh, INTERVAL);
@@ -99,7 +109,7 @@ part("login").addEventListener("submit", (event) => {
 });
 for (const choice of [source, span]) {
   choice.addEventListener("change", () => {
-    chosen = true;
+    chosen.add(choice);
     refresh();
   });
 }

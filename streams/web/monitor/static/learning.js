@@ -1,9 +1,8 @@
 // Shows how well the recommender does: usefulness, alarms, lift and what is rising.
-import { latest } from "./answers.js";
 import { draw } from "./charts.js";
 import { element, fill } from "./elements.js";
 import { lookUpButton } from "./lookup.js";
-import { concept, percent, sentence, signed, when, whole } from "./words.js";
+import { concept, percent, plural, sentence, signed, when, whole } from "./words.js";
 
 const LINES = [
   { name: "shown", label: "Trodden, shown", tone: "accent" },
@@ -12,20 +11,31 @@ const LINES = [
   { name: "top_n_category", label: "Top of the category", tone: "fourth", dashed: true },
 ];
 
-export function showUsefulness(curves, marks) {
-  const lines = LINES.filter(({ name }) => latest(curves.values[name]) !== undefined);
+export function showUsefulness(curves, marks, period) {
+  const lines = LINES.filter(({ name }) => name in curves.shares);
   const entry = ({ name, label, tone, dashed }) => {
-    const made = element("span", [label, " ", element("b", percent(latest(curves.values[name])))]);
+    const made = element("span", [label, " ", element("b", percent(curves.shares[name], 1))]);
     made.style.setProperty("--tone", `var(--${tone})`);
     made.style.setProperty("--dash", dashed ? "dotted" : "solid");
     return made;
   };
   fill("legend", lines.map(entry));
+  const { shown = 0, unshown = 0 } = curves.sums;
+  fill("covered", `Over ${period}: ${plural(shown + unshown, "next view")}, ${whole(shown)} of them after a shown slate.`);
   const fair = lines.some((it) => it.dashed)
     ? "so the baselines are marked only where no slate was shown. What a slate adds is in the lift."
     : "and all of these were shown. To compare, set a holdout, or report impressions.";
   fill("fairness", `Being shown draws clicks to a slate, ${fair}`);
   draw("usefulness", curves, lines, percent, marks);
+}
+
+export function showReplayScore(score) {
+  if (!score) return fill("replay-score", "");
+  const { finished, events, scored, usefulness } = score;
+  const lead = `The latest replay (${plural(events, "event")}, finished ${when(finished)}) `;
+  if (usefulness === null) return fill("replay-score", `${lead}had nothing to score.`);
+  const covered = ` on the ${plural(scored, "view")} scored after its warm-up, as the command printed.`;
+  fill("replay-score", [`${lead}had a usefulness of `, element("b", usefulness.toFixed(3)), covered]);
 }
 
 export function showAlarms(alarms) {
@@ -53,7 +63,7 @@ export function showLift(trials) {
   };
   const entry = ({ holdout, baseline, slates, follows, conversions }) => [
     element("div.figures", [lifted("Slates followed", follows), lifted("Conversions", conversions)]),
-    element("p.note", `95% intervals. ${percent(holdout)} held out (${baseline}), with ${whole(slates[1])} slates.`),
+    element("p.note", `95% intervals, over all the time with ${percent(holdout)} held out (${baseline}), who had ${whole(slates[1])} slates.`),
   ];
   const none = element("p.quiet", "Set TRODDEN_HOLDOUT=0.1 to measure what the slates add.");
   fill("lift", trials.length ? trials.flatMap(entry) : none);

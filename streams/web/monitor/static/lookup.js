@@ -7,7 +7,7 @@ export function lookUpButton(id, title) {
   return element("button.link", title, { value: id, type: "button" });
 }
 
-function described({ kind, title, concepts, history, slate }) {
+function described({ kind, title, concepts, history, slate, note }) {
   const weighed = ([name, weight]) => {
     const bar = element("div.bar");
     bar.style.width = `${(100 * weight) / concepts[0][1]}%`;
@@ -22,6 +22,7 @@ function described({ kind, title, concepts, history, slate }) {
   };
   return [
     element("p", [element("b", title), element("span.quiet", ` · ${kind}`)]),
+    note ? element("p.alarm.warn", note) : "",
     element("div.row", [
       list("Concepts", concepts.map(weighed)),
       list(kind === "item" ? "A newcomer's slate here, and why" : "Their slate, and why", slate.map(item)),

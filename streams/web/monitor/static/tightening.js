@@ -6,7 +6,7 @@ import { percent, plural, when } from "./words.js";
 const SIZES = { s: "few", m: "some", l: "many" };
 const worded = (state) => state.split(",").map((size) => SIZES[size]).join(" → ");
 
-export function showTightening({ version, sessions, states, history }, curves, marks) {
+export function showTightening({ version, sessions, states, history }, curves, marks, period) {
   const row = ([state, { action, values, evidence }]) => {
     const tag = action === "suggest" ? element("span.tag.good", "Suggest") : element("span.tag", "Show");
     const weighed = (it) => [
@@ -30,5 +30,7 @@ export function showTightening({ version, sessions, states, history }, curves, m
     return element("li.pair", [change, element("span", published ? when(published) : "")]);
   };
   fill("versions", history.slice(-5).reverse().map(entry));
+  const { acceptance } = curves.shares;
+  fill("accepted", acceptance === undefined ? `None was made in ${period}.` : `${percent(acceptance, 1)} of ${plural(curves.sums.offered, "suggestion")}, over ${period}.`);
   draw("acceptance", curves, [{ name: "acceptance", label: "Accepted", tone: "accent" }], percent, marks);
 }

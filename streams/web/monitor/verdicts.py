@@ -1,0 +1,185 @@
+"""Answers the dashboard's three questions. Each colour is decided with its sentence."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from models.evaluation.lift import Lift
+from models.monitoring.collapse import collapse_in
+from models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row
+from streams.alarms import Alarm, Kind
+from streams.events import Source, moment
+from streams.rollout import Trial
+from streams.web.monitor.curves import SHARES
+from streams.web.monitor.overview import Overview
+
+_STALLED = 4 * SECOND  # long before it is an alarm
+_RECOVERED = 0.95  # of the acceptance before a shift
+_BASELINES = {"item_to_item": "item-to-item", "top_n_category": "the top of the category"}
+_MEASURES = {
+    "shown": "Usefulness of shown slates",
+    "unshown": "Usefulness of slates not shown",
+    "acceptance": "Acceptance of suggestions",
+}
+# A shift's outcome is about usefulness alone. Only its description has what acceptance was.
+_ACCEPTANCE_FELL = re.compile(r"acceptance of [\w ]+ fell from (\d+)%", re.IGNORECASE)
+
+Tone = Literal["good", "warn", "bad", ""]
+
+_OUTCOMES: dict[str, tuple[Tone, str]] = {
+    "open": ("warn", "Adapting"),
+    "recovered": ("good", "Yes"),
+    "unharmed": ("good", "No harm done"),
+    "overtaken": ("warn", "Not before the next"),
+    "settled": ("warn", "At a new level"),
+}
+
+
+class Verdict(msgspec.Struct):
+    tone: Tone
+    answer: str
+    reason: str
+    since: datetime | None = None  # for the page to add, in its own time zone
+
+
+class Performance(NamedTuple):
+    """Of live or of replayed traffic."""
+
+    sums: Row  # over the period that is shown
+    lately: Columns  # the last week
+    trial: Trial | None  # of the holdout that is set
+    shift: Alarm | None  # the latest, if it is open or in the period
+
+
+def latest_shift(alarms: list[Alarm], source: Source, start: int) -> Alarm | None:
+    shifts = (it for it in alarms if it.kind == "shift" and it.source == source)
+    return next((it for it in shifts if it.is_open or it.timestamp >= moment(max(start, 0))), None)
+
+
+def verdicts(overview: Overview, performance: Performance) -> dict[str, Verdict]:
+    fault, collapse = next(_faults(overview), None), _collapse(performance.lately)
+    working = fault or collapse or _how_well(performance)
+    others = {
+        "changed": _changed(performance, unwatched=fault is not None),
+        "recovered": _recovered(performance, collapse),
+    }
+    for name, it in others.items():
+        if it.tone == "good" and working.tone in ("warn", "bad"):
+            others[name] = replace(it, tone="")
+    return {"working": working} | others
+
+
+def _faults(overview: Overview) -> Iterator[Verdict]:
+    """Causes come before their effects."""
+    vitals = overview.vitals
+    records = sum(vitals.lag.values())
+    waiting = f" Records waiting: {records:,}." if records and vitals.is_fresh() else ""
+    if not overview.workers:
+        yield Verdict("bad", "No", f"No worker is running, so events wait.{waiting}")
+    alarms = [it for it in overview.alarms if it.is_open and it.kind != "shift"]
+    for alarm in sorted(alarms, key=lambda it: get_args(Kind).index(it.kind)):
+        yield Verdict("bad", "No", f"{alarm}{waiting}")
+    if not vitals.is_fresh():
+        yield Verdict("warn", "Cannot tell", "Kafka has not said how many records are waiting.")
+    if vitals.stalled >= _STALLED:
+        told = f"A worker has applied nothing for {vitals.stalled // SECOND:,} seconds."
+        yield Verdict("warn", "Stalled", told + waiting)
+    if not vitals.checked:
+        told = "Start “trodden jobs”. It keeps the history and raises alarms."
+        yield Verdict("warn", "Unwatched", told)
+
+
+def _collapse(lately: Columns) -> Verdict | None:
+    for name, measure in _MEASURES.items():
+        if fall := collapse_in(lately, *SHARES[name]):
+            told = f"{measure} has fallen from {fall.before:.0%} to {fall.after:.0%} within a week."
+            return Verdict("warn", "Not well", told)
+    return None
+
+
+def _how_well(performance: Performance) -> Verdict:
+    """It is green only if no comparison goes against Trodden."""
+    trial, sums = performance.trial, performance.sums
+    latest = performance.lately.last("unshown", STEADY).sums()
+    comparisons = (
+        trial and _against_holdout(trial.follows, "its slates are followed"),
+        trial and _against_holdout(trial.conversions, "its visitors convert"),
+        _against_baselines(sums, "In this period", doubt=0),
+        _against_baselines(latest, "Lately", doubt=3),
+    )
+    ahead, behind = ([it for it in comparisons if it and it.tone == of] for of in ("good", "warn"))
+    if ahead and behind:
+        return Verdict("warn", "In part", f"{ahead[0].reason} {behind[0].reason}")
+    if clear := behind or ahead:
+        return clear[0]
+    if level := next(filter(None, comparisons), None):
+        return level
+    if (shown := sums.get("shown", 0)) < FEWEST:
+        return Verdict("", "Ready", "Everything runs, and is waiting for enough views to judge.")
+    if followed := sums.get("shown_followed"):
+        told = f"In this period {followed / shown:.1%} of next views were in the slate."
+        return Verdict("good", "Yes", told)
+    return Verdict("warn", "Not well", f"None of {shown:,.0f} next views was in the slate.")
+
+
+def _against_holdout(found: Lift, what: str) -> Verdict | None:
+    if found.lift is None or found.interval is None:
+        return None
+    low, high = found.interval
+    gap = f"{abs(found.lift):.0%} {'more' if found.lift > 0 else 'less'} often"
+    told = f"Against the holdout, {what} {gap}"
+    if low > 0:
+        return Verdict("good", "Yes", f"{told}.")
+    if high < 0:
+        return Verdict("warn", "Not well", f"{told}.")
+    return Verdict("", "Too close to call", f"{told}, which may be chance.")
+
+
+def _against_baselines(sums: Row, when: str, doubt: float) -> Verdict | None:
+    """Against the better one. A gap within `doubt` standard errors says nothing."""
+    views, own = sums.get("unshown", 0), sums.get("unshown_followed", 0)
+    theirs, name = max((sums.get(it, 0), name) for it, name in _BASELINES.items())
+    if views < FEWEST or (doubt and theirs - own <= doubt * (own + theirs) ** 0.5):
+        return None
+    tone: Tone = "good" if own > theirs else "warn"
+    told = (
+        f"{when}, where no slate was shown, it foresaw {own / views:.1%} of next views, "
+        f"against {theirs / views:.1%} for {name}."
+    )
+    return Verdict(tone, "Yes" if tone == "good" else "Not well", told)
+
+
+def _changed(performance: Performance, *, unwatched: bool) -> Verdict:
+    if shift := performance.shift:
+        return Verdict("warn", "Yes", f"{shift.description.partition('; ')[0]}.", shift.began)
+    if not performance.sums:
+        return Verdict("", "Too soon to say", "There are no views in this period.")
+    if unwatched:
+        return Verdict("", "Cannot tell", "No shift has been seen, but the service is not well.")
+    return Verdict("good", "No", "No shift has been seen in this period.")
+
+
+def _recovered(performance: Performance, collapse: Verdict | None) -> Verdict:
+    if not (shift := performance.shift):
+        none = Verdict("", "No need", "There is no shift to recover from.")
+        return replace(collapse, answer="Not yet") if collapse else none
+    verdict = Verdict(*_OUTCOMES[shift.outcome], shift.aftermath)
+    if fell := _ACCEPTANCE_FELL.search(shift.description):
+        since = performance.lately.within(shift.began.timestamp() * SECOND)
+        sums, before = since.last("offered", STEADY).sums(), int(fell[1]) / 100
+        offered, told = sums.get("offered", 0), f"Acceptance of suggestions was {before:.0%}"
+        if not offered:
+            return Verdict("warn", "Not yet", f"{told}, and none has been made lately.")
+        now = sums.get("accepted", 0) / offered
+        told += f", and over the last {offered:,.0f} it is {now:.0%}."
+        if now < _RECOVERED * before:
+            return Verdict("warn", "Not yet", told)
+        if verdict.tone == "good":
+            verdict = Verdict("good", "Yes", told)
+    if collapse and verdict.tone == "good":
+        return replace(collapse, answer="Not yet")
+    return verdict

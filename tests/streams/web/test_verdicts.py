@@ -1,0 +1,86 @@
+import pytest
+
+from models.evaluation.lift import Lift
+from models.monitoring.history import Columns
+from models.monitoring.shifts.moves import Move, describe
+from streams.alarms import Alarm
+from streams.events import milliseconds_now, moment
+from streams.rollout import Rollout, Trial
+from streams.store.presence import WorkerProcess
+from streams.store.vitals import Totals, Vitals
+from streams.web.monitor.overview import Overview
+from streams.web.monitor.verdicts import Performance, verdicts
+
+UNKNOWN = Lift(None, None)
+AHEAD, BEHIND = Lift(2, 1, 1.0, (0.5, 1.5)), Lift(1, 2, -0.5, (-0.6, -0.4))
+
+
+def unshown(own, items=200, category=100):
+    baselines = {"item_to_item": items, "top_n_category": category}
+    return {"unshown": 1000, "unshown_followed": own} | baselines
+
+
+def searches(accepted):
+    return unshown(400) | {"offered": 1000, "accepted": accepted}
+
+
+def alarm(kind, description, outcome="open"):
+    return Alarm(kind, kind, "live", moment(1), moment(1), description, outcome)
+
+
+def judged(*rows, lifts=None, shift=None, alarms=(), workers=1, **vitals):
+    now, history = milliseconds_now(), Columns.of(dict(enumerate(rows)))
+    vitals = Vitals(**{"checked": now, "measured": now} | vitals)
+    running = [WorkerProcess(1, "host")] * workers
+    overview = Overview("site", Totals.of({}), vitals, running, 0, list(alarms), [], 0, None)
+    trial = lifts and Trial(0.1, "item-to-item", (0, 0), *lifts)
+    return verdicts(overview, Performance(history.sums(), history, trial, shift))
+
+
+def test_ahead_of_both_baselines_is_green():
+    found = judged(unshown(300), unshown(400))
+    assert (found["working"].tone, found["changed"].tone) == ("good", "good")
+    assert "35.0% of next views, against 20.0% for item-to-item" in found["working"].reason
+
+
+@pytest.mark.parametrize(
+    ("rows", "state", "words"),
+    [
+        ([unshown(199)], {}, "19.9% of next views, against 20.0% for item-to-item"),
+        ([unshown(300, category=310)], {}, "31.0% for the top of the category"),
+        ([unshown(400)] * 5 + [unshown(400, items=550)], {}, "Lately"),
+        ([unshown(100)], {"lifts": (AHEAD, UNKNOWN)}, "against 20.0%"),
+        ([unshown(400)], {"lifts": (BEHIND, UNKNOWN)}, "followed 50% less often"),
+        ([unshown(400)], {"lifts": (AHEAD, BEHIND)}, "convert 50% less often"),
+        ([{"shown": 1000}], {}, "None of 1,000"),
+        ([{"shown": 1000, "shown_followed": it} for it in (500, 100)], {}, "from 50% to 10%"),
+        ([searches(990), searches(200)], {}, "from 99% to 20%"),
+        ([unshown(400)], {"stalled": 6000, "lag": {"replay": 3893}}, "waiting: 3,893"),
+        ([unshown(400)], {"measured": 0}, "Kafka has not said"),
+        ([unshown(400)], {"checked": 0}, "trodden jobs"),
+        ([unshown(400)], {"workers": 0}, "No worker"),
+        ([unshown(400)], {"alarms": [alarm("lag", "Lag"), alarm("memory", "Full")]}, "Full."),
+    ],
+)
+def test_nothing_is_green_while_something_is_wrong(rows, state, words):
+    found = judged(*rows, **state)
+    assert found["working"].tone in ("warn", "bad")
+    assert words in found["working"].reason
+    assert "good" not in [it.tone for it in found.values()]
+
+
+@pytest.mark.parametrize(
+    ("accepted", "tone", "answer"),
+    [(200, "warn", "Not yet"), (700, "warn", "Not yet"), (980, "good", "Yes")],
+)
+def test_a_shift_in_acceptance_has_passed_only_when_acceptance_is_back(accepted, tone, answer):
+    shift = alarm("shift", describe([Move("acceptance", 0.99, 0.2)]), "unharmed")
+    found = judged(searches(990), searches(200), searches(accepted), shift=shift)["recovered"]
+    assert (found.tone, found.answer) == (tone, answer)
+    assert f"was 99%, and over the last 1,000 it is {accepted // 10}%" in found.reason
+
+
+def test_the_holdout_that_is_set_is_the_one_that_counts():
+    trials = [Trial(it, "item-to-item", (0, 0), AHEAD, UNKNOWN) for it in (0.1, 0.5)]
+    assert Rollout(0.1).trial_among(trials) is trials[0]
+    assert Rollout().trial_among(trials) is None
