@@ -22,6 +22,12 @@ groups:
         annotations:
           summary: Kafka does not answer. Views are not being recorded.
 
+      - alert: TroddenOutOfSpace
+        expr: max by (job, kind) (trodden_alarms_open{kind=~"memory|disk"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis or Kafka is running out of {{ $labels.kind }}. `trodden status` says more."
+
       - alert: TroddenNoWorker
         expr: max by (job) (trodden_workers) == 0
         for: 2m
@@ -61,7 +67,7 @@ groups:
           summary: Slates are piling up in Redis, and are not reaching Kafka.
 
       - alert: TroddenFeedTrouble
-        expr: max by (job, kind) (trodden_alarms_open{kind!~"shift|kafka"}) > 0
+        expr: max by (job, kind) (trodden_alarms_open{kind!~"shift|kafka|memory|disk"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.kind }} alarm is open. `trodden status` says more."

@@ -16,7 +16,7 @@ from streams.store.vitals import diagnose
 _DISK_INTERVAL = 10  # seconds
 _REST = 20  # times as long as it took to load the model, before it is loaded again
 _NO_PAGES = (
-    "TRODDEN_POLICY is paper, but the catalogue has no category pages, so every slate is empty. "
+    "TRODDEN_POLICY is paper, but the catalogue has no category pages; every slate is empty. "
     "Load items that have a page_of, or use paper-shared"
 )
 
@@ -54,7 +54,8 @@ class Diagnostics:
             self._model_due = began + _REST * (time.monotonic() - began)
 
     async def _is_paper(self) -> bool:
-        return "paper" in (await settings_in_use(self._database)).get("TRODDEN_POLICY", ())
+        policies = (await settings_in_use(self._database)).get("TRODDEN_POLICY", {})
+        return any(role != "jobs" for role in policies.get("paper", ()))  # that one ranks nothing
 
 
 def _has_pages(model: Model) -> bool:

@@ -20,8 +20,8 @@ async def redis_memory(database: Database, *, refusing: bool = False) -> str | N
     about = await database.redis.info("memory")
     used, most = about["used_memory"] / _MB, about["maxmemory"] / _MB
     return (
-        f"Redis is out of memory, with {used:,.1f} MB used of a maxmemory of {most:,.1f} MB. "
-        "Raise it, since nothing is learned while Redis refuses commits"
+        f"Redis is at its memory limit; it uses {used:,.1f} MB of a maxmemory of {most:,.1f} MB. "
+        "Raise that, since a full Redis refuses commits and nothing is learned"
     )
 
 
@@ -39,7 +39,7 @@ async def redis_disk(database: Database) -> str | None:
         if not str(error).startswith("MISCONF"):
             raise
         cause = str(error).partition(". ")[0].rstrip(".")
-        return f"Redis's disk is full or failing, so it refuses every write ({cause})"
+        return f"Redis's disk is full or failing; it refuses every write ({cause})"
     return None
 
 

@@ -13,6 +13,7 @@ tests:
       - {series: 'trodden_expired_total{job="trodden", instance="a"}', values: 7x19 9x30}
       - {series: 'trodden_unsent_commits{job="trodden", instance="a"}', values: 3x19 300x30}
       - {series: 'trodden_alarms_open{job="trodden", source="live", kind="kafka"}', values: 0x19 1x30}
+      - {series: 'trodden_alarms_open{job="trodden", source="live", kind="disk"}', values: 0x19 1x30}
       - {series: 'trodden_alarms_open{job="trodden", source="live", kind="lag"}', values: 0x19 1x30}
       - {series: 'trodden_alarms_open{job="trodden", source="live", kind="refit"}', values: 0x50}
       - {series: 'trodden_alarms_open{job="trodden", source="live", kind="shift"}', values: 0x19 1x30}
@@ -41,6 +42,7 @@ tests:
           - {labels: '{alertname="TroddenWebDown", severity="critical"}', value: 1}
           - {labels: '{alertname="TroddenRedisDown", severity="critical"}', value: 1}
           - {labels: '{alertname="TroddenKafkaDown", severity="critical"}', value: 1}
+          - {labels: '{alertname="TroddenOutOfSpace", severity="critical", kind="disk"}', value: 1}
           - {labels: '{alertname="TroddenNoWorker", severity="critical"}', value: 1}
           - {labels: '{alertname="TroddenEventsExpired", severity="critical"}', value: 1}
           - {labels: '{alertname="TroddenRequestsFail", severity="critical"}', value: 1}

@@ -119,6 +119,7 @@ def test_a_new_site_is_told_what_to_do_and_then_sees_its_replay(
 
     report = answer_of("replay", write_events(shop_log[:20_000]), **site.environment())
     produce(site, Topic.REPLAY, [event("stray", "tent-alder-1", timestamp="2138-01-19T00:00:00Z")])
+    settled(site)
     web.post("/v1/recommend", json={"visitor_id": "first", "item_id": "tent-alder-1"})
     eventually(lambda: metric(web, "views_total", source="live"))
     board.reload()
