@@ -13,6 +13,7 @@ from streams.store.alarms import keep_announcing
 from streams.store.database import Database, connected
 from streams.store.locks import exclusively
 from streams.store.outages import forever
+from streams.store.presence import stay_present
 from streams.store.topics import ensure_topics
 
 
@@ -20,6 +21,7 @@ async def run_jobs(site: Site, settings: QtpSettings) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, asyncio.TaskGroup() as tasks:
         checks = Checks(database)
+        tasks.create_task(forever(lambda: stay_present(database, "jobs")))
         tasks.create_task(forever(lambda: keep_snapshots(database)))
         tasks.create_task(forever(lambda: keep_refitting(database, settings, checks.expect_refit)))
         await forever(lambda: _monitor(database, checks))

@@ -51,6 +51,7 @@ class Recommender:
         held_out = bool(who) and self._rollout.holds_out(who)
         answer = Recommendation(view.id, [], held_out, recorded=False, warnings=[])
         order = _Order(request, await scope_of(self._stock, request), view, answer)
+        answer.warnings += order.scope.warnings
         await self._serving.join(order)
         if not answer.recorded and order.is_to_be_recorded():
             answer.recorded = await self._service.recorder.try_to_record(view)

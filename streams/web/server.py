@@ -13,6 +13,7 @@ from streams.learning import Learning
 from streams.settings import Site
 from streams.store.outages import forever
 from streams.store.policies import read_versions
+from streams.store.presence import stay_present
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
 from streams.web.gate import Gate
@@ -65,6 +66,7 @@ async def run_web(
         for follow in service.follow, desk.follow_policy, stock.follow, stock.keep_indexed:
             tasks.create_task(forever(follow))
         tasks.create_task(forever(service.recorder.keep_sending))
+        tasks.create_task(forever(lambda: stay_present(service.database, "web")))
         await stock.loaded.wait()  # or it would offer what is blocked
         recommender = Recommender(service, stock, learning.rollout)
         routes = routes_of(service, stock, recommender, desk, deeds_in(learning.rules.rewards))

@@ -77,6 +77,15 @@ def test_a_category_is_found_however_it_is_spaced_and_an_unknown_one_is_named(we
     assert ["category 'Pump'" in it for it in partly["warnings"]] == [True]
 
 
+def test_a_slate_warns_of_an_unknown_category(web):
+    known, unknown = (
+        web.post("/v1/recommend", json={"category": it}).json() for it in ("cycling>PUMP", "Pump")
+    )
+
+    assert (len(known["items"]), known["warnings"], unknown["items"]) == (3, [], [])
+    assert ["category 'Pump'" in it for it in unknown["warnings"]] == [True]
+
+
 @pytest.mark.parametrize(
     ("item", "hint"),
     [
