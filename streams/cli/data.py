@@ -25,7 +25,7 @@ from streams.settings import read_settings
 
 def load(
     file: Annotated[
-        Path, typer.Argument(help="Items as a table, a Shopify export or a Merchant feed.")
+        Path, typer.Argument(help="Items as a table, a shop's export or a Merchant feed.")
     ],
     ontology: OntologyFile = None,
     column: ChosenColumns = None,

@@ -57,7 +57,10 @@ def tell_catalog(catalog: Catalog, rejected: Path | None) -> None:
         for name in ("categories", "url", "image", "price", "variants")
     }
     filled = ", ".join(f"{name} {count:,}" for name, count in having.items())
-    tell(catalog.account, {"Items": len(items), "Items with": filled}, rejected)
+    facts = {"Items": len(items), "Items with": filled}
+    if unavailable := sum(not item.is_in_stock() for item in items):
+        facts["Cannot be bought"] = unavailable
+    tell(catalog.account, facts, rejected)
 
 
 def tell(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:

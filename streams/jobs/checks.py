@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 from redis.exceptions import OutOfMemoryError
 
+from models.errors import ServiceError
 from models.monitoring import feed
 from models.monitoring.feed import Pulse, Trouble
 from models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
@@ -17,6 +18,7 @@ from streams.store.alarms import note_alarms, stored_alarms
 from streams.store.database import Database
 from streams.store.history import History
 from streams.store.lag import LagMeter
+from streams.store.outages import UnreachableError
 from streams.store.parcels import encode
 from streams.store.topics import CATALOG, Topic
 from streams.store.vitals import Totals
@@ -25,6 +27,7 @@ _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3
 _KAFKA_PATIENCE = 30 * SECOND
 _REFIT_GRACE = 5 * MINUTE
+_NO_ANSWER = "Kafka does not answer"
 _REWORDED = "settings", "disk"  # one cause may take another's place while they are open
 
 
@@ -32,7 +35,7 @@ class Checks:
     def __init__(self, database: Database) -> None:
         self._database, self._history = database, History(database, "service")
         self._meter, self._diagnostics = LagMeter(database), Diagnostics(database)
-        self._arrived = 0
+        self._arrived, self._kafka_trouble = 0, _NO_ANSWER
         self.heard_from_kafka = self._refit_due = milliseconds_now()
 
     def expect_refit(self, seconds: float) -> None:
@@ -43,12 +46,20 @@ class Checks:
         meter = self._meter
         while True:
             previous = meter.ends
-            await meter.measure()
+            await self._measure()
             live = {lane: end for lane, end in meter.ends.items() if lane.topic is Topic.EVENTS}
             self._arrived += sum(max(0, end - previous.get(it, end)) for it, end in live.items())
             self.heard_from_kafka = meter.latest.measured
             await self._diagnostics.ask_kafka(meter.applied[CATALOG])
             await asyncio.sleep(_STEP / SECOND)
+
+    async def _measure(self) -> None:
+        try:
+            await self._meter.measure()
+        except ServiceError as error:  # which may be about a topic that is refused
+            self._kafka_trouble = _NO_ANSWER if isinstance(error, UnreachableError) else str(error)
+            raise
+        self._kafka_trouble = _NO_ANSWER
 
     async def keep_checking(self) -> None:
         before = await self._readings()
@@ -96,7 +107,7 @@ class Checks:
 
     def _troubles(self, pulse: Pulse, ongoing: Iterable[Kind]) -> dict[Kind, Trouble | None]:
         if pulse.now > self.heard_from_kafka + _KAFKA_PATIENCE:  # which is the cause of all else
-            return {"kafka": Trouble(self.heard_from_kafka, "Kafka does not answer")}
+            return {"kafka": Trouble(self.heard_from_kafka, self._kafka_trouble)}
         overdue = Trouble(self._refit_due, "The refit of the tightening policy is overdue")
         vitals = self._meter.latest
         stall = feed.stall(vitals.measured, vitals.stalled, vitals.lag)

@@ -43,10 +43,12 @@ _TABLE = {"cleanup.policy": "compact"}
 _STAMPED = {"message.timestamp.type": "LogAppendTime"}
 # A quiet site needs its old search sessions for as long as it has few new ones.
 _BY_SIZE = {"retention.ms": "-1", "retention.bytes": str(256 << 20), "segment.bytes": str(64 << 20)}
+# Workers that were away must find a deletion for as long as they would find the events beside it.
+_LASTING_DELETIONS = {"delete.retention.ms": str(7 * 24 * 3600 * 1000)}
 _SPECS = {
     Topic.EVENTS: TopicSpec(PARTITIONS, _LOG | _STAMPED),
     Topic.REPLAY: TopicSpec(PARTITIONS, _LOG | _STAMPED),
-    Topic.CATALOG: TopicSpec(1, _TABLE),
+    Topic.CATALOG: TopicSpec(1, _TABLE, defaults=_LASTING_DELETIONS),
     Topic.RECOMMENDATIONS: TopicSpec(PARTITIONS, _LOG),
     Topic.DEAD_LETTERS: TopicSpec(1, _LOG),
     Topic.SEARCHES: TopicSpec(2, _LOG, defaults=_BY_SIZE),

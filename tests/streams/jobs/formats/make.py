@@ -73,7 +73,8 @@ def answers_of(site, web):
     """All that a user can see of what is stored, and a digest of what the model has learned."""
     now, model = status(site), with_database(site, load_replica).model
     paths = [*(f"/v1/visitors/{it}" for it in VISITORS), *(f"/v1/items/{it}" for it in ITEMS)]
-    slates = (web.post("/v1/recommend", json={"item_id": it, "limit": 1}) for it in ITEMS[:2])
+    asking = {"id": "look-up", "limit": 1}  # an id whose slate does not explore
+    slates = (web.post("/v1/recommend", json=asking | {"item_id": it}) for it in ITEMS[:2])
     return {
         "pages": {path: it.json() if (it := web.get(path)).is_success else None for path in paths},
         "next": [slate.json()["items"][0]["item_id"] for slate in slates],
