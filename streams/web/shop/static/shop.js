@@ -3,6 +3,7 @@ import { element } from "/static/elements.js";
 
 const form = document.querySelector("#query");
 const place = document.querySelector("#answer");
+let searches = 0;
 
 document.querySelector("[data-add]")?.addEventListener("click", ({ target }) => {
   trodden.track("add_to_cart", target.dataset.add);
@@ -10,12 +11,12 @@ document.querySelector("[data-add]")?.addEventListener("click", ({ target }) => 
 });
 
 async function search(filters, more = {}) {
-  try {
-    const answer = await trodden.search({ filters, limit: 24, ...more });
-    place.replaceChildren(...(answer.action === "suggest" ? offer : results)(filters, answer));
-  } catch (error) {
-    place.replaceChildren(element("p", error.message));
-  }
+  const own = ++searches;
+  const content = await trodden.search({ filters, limit: 24, ...more }).then(
+    (answer) => (answer.action === "suggest" ? offer : results)(filters, answer),
+    (error) => [element("p", error.message)],
+  );
+  if (own === searches) place.replaceChildren(...content); // a slow answer must not replace a newer
 }
 
 const button = (label, onclick) => element("button", label, { onclick });
