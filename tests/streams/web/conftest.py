@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from streams.local.children import Children
 from streams.local.ports import free_ports
 from tests.streams.running import KEYS, client, eventually, start_role, trodden
+from tests.streams.web.host import Host
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +59,29 @@ def page(browser):
     with closing(browser.new_context()) as context:
         context.set_default_timeout(20_000)
         yield context.new_page()
+
+
+@pytest.fixture(scope="module")
+def caching_browser(browser):
+    """With the back/forward cache, which Playwright turns off."""
+    return browser.browser_type.launch(
+        executable_path=shutil.which("chromium"),
+        ignore_default_args=["--disable-back-forward-cache"],
+    )
+
+
+@pytest.fixture
+def tab(caching_browser):
+    """A page in which no error may go uncaught, nor in any other of its context."""
+    errors = []
+    with closing(caching_browser.new_context()) as context:
+        context.set_default_timeout(20_000)
+        context.on("weberror", lambda it: errors.append(it.error))
+        yield context.new_page()
+    assert errors == []
+
+
+@pytest.fixture
+def host(public):
+    with closing(Host(public, KEYS)) as host:
+        yield host

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +16,7 @@ from streams.local.children import Child, Children
 from streams.local.ports import free_ports, is_open
 from streams.store.topics import Topic
 from tests.streams.running import client, environment, eventually, settled, values
+from tests.streams.web.host import OWN_CONTENT, Host, go_back, storage, unavailable, visit
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "integrating.md").read_text()
 MARKUP = "<img src=x onerror=alert(1)>Bell"
@@ -76,6 +78,12 @@ def shop(tmp_path_factory, site):
         yield Shop(tmp_path_factory.mktemp("shop"), children, site)
 
 
+@pytest.fixture
+def host(shop):
+    with client(shop.api, key="") as api, closing(Host(api, shop.keys)) as host:
+        yield host
+
+
 def reported(page, kind):
     return page.expect_response(lambda it: f'"type":"{kind}"' in (it.request.post_data or ""))
 
@@ -125,6 +133,115 @@ def test_another_origin_is_refused(shop, page):
     with page.expect_console_message(lambda it: "Trodden:" in it.text):
         page.goto(shop.page("elsewhere", "bike").replace("localhost", "127.0.0.1"))
     expect(page.locator(".trodden-item")).to_have_count(0)
+
+
+def test_back_is_a_view_so_that_the_next_step_is_the_true_one(shop, host, tab):
+    visit(tab, host.page("bike"))
+    visit(tab, host.page("tent"))
+    assert go_back(tab)
+    guest = host.first(item_id="bike", recent=["bike", "tent"])["visitor_id"]
+
+    with client(shop.api, shop.keys.secret) as web:
+
+        def history():
+            states = web.get(f"/v1/visitors/{guest}").json().get("states")
+            return states and states[0]["history"]
+
+        eventually(lambda: history() == ["bike", "tent", "bike"])
+
+
+def test_calls_wait_in_order_for_a_slow_script(host, tab):
+    host.faults["trodden.js"] = host.late
+    calls = "trodden.track('purchase', 'P-3'); trodden.view('pump'); found = trodden.search({})"
+    tab.goto(host.page("bike", then=calls), wait_until="domcontentloaded")
+    host.released.set()
+
+    assert tab.evaluate("found")["count"] == 5
+    assert host.first(type="purchase")["item_id"] == "P-3"
+    assert host.first(item_id="pump")["recent"] == ["bike"]
+
+
+@pytest.mark.parametrize("silent", [["trodden.js"], ["recommend", "events", "search"]])
+def test_calls_neither_throw_nor_hang_while_trodden_is_silent(host, tab, silent):
+    host.faults = dict.fromkeys(silent, host.late)
+    loaded = "domcontentloaded" if "trodden.js" in silent else "load"
+    tab.goto(host.page("bike"), wait_until=loaded)
+    tab.evaluate("""void Promise.allSettled([
+        trodden.view('bell'), trodden.track('cart'), trodden.consent(true), trodden.logout(),
+        trodden.search({})]).then((all) => (window.ends = all.map((it) => it.status)))""")
+
+    assert tab.wait_for_function("window.ends").json_value() == ["fulfilled"] * 4 + ["rejected"]
+    expect(tab.locator("[data-trodden]")).to_have_text(OWN_CONTENT)
+
+
+def test_a_purchase_outlasts_an_outage_a_page_and_a_logout_and_counts_once(shop, host, tab):
+    def lose_the_answer(_, forward):
+        forward()
+        return unavailable()
+
+    host.faults["events"] = unavailable
+    visit(tab, host.page(None, user="eve", then="trodden.track('purchase', 'tent')"))
+    host.first(type="purchase")
+    host.faults["events"] = lose_the_answer
+    visit(tab, host.page(None))
+    eventually(lambda: sum(it["visitor_id"] == "eve" for it in shop.events()) >= 2)
+    host.faults.clear()
+    eventually(lambda: '"eve"' not in storage(tab))
+
+    settled(shop.site)
+    with client(shop.api, shop.keys.secret) as web:
+        assert web.get("/v1/visitors/eve").json()["states"][0]["bought"] == ["tent"]
+
+
+def test_what_is_refused_or_too_old_is_not_sent_again(host, tab):
+    visit(tab, host.page(None))
+    tab.evaluate("trodden.track('no such type')")
+    assert "no such type" not in storage(tab)
+
+    host.faults["events"] = unavailable
+    tab.evaluate("trodden.track('purchase')")
+    assert "purchase" in storage(tab)
+    tab.evaluate("const later = Date.now() + 16 * 60_000; Date.now = () => later; trodden.view()")
+    assert "purchase" not in storage(tab)
+
+
+def changed(**fields):
+    return lambda _, forward: httpx.Response(200, json=forward().json() | fields)
+
+
+def test_a_view_that_is_not_recorded_is_shown_and_not_reported(host, tab):
+    host.faults["recommend"] = changed(recorded=False)
+    visit(tab, host.page("bike"))
+    tab.evaluate("addEventListener('click', (event) => event.preventDefault())")
+    tab.locator(".trodden-link").first.click()
+
+    assert [it["route"] for it in host.requests] == ["recommend"]
+    assert "slate" not in storage(tab)
+
+
+@pytest.mark.parametrize("fault", [changed(items=[]), unavailable], ids=["empty", "failed"])
+def test_the_hosts_content_stays_and_comes_back(host, tab, fault):
+    """Shadow mode answers with an empty slate."""
+    host.faults["recommend"] = fault
+    tab.goto(host.page("bike"))
+    for faults in [{"recommend": fault}, {}] * 2:
+        host.faults = faults
+        tab.evaluate("trodden.view('bike')")
+        assert (tab.inner_text("[data-trodden]") == OWN_CONTENT) == bool(faults)
+
+
+def test_a_slow_answer_does_not_replace_a_newer_one(host, tab):
+    def by_item(body, forward):
+        if body["item_id"] == "bell":
+            host.released.wait()
+        return changed(items=[{"item_id": f"after {body['item_id']}"}])(body, forward)
+
+    visit(tab, host.page("bike"))
+    host.faults["recommend"] = by_item
+    tab.evaluate("window.slow = trodden.view('bell'); trodden.view('pump')")
+    host.released.set()
+    tab.evaluate("slow")
+    assert tab.inner_text("[data-trodden]") == "after pump"
 
 
 def test_the_openapi_page_needs_no_other_host(shop, page):
