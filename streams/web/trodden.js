@@ -27,6 +27,7 @@
     sending: new Set(), // ids of the events that this page delivers
   };
 
+  // It gains the `user`, the last `click`, and `unmerged` once `anonymous` has been used.
   const newState = () => ({
     person: randomId(), // outlasts a login, but not a logout
     anonymous: `anon-${randomId()}`,
@@ -58,8 +59,7 @@
   }
 
   function identify(state) {
-    const clockWasSetBack = state.asOf > Date.now();
-    if (page.asOf >= state.asOf || clockWasSetBack) {
+    if (page.asOf >= state.asOf || state.asOf > Date.now() /* the clock was set back */) {
       if (state.user && state.user !== page.user) {
         const tracked = (event) => !["login", "impression"].includes(event.type);
         state = { ...newState(), outbox: state.outbox.filter(tracked) };
@@ -102,9 +102,9 @@
 
   // Another tab or the next page may send the event too. Its id makes that a repeat.
   async function deliver(event, backoff = 1000) {
-    const { id } = event;
-    await page.sending.add(id); // by then the caller's `update` has saved the outbox
-    if (!update((state) => state.outbox.some((it) => it.id === id))) return;
+    page.sending.add(event.id);
+    await null; // lets the caller's `update` save the outbox first
+    if (!update((state) => state.outbox.some((it) => it.id === event.id))) return;
     try {
       await post("events", event);
     } catch (error) {
@@ -112,7 +112,7 @@
       const retry = () => deliver(event, Math.min(2 * backoff, 60_000));
       if (!error.permanent) return void setTimeout(retry, backoff);
     }
-    update((state) => (state.outbox = state.outbox.filter((it) => it.id !== id)));
+    update((state) => (state.outbox = state.outbox.filter((it) => it.id !== event.id)));
   }
 
   // Without a `visit`, the slate is for nobody in particular and nothing is recorded.
