@@ -3,10 +3,6 @@
 import asyncio
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import uvicorn
 
 from streams.events import deeds_in
 from streams.learning import Learning
@@ -16,11 +12,11 @@ from streams.store.policies import read_versions
 from streams.store.presence import stay_present
 from streams.store.topics import ensure_topics
 from streams.web.api import new_app
+from streams.web.connections import serve_until_cancelled
 from streams.web.gate import Gate
 from streams.web.monitor.guard import guard_of
 from streams.web.monitor.routes import monitor_routes
 from streams.web.monitor.timing import Timing
-from streams.web.patience import PATIENCE
 from streams.web.recommending import Recommender
 from streams.web.routes import routes_of
 from streams.web.search import SearchDesk
@@ -30,23 +26,6 @@ from streams.web.stock import Stock
 
 # Seconds that the event loop waits for the thread that indexes, many times in each request.
 _SWITCH = 0.0001
-
-# Seconds. Clients and proxies must give up an idle connection first, or a request races its close.
-_KEEP_ALIVE = 125
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # every role stops by being cancelled
-
-    async def serve_until_cancelled(self, listener: socket.socket) -> None:
-        serving = asyncio.create_task(self.serve([listener]))
-        try:
-            await asyncio.shield(serving)
-        finally:
-            self.should_exit = True  # it answers the requests that it has taken
-            await serving
 
 
 async def run_web(
@@ -73,13 +52,4 @@ async def run_web(
         timing, guard = Timing(), guard_of(gate, demo=demo)
         pages = monitor_routes(service, stock, desk, timing, guard, demo=demo)
         pages += shop_routes(service.database, stock, gate.publishable, guard) if demo else []
-        config = uvicorn.Config(
-            new_app(service, gate, timing, routes, pages),
-            access_log=False,
-            log_config=None,
-            ws="none",
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE,
-            timeout_graceful_shutdown=PATIENCE,
-        )
-        await _Server(config).serve_until_cancelled(listener)
+        await serve_until_cancelled(new_app(service, gate, timing, routes, pages), listener)
