@@ -25,6 +25,9 @@ OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
 Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
 FeatureNames = Annotated[tuple[Id, ...], Meta(max_length=10)]
+Throttled = Annotated[
+    bool, Meta(description="The event is kept for its visitor, but teaches the model nothing.")
+]
 Source = Literal["live", "replay"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -50,6 +53,7 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
     timestamp: datetime | float  # a datetime with a zone once the record is made
     session_id: OptionalId = UNSET
     consent: bool | UnsetType = UNSET  # without it, the event is dropped
+    throttled: Throttled | UnsetType = UNSET
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -68,7 +72,7 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
         if arrival is not None:
             time, clock = time if time <= arrival + SKEW else arrival, arrival
         event = Event(self.id, self.visitor_id, "", time, clock, self.session_id or "")
-        event.live = arrival is not None
+        event.live, event.throttled = arrival is not None, self.throttled is True
         if isinstance(self, View):
             event.item_id, event.slate_id = self.item_id, self.slate_id or ""
         elif isinstance(self, _Searching):

@@ -37,6 +37,7 @@ class Event(msgspec.Struct, gc=False):
     deed: str = ""  # its type, if it earns a reward or has an Effect
     subject: str = ""  # the item of a purchase, or the anonymous visitor of a login
     live: bool = False
+    throttled: bool = False  # it moves its visitor on, but the model learns nothing from it
 
     @property
     def kind(self) -> str:
@@ -74,6 +75,7 @@ ENCODED = np.dtype(
         ("reward", "f4"),
         ("effect", "u1"),
         ("live", "?"),
+        ("throttled", "?"),
         ("closes", "?"),  # it is the end of a session
         ("answered", "?"),  # it has been served a slate
         ("explored", "?"),
@@ -84,7 +86,7 @@ ENCODED = np.dtype(
     align=True,
 )
 # The same record. Filling numpy's columns one by one would cost a lone request more than ranking.
-_pack = Struct(f"QqQqqQQQ fB?? ???? {SLATE_SIZE}Q").pack
+_pack = Struct(f"QqQqqQQQ fB??? ???? {SLATE_SIZE}Q").pack
 _UNANSWERED = (0,) * (4 + SLATE_SIZE)
 
 
@@ -102,9 +104,10 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
             bits_of(event.session_id),
             bits_of(event.slate_id),
             bits_of(event.subject),
-            rewards.get(kind, 0),
+            0 if event.throttled else rewards.get(kind, 0),
             _EFFECTS.get(kind, 0),
             event.live,
+            event.throttled,
             not (event.item_id or kind),
             *(_slate_fields(served) if served else _UNANSWERED),
         )

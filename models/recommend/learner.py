@@ -120,7 +120,7 @@ def _view(tables: Tables, work: Workspace, visitor: Record, view: Record, result
     result.followed = result.continued and _follows_slate(visitor, view)
     visitor.earns |= view.slate_id != 0 and view.slate_id == visitor.slate_id  # it was clicked
     result.rewarded = result.followed and visitor.earns
-    visitor.teaches = not rules.frozen and is_news(visitor, view.item)
+    visitor.teaches = not (rules.frozen or view.throttled) and is_news(visitor, view.item)
     if visitor.teaches:
         _note_transition(tables, visitor, view, chosen, 0, result.transition)
         sight(tables, view, result.transition.before[0], result.sighting)
@@ -159,7 +159,7 @@ def _straggle(
     Its page has been left, so it gets the pending slate, less its own item.
     """
     rules = work.scratch[0].rules
-    if not rules.frozen and is_news(visitor, view.item):
+    if not (rules.frozen or view.throttled) and is_news(visitor, view.item):
         _note_transition(tables, visitor, view, NONE, at, result.transition)
         observe(tables, result.transition)
     insert(tables, rules, visitor, view.item, view.time, at)

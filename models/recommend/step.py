@@ -91,7 +91,7 @@ def step(
 
 def _items_to_add(model: Model, events: Sequence[Event]) -> list[str]:
     full = model.unlisted() >= MAX_UNLISTED
-    named = [event.item_id for event in events if not (full and event.live)]
+    named = [it.item_id for it in events if not (it.throttled or (full and it.live))]
     named += [item_id for event in events if event.served for item_id in event.served.items]
     return list(dict.fromkeys(named))
 
@@ -108,8 +108,10 @@ def _follow_searches(
             searches.open.pop(row, None)
         elif results["parted"][at]:
             searches.abandon(row)
+        if event.search and event.throttled:  # a search with a move missing would mislead
+            searches.open.pop(row, None)
         # With no search open, an add_to_cart is only a deed.
-        if event.search and (row in searches.open or event.search.kind != "add_to_cart"):
+        elif event.search and (row in searches.open or event.search.kind != "add_to_cart"):
             try:
                 name = f"{event.time} {event.visitor_id} {event.id}"
                 searches.make(row, event.search, event.time, name)

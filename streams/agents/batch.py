@@ -116,6 +116,9 @@ class Batch:
         self._change.counts["searches"] += len(stepped.trails)
         tallies = {fate.name.lower(): results["fate"] == fate for fate in Fate}
         tallies |= {name: results[name] for name in ("continued", "followed")}
+        tallies["throttled"] = tallies["applied"] & np.array(
+            [it.throttled for it in self._events], bool
+        )
         for name, cases in tallies.items():
             self._change.counts[f"{self.topic}:{name}"] += int(cases.sum())
         if rollout.holdout and self.topic is Topic.EVENTS:
