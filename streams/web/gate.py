@@ -15,6 +15,7 @@ from litestar.exceptions import (
 
 from streams.keys import Keys
 from streams.limits import Limits
+from streams.web.clients import Client, client_of
 
 TOKEN_HEADER = "Trodden-Token"
 
@@ -22,11 +23,20 @@ _UNGUESSABLE = re.compile("anon-[0-9a-f]{32}")
 _CRAWLER = re.compile(rb"(?i)(?<!cu)bot\b|crawl|spider|slurp")
 
 
+def is_anonymous(visitor_id: str) -> bool:
+    """Whether a page may make up this id, with no token from the site's server."""
+    return bool(_UNGUESSABLE.fullmatch(visitor_id))
+
+
 class Caller(NamedTuple):
     keys: Keys
-    trusted: bool  # it has the secret key
+    client: Client | None = None  # None if it has the secret key
     token: str = ""
     crawler: bool = False
+
+    @property
+    def trusted(self) -> bool:
+        return self.client is None
 
     def require_trust(self, what: str) -> None:
         if not self.trusted:
@@ -41,7 +51,7 @@ class Caller(NamedTuple):
             return ""
         if (
             not self.trusted
-            and not _UNGUESSABLE.fullmatch(visitor_id)
+            and not is_anonymous(visitor_id)
             and not _same(self.token, self.keys.token_for(visitor_id))
         ):
             raise PermissionDeniedException(
@@ -55,13 +65,13 @@ class Gate:
     def __init__(self, keys: Keys, limits: Limits) -> None:
         self._keys, self.publishable = keys, keys.publishable
         self._rate, self.origins = limits.rate, limits.allowed_origins()
-        self._second, self._requests = 0, Counter[int]()
+        self._second, self._requests = 0, Counter[bytes]()
 
-    def admit(self, headers: Mapping[bytes, bytes], client: tuple[str, int] | None) -> Caller:
+    def admit(self, headers: Mapping[bytes, bytes], peer: tuple[str, int] | None) -> Caller:
         scheme, _, key = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         key = key.strip() if scheme.lower() == "bearer" else ""
         if _same(key, self._keys.secret):
-            return Caller(self._keys, trusted=True)
+            return Caller(self._keys)
         if key != self.publishable:
             raise NotAuthorizedException(
                 "Send a key as Authorization: Bearer KEY. `trodden keys` shows both.",
@@ -71,19 +81,20 @@ class Gate:
         own = origin is None or origin.partition(b"://")[2] == headers.get(b"host")
         if not (own or self.allows(origin)):
             raise PermissionDeniedException("This origin is not among TRODDEN_ORIGINS.")
-        self._count(hash(client and client[0]))
+        client = client_of(peer[0] if peer else "", headers)
+        self._count(client.address)
         crawler = bool(_CRAWLER.search(headers.get(b"user-agent", b"")))
         token = headers.get(TOKEN_HEADER.lower().encode(), b"").decode("latin-1")
-        return Caller(self._keys, False, token, crawler)
+        return Caller(self._keys, client, token, crawler)
 
     def allows(self, origin: bytes | None) -> bool:
         return "*" in self.origins or (origin or b"").decode("latin-1") in self.origins
 
-    def _count(self, client: int) -> None:
+    def _count(self, address: bytes) -> None:
         if (second := int(time.monotonic())) != self._second:
             self._second, self._requests = second, Counter()
-        self._requests[client] += 1
-        if self._requests[client] > self._rate:
+        self._requests[address] += 1
+        if self._requests[address] > self._rate:
             raise TooManyRequestsException(
                 f"One address may send {self._rate} requests a second with the publishable key.",
                 headers={"Retry-After": "1"},

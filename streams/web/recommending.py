@@ -14,6 +14,7 @@ from streams.web.gathering import Gathering
 from streams.web.offers import Offer, Recommendation, RecommendRequest
 from streams.web.service import Service
 from streams.web.stock import Stock
+from streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
 
 _NO_HISTORY = "Redis did not answer in time, so the visitor's stored history was not used."
 _NOT_RECORDED = "Kafka did not confirm the view in time. Send it again, with the same id."
@@ -26,15 +27,15 @@ class _Order(NamedTuple):
     scope: Scope
     view: LoggedView
     answer: Recommendation
-
-    def is_to_be_recorded(self) -> bool:
-        return bool(self.view.visitor_id and self.view.item_id)
+    is_to_be_recorded: bool
 
 
 class Recommender:
-    def __init__(self, service: Service, stock: Stock, rollout: Rollout) -> None:
+    def __init__(
+        self, service: Service, stock: Stock, throttle: Throttle, rollout: Rollout
+    ) -> None:
         self._service, self._stock, self._rollout = service, stock, rollout
-        self._serving = Gathering(self._serve)
+        self._throttle, self._serving = throttle, Gathering(self._serve)
 
     async def recommend(self, caller: Caller, request: RecommendRequest) -> Recommendation:
         who = caller.known_as(request.visitor_id, consent=request.consent)
@@ -50,18 +51,28 @@ class Recommender:
         )
         held_out = bool(who) and self._rollout.holds_out(who)
         answer = Recommendation(view.id, [], held_out, recorded=False, warnings=[])
-        order = _Order(request, await scope_of(self._stock, request), view, answer)
-        answer.warnings += order.scope.warnings
+        scope = await scope_of(self._stock, request)
+        answer.warnings += scope.warnings
+        order = _Order(request, scope, view, answer, self._admit(caller, view, answer))
         await self._serving.join(order)
-        if not answer.recorded and order.is_to_be_recorded():
+        if not answer.recorded and order.is_to_be_recorded:
             answer.recorded = await self._service.recorder.try_to_record(view)
             answer.warnings += [_NOT_RECORDED] * (not answer.recorded)
         return answer
 
+    def _admit(self, caller: Caller, view: LoggedView, answer: Recommendation) -> bool:
+        if not (view.visitor_id and view.item_id):
+            return False
+        if not (admitted := self._throttle.admit(caller, [view])):
+            answer.warnings.append(TOO_MANY_VISITORS)
+        elif view.throttled is True and caller.client and caller.client.is_hidden:
+            answer.warnings.append(HIDDEN_CLIENT)
+        return admitted
+
     async def _serve(self, orders: list[_Order]) -> None:
         if not self._service.model.rules.shadow:
             await self._fill(orders)
-        kept = [order for order in orders if order.is_to_be_recorded()]
+        kept = [order for order in orders if order.is_to_be_recorded]
         if kept and await self._service.recorder.try_to_deposit([order.view for order in kept]):
             for order in kept:
                 order.answer.recorded = True
@@ -73,7 +84,7 @@ class Recommender:
         recents = [[*map(stock.product_of, it.request.recent)] for it in orders]
         found = preview(model, states, [it.view.heard(now) for it in orders], recents)
         choices, bought = choices_of(model, found.slates), found.visitors["bought"].tolist()
-        for row, (request, scope, view, answer) in enumerate(orders):
+        for row, (request, scope, view, answer, _) in enumerate(orders):
             by_baseline = answer.holdout and self._rollout.baseline != "same"
             decision = Decision(choices[row], bought[row], states[row], found, row, by_baseline)
             answer.items = Filling(model, stock, scope, decision).offers(request, view.item_id)

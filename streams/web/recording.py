@@ -1,12 +1,13 @@
 """Takes a site's events into Kafka."""
 
-from litestar.exceptions import ClientException
+from litestar.exceptions import ClientException, TooManyRequestsException
 from msgspec import Struct
 
 from streams.events import Happening, Login, Purchase, View, milliseconds_now, moment
 from streams.web.gate import Caller
 from streams.web.service import Service
 from streams.web.stock import Stock
+from streams.web.throttle import TOO_MANY_VISITORS, Throttle
 
 MAX_EVENTS, MAX_PUBLIC_EVENTS = 1000, 20  # in one request
 
@@ -16,7 +17,11 @@ class Accepted(Struct):
 
 
 async def record_events(
-    service: Service, stock: Stock, caller: Caller, body: Happening | list[Happening]
+    service: Service,
+    stock: Stock,
+    throttle: Throttle,
+    caller: Caller,
+    body: Happening | list[Happening],
 ) -> Accepted:
     events = body if isinstance(body, list) else [body]
     if not caller.trusted and len(events) > MAX_PUBLIC_EVENTS:
@@ -31,5 +36,7 @@ async def record_events(
             caller.known_as(event.anonymous_id)
         elif isinstance(event, View | Purchase) and event.item_id:
             event.item_id = stock.product_of(event.item_id)
+    if not throttle.admit(caller, events):
+        raise TooManyRequestsException(TOO_MANY_VISITORS, headers={"Retry-After": "10"})
     await service.recorder.record(events)
     return Accepted(len(events))

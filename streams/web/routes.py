@@ -16,6 +16,7 @@ from streams.web.recording import MAX_EVENTS, Accepted, record_events
 from streams.web.search import SearchDesk
 from streams.web.service import Service
 from streams.web.stock import Stock
+from streams.web.throttle import Throttle
 from streams.web.visitors import Erased, Export, erase_visitor, export_visitor
 
 
@@ -33,11 +34,16 @@ class Route(NamedTuple):
 
 
 def routes_of(
-    service: Service, stock: Stock, recommender: Recommender, desk: SearchDesk, deeds: Iterable[str]
+    service: Service,
+    stock: Stock,
+    throttle: Throttle,
+    recommender: Recommender,
+    desk: SearchDesk,
+    deeds: Iterable[str],
 ) -> list[Route]:
     event, items = events_beside(View, deeds), ItemDesk(service, stock)
     events = event | Annotated[GenericAlias(list, event), Meta(max_length=MAX_EVENTS)]
-    record = partial(record_events, service, stock)
+    record = partial(record_events, service, stock, throttle)
     export, erase = partial(export_visitor, service), partial(erase_visitor, service)
     item, visitor = "/v1/items/{id}", "/v1/visitors/{id}"
     public = [

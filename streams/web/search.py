@@ -14,13 +14,20 @@ from streams.web.advice import Result, SearchAnswer, SearchRequest, advise
 from streams.web.gate import Caller
 from streams.web.service import Service
 from streams.web.stock import Stock
+from streams.web.throttle import Throttle
 
 
 class SearchDesk:
     def __init__(
-        self, service: Service, stock: Stock, versions: list[Version], exploration: float
+        self,
+        service: Service,
+        stock: Stock,
+        throttle: Throttle,
+        versions: list[Version],
+        exploration: float,
     ) -> None:
-        self._service, self._stock, self._exploration = service, stock, exploration
+        self._service, self._stock, self._throttle = service, stock, throttle
+        self._exploration = exploration
         self.versions = versions  # the last is in force
 
     async def search(self, caller: Caller, request: SearchRequest) -> SearchAnswer:
@@ -43,7 +50,8 @@ class SearchDesk:
             answer.results = [Result(item.item_id, item.title) for item in items if item]
         if who and not request.offset:  # turning a page is no move
             event = Event(request.id or uuid4().hex, who, "", now, now, session_id, search=move)
-            await self._service.recorder.record([as_record(event)])
+            if self._throttle.admit(caller, records := [as_record(event)]):
+                await self._service.recorder.record(records)
         return answer
 
     async def follow_policy(self) -> None:

@@ -23,6 +23,7 @@ from streams.web.search import SearchDesk
 from streams.web.service import serving
 from streams.web.shop.pages import shop_routes
 from streams.web.stock import Stock
+from streams.web.throttle import Throttle
 
 # Seconds that the event loop waits for the thread that indexes, many times in each request.
 _SWITCH = 0.0001
@@ -40,15 +41,16 @@ async def run_web(
     sys.setswitchinterval(_SWITCH)
     await asyncio.to_thread(ensure_topics, site)
     async with serving(site, learning.rules) as service, asyncio.TaskGroup() as tasks:
-        stock = Stock(site)
-        desk = SearchDesk(service, stock, await read_versions(site), exploration)
+        stock, throttle = Stock(site), Throttle(learning.rules.rewards)
+        desk = SearchDesk(service, stock, throttle, await read_versions(site), exploration)
         for follow in service.follow, desk.follow_policy, stock.follow, stock.keep_indexed:
             tasks.create_task(forever(follow))
         tasks.create_task(forever(service.recorder.keep_sending))
         tasks.create_task(forever(lambda: stay_present(service.database, "web")))
         await stock.loaded.wait()  # or it would offer what is blocked
-        recommender = Recommender(service, stock, learning.rollout)
-        routes = routes_of(service, stock, recommender, desk, deeds_in(learning.rules.rewards))
+        recommender = Recommender(service, stock, throttle, learning.rollout)
+        deeds = deeds_in(learning.rules.rewards)
+        routes = routes_of(service, stock, throttle, recommender, desk, deeds)
         timing, guard = Timing(), guard_of(gate, demo=demo)
         pages = monitor_routes(service, stock, desk, timing, guard, demo=demo)
         pages += shop_routes(service.database, stock, gate.publishable, guard) if demo else []

@@ -1,5 +1,7 @@
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 import schemathesis
@@ -259,6 +261,66 @@ def test_replace_deletes_what_is_left_out_unless_that_is_most(web, site, write_c
 )
 def test_what_the_publishable_key_may_do(public, method, path, body, headers, status):
     assert public.request(method, path, json=body, headers=headers).status_code == status
+
+
+def test_one_address_teaches_little_and_its_visitors_lose_nothing(web, public, site):
+    visitors, item = [f"anon-{number:032x}" for number in range(12)], "stove-gale-2"
+    sender = {"X-Forwarded-For": "203.0.113.9"}
+    before = with_database(site, lambda it: it.counts()).get("events:throttled", 0)
+    for who in visitors:
+        view = {"visitor_id": who, "item_id": item}
+        answer = public.post("/v1/recommend", json=view, headers=sender).json()
+        assert (len(answer["items"]), answer["recorded"], answer["warnings"]) == (3, True, [])
+        bought = event(who, item, type="purchase", throttled=False)
+        public.post("/v1/events", json=bought, headers=sender).raise_for_status()
+    searches = [event(visitors[0], str(n), type="modify") for n in range(20)]
+    for _ in range(3):
+        public.post("/v1/events", json=searches, headers=sender).raise_for_status()
+    search = {"visitor_id": visitors[1], "count": 9, "expected": 3}
+    public.post("/v1/search", json=search, headers=sender).raise_for_status()
+    settled(site)
+
+    records = [it for it in values(site, Topic.EVENTS) if it["visitor_id"] in visitors]
+    throttled = Counter(it["type"] for it in records if it.get("throttled"))
+    assert throttled == {"view": 12 - 8, "purchase": 12 - 5, "modify": 60 - 50, "query": 1}
+    counts = with_database(site, lambda it: it.counts())
+    assert counts["events:throttled"] - before == 4 + 7 + 1  # those of `modify` are repeats
+    [last] = web.get(f"/v1/visitors/{visitors[-1]}").json()["states"]
+    assert last["history"] == last["bought"] == [item]
+
+
+def test_an_address_with_too_many_new_visitors_is_served_and_told(web, public):
+    numbers, sender = count(10**6), {"X-Forwarded-For": "2001:db8::1"}
+
+    def post(path, body):
+        return public.post(path, json=body, headers=sender)
+
+    def is_refused():
+        views = [event(f"anon-{next(numbers):032x}", "", type="session_end") for _ in range(20)]
+        return "new visitors" in post("/v1/events", views).json().get("error", "")
+
+    def is_unrecorded():
+        view = {"visitor_id": f"anon-{next(numbers):032x}", "item_id": "tent-alder-1"}
+        answer = post("/v1/recommend", view).json()
+        return answer.get("recorded") is False and (view["visitor_id"], answer)
+
+    eventually(lambda: any(is_refused() for _ in range(50)))
+    who, answer = eventually(is_unrecorded)
+
+    assert (len(answer["items"]), "new visitors" in answer["warnings"][0]) == (3, True)
+    assert web.get(f"/v1/visitors/{who}").status_code == 404
+    eventually(lambda: post("/v1/events", event(who, "a", type="purchase")).status_code == 202)
+
+
+def test_a_proxy_that_hides_addresses_is_pointed_out(public):
+    view, browser = {"visitor_id": ANONYMOUS, "item_id": "pump-gale-2"}, {"User-Agent": "Own"}
+
+    def warnings():
+        return public.post("/v1/recommend", json=view, headers=browser).json().get("warnings")
+
+    assert (
+        "X-Forwarded-For" in eventually(lambda: [it for _ in range(9) if (it := warnings())])[0][0]
+    )
 
 
 def test_the_publishable_key_has_a_rate(public):

@@ -1,0 +1,161 @@
+"""Bounds what one client of the publishable key can teach, and how many visitors it can create.
+
+Visitor ids cost nothing, so the bounds are token buckets for each client. An event over them is
+marked as throttled: it moves its visitor on, but the model and the shift detector never see it.
+"""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+from msgspec import UNSET
+
+from models.recommend.sessions import SESSION_TIMEOUT
+from streams.events import AddToCart, Happening, Login, SearchEvent, View
+from streams.web.gate import Caller, is_anonymous
+
+_log = logging.getLogger(__name__)
+
+_HOUR, _DAY = 3600, 86_400
+_VISIT = SESSION_TIMEOUT / 1000  # idle seconds after which a visitor counts as new again
+MAX_ENTRIES = 200_000
+_SAMPLE = 200  # events, of which over half must be throttled for a warning
+
+_PROXY_ADVICE = (
+    "If a proxy is in front of Trodden, have it set X-Forwarded-For, "
+    "and name its address in FORWARDED_ALLOW_IPS."
+)
+TOO_MANY_VISITORS = f"Not recorded: too many new visitors came from this address. {_PROXY_ADVICE}"
+HIDDEN_CLIENT = f"This view teaches nothing: too many came from one local address. {_PROXY_ADVICE}"
+
+
+class Limit(NamedTuple):
+    name: str
+    burst: int
+    per_day: int
+
+
+VIEWS = Limit("views", 500, 1000)
+ITEM_VIEWS = Limit("views of one item", 8, 4)
+FIRST_EVENTS = Limit("first events", 20, 24)  # a crawler with no cookies sends nothing else
+REWARDS = Limit("rewards", 5, 5)  # in units of the largest. They steer far more than views do
+SEARCH_MOVES = Limit("search moves", 50, 100)
+VISITORS = Limit("new visitors", 2000, 12_000)
+BUYERS = Limit("new visitors with a reward", 500, 1000)  # so that a flood costs no purchase
+
+
+class Throttle:
+    def __init__(
+        self, rewards: Mapping[str, float], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        largest = max(map(abs, rewards.values()), default=0)
+        self._costs = {kind: abs(reward) / largest for kind, reward in rewards.items() if reward}
+        self._clock, self._table = clock, _Expiries()
+        self._sampled, self._throttled, self._warned = 0, 0, -inf
+
+    def admit(self, caller: Caller, events: Sequence[Happening]) -> bool:
+        """Whether the events may be recorded. If so, those that must teach nothing are marked."""
+        if caller.client is None:
+            return True
+        client = caller.client.id
+        self._table.advance(self._clock())
+        rewarded = any(self._cost(event) for event in events)
+        named = [event.visitor_id for event in events]
+        named += [event.anonymous_id for event in events if isinstance(event, Login)]
+        if not all(self._may_record(client, who, rewarded) for who in filter(is_anonymous, named)):
+            self._warn_if_common(throttled=True)
+            return False
+        for event in events:
+            teaches = self._may_teach(client, event)
+            event.throttled = UNSET if teaches else True
+            self._warn_if_common(throttled=not teaches)
+        return True
+
+    def _may_record(self, client: bytes, who: str, rewarded: bool) -> bool:
+        table = self._table
+        allowed = (
+            table.holds(("known", who))
+            or table.take(VISITORS, client)
+            or (rewarded and table.take(BUYERS, client))
+        )
+        if allowed:
+            table.hold(("known", who), _VISIT)
+        return allowed
+
+    def _may_teach(self, client: bytes, event: Happening) -> bool:
+        table, who = self._table, event.visitor_id
+        if isinstance(event, View):
+            # The total comes before the item, or made-up items could fill the table.
+            return (
+                self._may_begin(client, who)
+                and table.take(VIEWS, client)
+                and table.take(ITEM_VIEWS, (client, event.item_id))
+            )
+        cost = self._cost(event)
+        teaches = not cost or table.take(REWARDS, client, cost)
+        if isinstance(event, AddToCart) or not isinstance(event, SearchEvent):
+            return teaches  # a cart needs no open search, and ends any
+        # A throttled move discards the open search, in which the next would be impossible.
+        teaches = teaches and not table.holds(("discarded", who))
+        teaches = teaches and self._may_begin(client, who) and table.take(SEARCH_MOVES, client)
+        if not teaches:
+            table.hold(("discarded", who), _VISIT)
+        return teaches
+
+    def _may_begin(self, client: bytes, who: str) -> bool:
+        begun = self._table.holds(("begun", who))
+        self._table.hold(("begun", who), _VISIT)
+        return begun or self._table.take(FIRST_EVENTS, client)
+
+    def _cost(self, event: Happening) -> float:
+        kind = str(event.__struct_config__.tag)
+        return 0 if isinstance(event, View) else self._costs.get(kind, 0)
+
+    def _warn_if_common(self, *, throttled: bool) -> None:
+        self._sampled += 1
+        self._throttled += throttled
+        if self._sampled < _SAMPLE:
+            return
+        if 2 * self._throttled > _SAMPLE and self._table.now > self._warned + _HOUR:
+            self._warned = self._table.now
+            _log.warning(
+                f"{self._throttled} of the last {_SAMPLE} events with the publishable key taught "
+                f"nothing, because too many came from one address. {_PROXY_ADVICE}"
+            )
+        self._sampled = self._throttled = 0
+
+
+class _Expiries:
+    """A time for each key's hash, forgotten once it has passed or is the least recently used.
+
+    A token bucket is the time at which it will be full again, as in the generic cell rate
+    algorithm.
+    """
+
+    def __init__(self) -> None:
+        self.now, self._times = 0.0, OrderedDict[int, float]()
+
+    def advance(self, now: float) -> None:
+        self.now, times = now, self._times
+        while times and (len(times) > MAX_ENTRIES or next(iter(times.values())) <= now):
+            times.popitem(last=False)
+
+    def holds(self, key: Hashable) -> bool:
+        return self._times.get(hash(key), -inf) > self.now
+
+    def hold(self, key: Hashable, seconds: float) -> None:
+        self._put(hash(key), self.now + seconds)
+
+    def take(self, limit: Limit, owner: Hashable, tokens: float = 1) -> bool:
+        key, refill = hash((limit.name, owner)), _DAY / limit.per_day
+        missing = max(self._times.get(key, -inf) - self.now, 0) / refill
+        enough = missing + tokens <= limit.burst + 0.01  # for rounding
+        self._put(key, self.now + (missing + tokens * enough) * refill)
+        return enough
+
+    def _put(self, key: int, expiry: float) -> None:
+        self._times[key] = expiry
+        self._times.move_to_end(key)
