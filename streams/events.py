@@ -25,9 +25,6 @@ OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
 Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
 FeatureNames = Annotated[tuple[Id, ...], Meta(max_length=10)]
-Throttled = Annotated[
-    bool, Meta(description="The event is kept for its visitor, but teaches the model nothing.")
-]
 Source = Literal["live", "replay"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -53,7 +50,7 @@ class Happening(Struct, tag_field="type", kw_only=True, gc=False):
     timestamp: datetime | float  # a datetime with a zone once the record is made
     session_id: OptionalId = UNSET
     consent: bool | UnsetType = UNSET  # without it, the event is dropped
-    throttled: Throttled | UnsetType = UNSET
+    throttled: bool | UnsetType = UNSET  # it is kept for its visitor, but teaches the model nothing
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from importlib.metadata import distribution
 from importlib.resources import files
 
-import msgspec
 from litestar import Litestar, Response, get
 from litestar.config.cors import CORSConfig
+from litestar.datastructures import CacheControlHeader
 from litestar.handlers import HTTPRouteHandler
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler
@@ -15,7 +15,7 @@ from streams.web.dispatch import MAX_BODY, Dispatch
 from streams.web.failures import Failure, failure_of
 from streams.web.gate import TOKEN_HEADER, Gate
 from streams.web.monitor.timing import Timing
-from streams.web.openapi import document_of
+from streams.web.openapi import describer_of
 from streams.web.routes import Route
 from streams.web.service import Service
 
@@ -38,15 +38,22 @@ def new_app(
         await service.check()
         return {"status": "ready"}
 
-    beside = files(__package__)
+    @get(
+        "/openapi.json",
+        media_type="application/json",
+        cache_control=CacheControlHeader(no_store=True),
+    )
+    async def openapi() -> bytes:
+        return describe_api()
+
+    beside, describe_api = files(__package__), describer_of(routes)
     pages: list[ControllerRouterHandler] = [
         _fixed("/docs", (beside / "docs.html").read_bytes(), "text/html"),
         _fixed("/v1/trodden.js", (beside / "trodden.js").read_bytes(), "text/javascript"),
-        _fixed("/openapi.json", msgspec.json.encode(document_of(routes)), "application/json"),
         create_static_files_router("/swagger", [_SWAGGER]),
     ]
     rest = Litestar(
-        [healthz, readyz, *pages, *more],
+        [healthz, readyz, openapi, *pages, *more],
         cors_config=CORSConfig(
             allow_origins=gate.origins,
             allow_methods=["POST"],

@@ -1,16 +1,20 @@
-"""Describes the routes as an OpenAPI document."""
+"""Describes the routes as an OpenAPI document, in the words of openapi.toml."""
 
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
-from streams.events import Id
+from streams.events import Id, milliseconds_now, moment
 from streams.web.failures import Failure
 from streams.web.gate import TOKEN_HEADER
 from streams.web.routes import Route
 
+_WORDS = tomllib.loads(files(__package__).joinpath("openapi.toml").read_text("utf-8"))
 _ERRORS = {
     400: "The request is invalid",
     401: "The key is missing or wrong",
@@ -22,11 +26,26 @@ _ERRORS = {
 }
 
 
-def document_of(routes: Sequence[Route]) -> dict[str, Any]:
+def describer_of(routes: Sequence[Route]) -> Callable[[], bytes]:
+    """Each copy has its own example event, since one with an old id or time would be dropped."""
+    document = msgspec.json.encode(_document_of(routes))
+
+    def describe() -> bytes:
+        now = msgspec.json.encode(moment(milliseconds_now()))
+        return document.replace(b'"{now}"', now).replace(b"{new id}", uuid4().hex.encode())
+
+    return describe
+
+
+def _document_of(routes: Sequence[Route]) -> dict[str, Any]:
     types = [Failure, Id, *(it for route in routes for it in (route.body, route.response))]
     (failure, an_id, *schemas), components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
+    for name, schema in components.items():
+        words = _WORDS["schemas"]["any"] | _WORDS["schemas"].get(name, {})
+        for field, about in schema.get("properties", {}).items():
+            about |= _described(*words[field])
     paths: dict[str, dict[str, Any]] = {}
     for route, body, response in zip(routes, schemas[::2], schemas[1::2], strict=True):
         responses = {code: _carrying(failure, text) for code, text in _ERRORS.items()}
@@ -37,12 +56,12 @@ def document_of(routes: Sequence[Route]) -> dict[str, Any]:
         }
         if route.body:
             operation["requestBody"] = _carrying(body, route.summary) | {"required": True}
+            example = _WORDS["requests"][f"{route.method} {route.path}"]
+            operation["requestBody"]["content"]["application/json"]["example"] = example
         if route.public:
-            operation["parameters"] = [{"name": TOKEN_HEADER, "in": "header", "schema": an_id}]
+            operation["parameters"] = [_parameter(TOKEN_HEADER, "header", an_id, TOKEN_HEADER)]
         if "{id}" in route.path:
-            operation["parameters"] = [
-                {"name": "id", "in": "path", "required": True, "schema": an_id}
-            ]
+            operation["parameters"] = [_parameter("id", "path", an_id, route.path)]
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
@@ -54,6 +73,16 @@ def document_of(routes: Sequence[Route]) -> dict[str, Any]:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _described(description: str, *examples: object) -> dict[str, object]:
+    """A field that holds other schemas has no example but theirs."""
+    return {"description": description} | ({"examples": examples} if examples else {})
+
+
+def _parameter(name: str, place: str, schema: object, entry: str) -> dict[str, object]:
+    words = dict(zip(("description", "example"), _WORDS["parameters"][entry], strict=False))
+    return {"name": name, "in": place, "required": place == "path", "schema": schema} | words
 
 
 def _carrying(schema: object, description: str) -> dict[str, object]:

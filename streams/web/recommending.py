@@ -3,8 +3,10 @@
 import os
 from typing import NamedTuple
 
+from models.arrays import Record
+from models.recommend.keys import keys_of
 from models.recommend.preview import preview
-from models.recommend.visitor import SLATE_SIZE
+from models.recommend.visitor import SLATE_SIZE, unpack
 from streams.choices import choices_of
 from streams.events import Choice, LoggedView, Recommended, milliseconds_now, moment
 from streams.rollout import Rollout
@@ -17,6 +19,7 @@ from streams.web.stock import Stock
 from streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
 
 _NO_HISTORY = "Redis did not answer in time, so the visitor's stored history was not used."
+_ID_REUSED = "A view of another item had this id, so this one is dropped as a repeat."
 _NOT_RECORDED = "Kafka did not confirm the view in time. Send it again, with the same id."
 
 
@@ -89,7 +92,16 @@ class Recommender:
             decision = Decision(choices[row], bought[row], states[row], found, row, by_baseline)
             answer.items = Filling(model, stock, scope, decision).offers(request, view.item_id)
             answer.warnings += [_NO_HISTORY] * (view.visitor_id not in stored)
+            if request.id and _reuses_an_id(found.visitors[row], states[row], view):
+                answer.warnings.append(_ID_REUSED)
             view.served = _as_served(answer.items, decision, request)
+
+
+def _reuses_an_id(visitor: Record, state: bytes | None, view: LoggedView) -> bool:
+    """A retry would be of an item that the stored history has."""
+    view_key, item_key = keys_of([view.id, view.item_id])
+    is_repeat = view_key in visitor["ids"][: visitor["ids_held"]]
+    return bool(is_repeat and item_key and item_key not in unpack([state])["history"])
 
 
 def _as_served(offers: list[Offer], decision: Decision, request: RecommendRequest) -> Choice:

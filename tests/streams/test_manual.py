@@ -56,6 +56,7 @@ def examples():
 def service(new_site, tmp_path_factory):
     [rewards] = re.findall(r'TRODDEN_REWARDS="(.*)" trodden up', "\n".join(commands()))
     settings = new_site().environment() | {"TRODDEN_REWARDS": rewards}
+    settings["TRODDEN_QTP_EXPLORATION"] = "0"  # or in one half hour of twenty, the search explores
     home = tmp_path_factory.mktemp("home")
     with stack("up", home, **settings) as (_, _, web):
         yield web, settings | {"TRODDEN_HOME": str(home), "TRODDEN_ADMIN_KEY": ""}

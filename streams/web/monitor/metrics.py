@@ -15,7 +15,7 @@ from streams.store.capacity import local_disk
 from streams.store.database import Database
 from streams.store.history import History
 from streams.store.outages import OUTAGES
-from streams.store.topics import SOURCES
+from streams.store.topics import SOURCES, Topic
 from streams.web.monitor.overview import Overview, VitalsReader, read_overview
 
 _FORESEEN = [  # by slate and method, the history's name for it
@@ -54,6 +54,8 @@ def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
     yield _family("events_total", "Events, by what became of them", "source fate", events)
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)
     yield _single("expired_total", "Records deleted before they were learned", now.totals.expired)
+    throttled = counts[f"{Topic.EVENTS}:throttled"]
+    yield _single("throttled_total", "Live events that were kept but taught nothing", throttled)
     yield _single("searches_total", "Search sessions logged", now.totals.searches)
     lag = now.vitals.lag.items() if now.vitals.is_fresh() else ()
     yield _family("lag_records", "Records not yet applied", "topic", lag)

@@ -3,6 +3,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import jsonschema_rs
 import pytest
 import schemathesis
 from hypothesis import given
@@ -352,6 +353,40 @@ def test_a_user_is_exported_and_stays_erased_with_their_merged_ids(web, site, wr
     assert settled(site).searches == searches
     assert with_database(site, lambda it: it.redis.keys(f"{site.name}:*ada*")) == []
     assert web.get("/v1/visitors/ada").status_code == 404
+
+
+def test_every_example_in_the_docs_works_and_every_field_is_described(web, site):
+    def tried(method, path, **changes):
+        operation = web.get("/openapi.json").json()["paths"][path][method]
+        named = {it["name"]: it.get("example") for it in operation.get("parameters", ())}
+        body = operation.get("requestBody") and operation["requestBody"]["content"]
+        example = body and body["application/json"]["example"] | changes
+        return web.request(method, path.format_map(named), json=example).raise_for_status().json()
+
+    applied, document = settled(site).applied, web.get("/openapi.json").json()
+    for item_id in "boots-alder-1", "stove-alder-1":
+        tried("post", "/v1/recommend", item_id=item_id)
+        tried("post", "/v1/events")
+    assert settled(site).applied == applied + 4
+    for path, methods in document["paths"].items():
+        for method in methods:
+            tried(method, path)
+
+    for name, schema in document["components"]["schemas"].items():
+        for field, about in schema["properties"].items():
+            assert len(about["description"]) > 10, (name, field)
+            assert "examples" in about or "$ref" in str(about) or field == "type", (name, field)
+            for example in about.get("examples", ()):
+                jsonschema_rs.validate(about | {"components": document["components"]}, example)
+
+
+def test_an_id_that_another_view_had_draws_a_warning(web, site):
+    asking = {"visitor_id": "forgetful", "id": "string"}
+    recommend(web, **asking, item_id="tent-alder-1")
+    settled(site)
+
+    assert recommend(web, **asking, item_id="tent-alder-1")["warnings"] == []
+    assert "dropped as a repeat" in recommend(web, **asking, item_id="pump-gale-1")["warnings"][0]
 
 
 def test_the_api_keeps_to_its_openapi_document(web):
