@@ -66,7 +66,8 @@ def test_killing_the_worker_and_the_replay_loses_and_doubles_nothing(
     site, children, events_file, shop_log
 ):
     worker = start_role(children, site, "worker")
-    replay = start_role(children, site, "replay", events_file)
+    # It is paced, or on a busy machine it may end between two looks.
+    replay = start_role(children, site, "replay", events_file, "--speed", 200)
     eventually(lambda: status(site).applied > 5000)
     worker.kill()
     replay.kill()

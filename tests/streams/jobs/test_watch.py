@@ -52,7 +52,8 @@ def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_an
     assert abs((alarm.began - shifted).total_seconds()) < 200  # ten views come in a second
     assert alarm.aftermath.startswith("Usefulness fell from")
     assert "Paddling rose" in trodden("status", **site.environment()).stdout
-    eventually(lambda: values(site, Topic.ALARMS)[-1]["outcome"] == alarm.outcome)
+    # The topic follows Redis by up to a second, and so may still be empty.
+    eventually(lambda: alarm.outcome in [it["outcome"] for it in values(site, Topic.ALARMS)[-1:]])
     assert {it["id"] for it in values(site, Topic.ALARMS)} == {alarm.id}
     logged = [json.loads(it) for it in capfd.readouterr().err.splitlines() if it.startswith("{")]
     assert (alarm.id, alarm.outcome) in [(it.get("alarm"), it.get("outcome")) for it in logged]
@@ -65,7 +66,7 @@ def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_an
         await database.redis.delete(*await database.redis.keys(database.key("watch", "*")))
 
     with_database(site, wipe)
-    assert alarm.id in eventually(lambda: [it.id for it in shifts()])
+    eventually(lambda: alarm.id in [it.id for it in shifts()])
 
 
 async def _views_in_the_model(database):
