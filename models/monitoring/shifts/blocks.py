@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from models.arrays import Array
+from models.monitoring.shifts.seasonality import HOUR, HOURS, Comparison, seasonal_rates
 
 COHORTS = 32
 
@@ -14,12 +15,9 @@ _SHORTER = (1, 2, 4)  # blocks. The other stretches have 8
 _STRETCHES = 20
 _LONGEST = 32  # blocks, of what is tested
 _LEAST_BEFORE, _USUAL_BEFORE = 4, 8  # and of what it is compared with
+_SURGE = 0.05  # if the share of doubtful views moves by more, they support no change
+_PEAK = 1000  # views, over which a share is steady enough to be called a peak
 _BREADTH = 10  # cohorts, in effect, that must take part in a change
-
-_HOUR = 3_600_000
-_HOURS = 192
-_CYCLES = np.array([24, 48, 168])  # hours
-_ECHO = 1 / 3  # of a change. If so much happened at that time of an earlier day, it is a habit
 
 
 class Gauges(NamedTuple):
@@ -42,7 +40,7 @@ class Gauges(NamedTuple):
 
     def matter(self, rates: Array) -> Array:
         moved = (rates[1] - rates[0] >= self.rise) | (rates[0] - rates[1] >= self.fall)
-        before, after = 2 * np.arcsin(np.sqrt(np.minimum(rates, 1)))
+        before, after = 2 * np.arcsin(np.sqrt(rates.clip(0, 1)))
         return np.asarray(moved & (abs(after - before) >= self.effect))
 
 
@@ -64,24 +62,33 @@ class Blocks(msgspec.Struct):
     lengths: list[int] = []  # in blocks
     starts: list[int] = []  # epoch milliseconds
     now: int = 0
+    # Like `totals`, of the views that may be a crawler's and are left out of those.
+    doubtful: Array = msgspec.field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        """A state that an earlier release stored has fewer hours, and nothing doubtful."""
+        if not self.doubtful.size:
+            self.doubtful = np.zeros_like(self.totals)
+        self.hourly = np.pad(self.hourly, [(HOURS - len(self.hourly), 0), (0, 0)])
 
     @classmethod
     def of(cls, columns: int) -> Self:
         sums = np.zeros((0, columns, COHORTS), np.float32)
-        return cls(sums, sums.sum(axis=2), np.zeros((_HOURS, columns), np.float32))
+        return cls(sums, sums.sum(axis=2), np.zeros((HOURS, columns), np.float32))
 
-    def add(self, sums: Array, start: int, end: int) -> None:
-        """Append a block."""
-        totals = sums.sum(axis=1)
-        if passed := end // _HOUR - self.now // _HOUR:
+    def add(self, by_hour: Array, doubtful: Array, hours: Array, start: int, end: int) -> None:
+        """Append a block, given its sums by column, hour and cohort. Hours count from the epoch."""
+        sums, totals = by_hour.sum(axis=1), by_hour.sum(axis=(1, 2))
+        if passed := end // HOUR - self.now // HOUR:
             self.hourly = np.roll(self.hourly, -passed, axis=0)
             self.hourly[slice(-passed, None) if passed > 0 else slice(-passed)] = 0
-        hours = min(end // _HOUR - start // _HOUR + 1, _HOURS)
-        self.hourly[-hours:] += totals / hours
+        rows = hours - end // HOUR + HOURS - 1
+        self.hourly[rows[rows >= 0]] += by_hour.sum(axis=2).T[rows >= 0]
         self.now = end
 
         self.sums = np.concatenate([self.sums, sums[None]], dtype=np.float32)
         self.totals = np.concatenate([self.totals, totals[None]], dtype=np.float32)
+        self.doubtful = np.concatenate([self.doubtful, doubtful[None]], dtype=np.float32)
         self.lengths.append(1)
         self.starts.append(start)
         for length in _SHORTER:
@@ -95,8 +102,20 @@ class Blocks(msgspec.Struct):
 
     def assume(self, column: int, share: float) -> None:
         """Give a column to something that was not counted, but has had this share of column 0."""
-        for counted in (self.sums, self.totals, self.hourly):
+        for counted in (self.sums, self.totals, self.doubtful, self.hourly):
             counted[:, column] = share * counted[:, 0]
+
+    def scale(self, factors: Array) -> None:
+        """Multiply all that was counted, each column by its factor."""
+        self.sums *= factors[:, None]
+        self.totals *= factors
+        self.hourly *= factors
+
+    def peaks(self) -> Array:
+        """Each column's highest share of column 0, over runs of hours that have enough of that."""
+        _, firsts = np.unique(self.hourly[:, 0].cumsum() // _PEAK, return_index=True)
+        runs = np.add.reduceat(self.hourly, firsts)
+        return np.asarray((runs / np.maximum(runs[:, :1], _PEAK)).max(axis=0))
 
     def changes(self, gauges: Gauges, age: int | None = None) -> list[Change]:
         """Of each column that has changed by enough and beyond doubt, the most certain first.
@@ -105,7 +124,8 @@ class Blocks(msgspec.Struct):
         """
         edges = np.array([0, *self.lengths]).cumsum()
         ages = edges[-1] - edges[:-1]
-        [cuts] = ((ages <= _LONGEST) & (edges[:-1] >= _LEAST_BEFORE)).nonzero()
+        enough_before = edges[:-1] >= np.maximum(_LEAST_BEFORE, ages / 2)
+        [cuts] = ((ages <= _LONGEST) & enough_before).nonzero()
         if age is not None:
             cuts = cuts[abs(ages[cuts] - age).argsort(kind="stable")[:1]]
         reach = edges[cuts] - np.maximum(2 * ages[cuts], _USUAL_BEFORE)
@@ -116,32 +136,30 @@ class Blocks(msgspec.Struct):
         totals = sides @ self.totals  # by side, cut and column
         sizes = np.maximum(totals[..., gauges.over], 1)
         rates = totals / sizes
-        matter = gauges.matter(rates)
+        support = _support(gauges, totals, sides @ self.doubtful)
+        matter = gauges.matter(rates) | (support > 1)
+        times = np.array([*self.starts, self.now])[[starts, cuts, np.full_like(cuts, -1)]]
 
         found = []
         for column in np.flatnonzero(matter.any(axis=0)).tolist():
             (before, after), over = rates[..., column], gauges.over[column]
             certainties = _certainty(sides @ self.sums[:, column], sides @ self.sums[:, over])
-            if (certainty := float(certainties[matter[:, column]].max())) >= gauges.certainty:
+            news, certainties = matter[:, column], certainties * support[:, column]
+            if not (news & (certainties >= gauges.certainty)).any():
+                continue
+            comparison = Comparison(times, rates[..., column], sizes[..., column])
+            news = news & ~self._is_seasonal(comparison, certainties, gauges, column)
+            if (certainty := float((news * certainties).max())) >= gauges.certainty:
                 likelihood = (after - before) ** 2 / (1 / sizes[..., column]).sum(axis=0)
-                best = (matter[:, column] * likelihood).argmax()
+                best = (news * likelihood).argmax()
                 figures = float(before[best]), float(after[best]), certainty
                 found.append(Change(column, *figures, int(starts[best]), int(cuts[best])))
-        return self._news(sorted(found, key=lambda change: -change.certainty), gauges.over)
+        lasting = (it for it in found if self._lasts(it, gauges.over[it.column]))
+        return sorted(lasting, key=lambda change: -change.certainty)
 
     def around(self, change: Change) -> Array:
         """The totals before it, and since."""
         return np.add.reduceat(self.totals, [change.start, change.cut])
-
-    def _news(self, changes: list[Change], over: Array) -> list[Change]:
-        """Leave out blips, habits and whatever comes with a habit. That becomes the new normal."""
-        habits = [self._is_habit(it, over[it.column]) for it in changes]
-        if any(habits[:1]):
-            if (age := sum(self.lengths[changes[0].cut :])) >= _USUAL_BEFORE:
-                self.forget(but=age)
-            return []
-        pairs = zip(changes, habits, strict=True)
-        return [it for it, habit in pairs if not habit and self._lasts(it, over[it.column])]
 
     def _lasts(self, change: Change, over: int) -> bool:
         """Whether it is older than the latest block, and holds there too."""
@@ -149,33 +167,47 @@ class Blocks(msgspec.Struct):
         rate, older = count / max(size, 1), change.cut < len(self.lengths) - 1
         return older and bool(abs(rate - change.after) < abs(rate - change.before))
 
-    def _is_habit(self, change: Change, over: int) -> bool:
-        """Whether much the same happened between the same hours of an earlier day."""
-        times = np.array([self.starts[change.start], self.starts[change.cut], self.now])
-        start, cut, end = times / _HOUR - (self.now // _HOUR + 1 - _HOURS)
-        edges = np.array([min(start, cut - 1), cut, max(end, cut + 1)])
-        earlier = edges - _CYCLES[end - cut < _CYCLES, None]
-        counts, sizes = (
-            np.diff(np.interp(earlier, np.arange(_HOURS + 1), np.cumsum([0, *self.hourly[:, it]])))
-            for it in (change.column, over)
-        )
-        known = (sizes >= self.around(change)[:, over] / 4).all(axis=1)
-        echoes = np.diff(counts[known] / np.maximum(sizes[known], 1))
-        return bool((echoes / (change.after - change.before) >= _ECHO).any())
+    def _is_seasonal(
+        self, comparison: Comparison, certainties: Array, gauges: Gauges, column: int
+    ) -> Array:
+        """At each cut, whether it happened on an earlier day too, and goes no further by much."""
+        before, after = comparison.rates
+        counts, sizes = self.hourly[:, [column, gauges.over[column]]].T
+        usual = seasonal_rates(counts, sizes, comparison)
+        beyond = np.sign(after - before) * (after - usual)
+        further = gauges.matter(np.array([usual, after])[..., None])[:, column]
+        certain = certainties * beyond >= gauges.certainty * abs(after - before)
+        return np.asarray(~np.isnan(usual) & ~(further & certain))
 
     def _merge(self, stretch: int) -> None:
         """With the next one."""
-        for counted in (self.sums, self.totals):
+        for counted in (self.sums, self.totals, self.doubtful):
             counted[stretch] += counted[stretch + 1]
             counted[stretch + 1 : -1] = counted[stretch + 2 :]
-        self.sums, self.totals = self.sums[:-1], self.totals[:-1]
+        self.sums, self.totals, self.doubtful = self.sums[:-1], self.totals[:-1], self.doubtful[:-1]
         self.lengths[stretch] += self.lengths.pop(stretch + 1)
         del self.starts[stretch + 1]
 
     def _keep(self, stretches: int) -> None:
         old = max(0, len(self.lengths) - stretches)
         self.sums, self.totals = self.sums[old:], self.totals[old:]
+        self.doubtful = self.doubtful[old:]
         del self.lengths[:old], self.starts[:old]
+
+
+def _support(gauges: Gauges, totals: Array, doubtful: Array) -> Array:
+    """How much more certain the doubtful views make a change, by cut and column.
+
+    A shift in where sessions start is plain in all views and faint in the counted ones. So if it
+    matters in all views, the counted ones need only pass the lenient test.
+    """
+    whole, lenient = totals + doubtful, gauges.lenient()
+    of_all, of_counted = (it / np.maximum(it[..., gauges.over], 1) for it in (whole, totals))
+    before, after = doubtful[..., :1] / np.maximum(whole[..., :1], 1)
+    supported = gauges.matter(of_all) & lenient.matter(of_counted) & (abs(after - before) < _SURGE)
+    gain = np.ones(supported.shape)
+    np.divide(of_all[1] - of_all[0], of_counted[1] - of_counted[0], out=gain, where=supported)
+    return gain.clip(1, gauges.certainty / lenient.certainty)
 
 
 def _certainty(counts: Array, trials: Array) -> Array:

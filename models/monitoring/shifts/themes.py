@@ -10,7 +10,7 @@ import numpy as np
 from models.arrays import Array
 
 FOLLOWED = 26
-NOTABLE = 20  # views in one block, for a theme to be followed
+NOTABLE = 8  # views in one block, at least, for a theme to be followed
 
 _CELLS = 4096
 _MEMORY = 20_000  # views
@@ -47,11 +47,16 @@ class Themes(msgspec.Struct):
         self.views = self.views * kept + views
 
     def follow(self, place: int, key: int, name: str) -> None:
-        if not 0 < key < 2**31:  # no concept's short key, so it is an item's id, whose case matters
+        if is_item(np.array(key)):  # the case of its id matters
             name = f"Item {name}"
         else:
             name = " > ".join(part[:1].upper() + part[1:] for part in name.split(" > "))
         self.keys[place], self.names[place] = key, name
+
+
+def is_item(keys: Array) -> Array:
+    """Or else a concept, whose key is short."""
+    return np.asarray((keys < 0) | (keys >= 2**31))
 
 
 def notable(keys: Array) -> dict[int, int]:

@@ -10,7 +10,8 @@ import numpy as np
 from models.arrays import Array
 from models.monitoring.shifts.blocks import COHORTS, Blocks, Change, Gauges
 from models.monitoring.shifts.moves import Kind, Move
-from models.monitoring.shifts.themes import FOLLOWED, Themes, name_in, notable
+from models.monitoring.shifts.seasonality import HOUR
+from models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
 from models.monitoring.sightings import Sightings
 
 VIEWS = 500  # in a block
@@ -19,13 +20,16 @@ SEARCHES = 50  # likewise, of those that were offered a tightening
 _COLD = 2  # blocks, in which neither the model nor the count of themes knows anything
 _HEAVIEST = 2  # the most that a cohort's recent views weigh, against the median cohort's
 _KEPT = 0.85  # of those, from one block to the next
+_LEAST_SHARE = 0.04  # of a block, for a theme to be followed
+_SWEEP = 20  # items, at least, that a crawler views about equally often
+_LANDING = 3  # times their first views make an item a landing page
 _SHOWN_DRIFT = 0.1  # if the share of shown slates moves by more, hits cannot be compared
 
 
 class Column(IntEnum):
     """The themes follow."""
 
-    VIEWS = 0
+    VIEWS = 0  # those that `_counted` keeps
     ASKED = 1  # views that came after one of the learner's slates
     SHOWN = 2
     FOLLOWED = 3
@@ -61,6 +65,12 @@ class Block(NamedTuple):
     start: int
     end: int
 
+    def hours(self) -> tuple[Array, Array]:
+        """Its hours since the epoch, and which of those each row is in."""
+        of_rows = self.rows["time"] // HOUR
+        hours = np.unique(of_rows)
+        return hours, hours.searchsorted(of_rows)
+
 
 def _blocks(rows: Array, size: int) -> tuple[Iterator[Block], Array]:
     """The whole blocks, and the rows that are left."""
@@ -70,6 +80,21 @@ def _blocks(rows: Array, size: int) -> tuple[Iterator[Block], Array]:
     return map(Block, blocks, starts, ends), rows[whole:]
 
 
+def _counted(views: Array) -> Array:
+    """Which views cannot be those of a crawler with no cookies, whose every view starts a session.
+
+    A first view counts only if its item draws far more of them than a sweep gives to each. That can
+    be seen only where the theme is the item itself.
+    """
+    counted, themes = views["continued"].copy(), views["themes"][:, 0]
+    landings = ~counted & is_item(themes)
+    if landings.any():
+        _, items, counts = np.unique(themes[landings], return_inverse=True, return_counts=True)
+        swept = np.sort(counts)[-_SWEEP] if len(counts) >= _SWEEP else 1
+        counted[landings] = counts[items] >= _LANDING * swept
+    return np.asarray(counted)
+
+
 class ViewWatch(msgspec.Struct):
     history: Blocks
     themes: Themes
@@ -77,40 +102,45 @@ class ViewWatch(msgspec.Struct):
     waiting: bytes = b""  # less than a block
     names: dict[int, str] = {}  # of the notable themes among those
     blocks: int = 0
+    has_first_views: bool = True  # in its history, as an earlier release stored it
 
     @classmethod
     def new(cls) -> Self:
-        return cls(Blocks.of(len(Column) + FOLLOWED), Themes.none(), np.zeros(COHORTS))
+        history = Blocks.of(len(Column) + FOLLOWED)
+        return cls(history, Themes.none(), np.zeros(COHORTS), has_first_views=False)
 
     def take(self, sightings: Sightings) -> tuple[Iterator[Block], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
         blocks, left = _blocks(Sightings(self.waiting + sightings.packed_views).views, VIEWS)
         names = self.names | sightings.names
         self.waiting = left.tobytes()
-        self.names = {key: name_in(names, key) for key in notable(left["themes"].ravel())}
+        frequent = notable(left["themes"].ravel())
+        self.names = {key: name_in(names, key) for key in frequent if key in names}
         return blocks, names
 
     def add(self, block: Block, names: Mapping[int, str]) -> None:
-        sums = self._count(block.rows, names)
+        (hours, hour_of), counted = block.hours(), _counted(block.rows)
+        if self.has_first_views and counted.any():
+            self._leave_out_first_views(block.rows["themes"], counted)
+        sums = self._count(block.rows.compress(counted), hour_of[counted], len(hours), names)
         self.blocks += 1
         if self.blocks > _COLD:
-            self.history.add(sums, block.start, block.end)
+            doubtful = self._total(block.rows["themes"][~counted])
+            self.history.add(sums, doubtful, hours, block.start, block.end)
 
     def findings(self, age: int | None = None) -> list[Finding]:
         """Given the `age` of a shift in blocks, whatever moved with it."""
         changes = self.history.changes(_VIEW_GAUGES.lenient() if age else _VIEW_GAUGES, age)
         return [Finding(self._move(it), it) for it in changes if not self._comes_of_showing(it)]
 
-    def _count(self, views: Array, names: Mapping[int, str]) -> Array:
-        """By column and cohort."""
+    def _count(self, views: Array, hour_of: Array, hours: int, names: Mapping[int, str]) -> Array:
+        """By column, hour and cohort."""
         cohorts, themes = (views["cohort"] % COHORTS).astype(int), views["themes"].ravel()
         [filled] = (themes != 0).nonzero()
-        keys, owners = themes[filled], cohorts[filled // views["themes"].shape[1]]
+        keys, owners = themes[filled], filled // views["themes"].shape[1]
         places = self.themes.places(keys)
-        if self._follow(notable(keys[places < 0]), names):
+        if self._follow(notable(keys[places < 0]), len(views), names):
             places = self.themes.places(keys)
-        cells = (places + 1) * COHORTS + owners
-        of_themes = np.bincount(cells, minlength=(FOLLOWED + 1) * COHORTS)[COHORTS:]
         asked = views["continued"] & ~views["held_out"]
         measures = (
             None,
@@ -120,11 +150,27 @@ class ViewWatch(msgspec.Struct):
             asked * views["surprise"],
             self.themes.rarity(views["themes"][:, 0]),
         )
-        rows = [*(np.bincount(cohorts, it, COHORTS) for it in measures), of_themes]
-        sums = np.concatenate(rows).reshape(-1, COHORTS)
-        weights = self._weigh(sums[Column.VIEWS])
-        self.themes.count(keys, weights[owners], float(weights @ sums[Column.VIEWS]))
+        cells, size = hour_of * COHORTS + cohorts, hours * COHORTS
+        of_themes = np.bincount((places + 1) * size + cells[owners], None, (FOLLOWED + 1) * size)
+        rows = [*(np.bincount(cells, it, size) for it in measures), of_themes[size:]]
+        sums = np.concatenate(rows, dtype=float).reshape(-1, hours, COHORTS)
+        loads = sums[Column.VIEWS].sum(axis=0)
+        weights = self._weigh(loads)
+        self.themes.count(keys, weights[cohorts[owners]], float(weights @ loads))
         return np.asarray(sums * weights)
+
+    def _total(self, themes: Array) -> Array:
+        """The columns that depend on themes alone, for views that have these."""
+        places = self.themes.places(themes[themes != 0])
+        total = np.append(np.zeros(len(Column)), np.bincount(places + 1, None, FOLLOWED + 1)[1:])
+        total[[Column.VIEWS, Column.RARITY]] = len(themes), self.themes.rarity(themes[:, 0]).sum()
+        return total
+
+    def _leave_out_first_views(self, themes: Array, counted: Array) -> None:
+        """Correct the history as this block suggests, or the upgrade would look like a shift."""
+        without, whole = (self._total(it) / len(it) + 1 / VIEWS for it in (themes[counted], themes))
+        self.history.scale(without / whole)
+        self.has_first_views = False
 
     def _weigh(self, views: Array) -> Array:
         """Of each cohort. At full weight a crawler's would scatter enough to hide any shift."""
@@ -132,18 +178,20 @@ class ViewWatch(msgspec.Struct):
         most = _HEAVIEST * max(np.sort(self.loads)[COHORTS // 2], VIEWS / COHORTS)
         return np.asarray(most / np.maximum(self.loads, most))
 
-    def _follow(self, candidates: Mapping[int, int], names: Mapping[int, str]) -> bool:
+    def _follow(self, candidates: Mapping[int, int], views: int, names: Mapping[int, str]) -> bool:
         """Let themes that are much viewed now take the places of those that have long been less."""
+        candidates = {key: it for key, it in candidates.items() if it >= _LEAST_SHARE * views}
         if not candidates:
             return False
         themes, history, first = self.themes, self.history, len(Column)
         spans = np.array([history.totals[-2:].sum(axis=0), history.hourly.sum(axis=0)])
         shares = (spans[:, first:] / np.maximum(spans[:, :1], 1)).max(axis=0)
-        claims = np.maximum(shares, themes.shares(themes.keys))
+        # A theme of the weekend must keep its place through the week, or it would seem new again.
+        claims = np.max([shares, themes.shares(themes.keys), history.peaks()[first:] / 2], axis=0)
         changed = False
         weakest = claims.argsort(kind="stable").tolist()
         for place, (key, count) in zip(weakest, candidates.items(), strict=False):
-            if count / VIEWS > 2 * claims[place]:
+            if key in names and count / views > 2 * claims[place]:
                 themes.follow(place, key, name_in(names, key))
                 history.assume(first + place, themes.shares(themes.keys)[place])
                 changed = True
@@ -180,9 +228,12 @@ class SearchWatch(msgspec.Struct):
     def add(self, block: Block) -> None:
         """Searches name no visitor, so each is taken to be independent of the others."""
         cohorts = (self.blocks * SEARCHES + np.arange(SEARCHES)) % COHORTS
-        sums = [np.bincount(cohorts, block.rows[it], COHORTS) for it in ("offered", "accepted")]
+        hours, hour_of = block.hours()
+        cells, size = hour_of * COHORTS + cohorts, len(hours) * COHORTS
+        rows = [np.bincount(cells, block.rows[it], size) for it in ("offered", "accepted")]
+        sums = np.reshape(rows, (-1, len(hours), COHORTS))
         self.blocks += 1
-        self.history.add(np.array(sums), block.start, block.end)
+        self.history.add(sums, np.zeros(len(rows)), hours, block.start, block.end)
 
     def findings(self, age: int | None = None) -> list[Finding]:
         changes = self.history.changes(_SEARCH_GAUGES, age)

@@ -1,16 +1,21 @@
+import gzip
 import re
 from itertools import islice, pairwise
+from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from models.errors import FormatError
 from models.evaluation.loop import closed_loop
+from models.evaluation.offline import OfflineLearner
 from models.evaluation.shop import Shop
 from models.monitoring.shifts.detector import Shift, ShiftDetector
 from models.monitoring.sightings import Sightings
 from models.recommend.keys import keys_of
+from models.recommend.model import Model
 from tests.models.monitoring.traffic import HOUR, SECOND, Traffic
 
 
@@ -146,6 +151,47 @@ def test_a_crawler_is_no_shift_and_hides_none(traffic, share):
     assert shift.description.startswith("Science > Physics rose")
 
 
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
+def test_a_crawler_with_no_cookies_is_no_shift_and_hides_none(traffic, share):
+    def sweep(views, theme):
+        own = traffic.random.random(len(views) // 5).repeat(5) < share
+        views["cohort"][own] = traffic.random.integers(64, size=own.sum())
+        views["themes"][own, 0] = theme
+        views["continued"][own] = views["followed"][own] = False
+
+    traffic.names[6] = "archive"
+    for theme in traffic.names:
+        sweep(traffic.go(8000), theme)
+    traffic.go(8000)
+    sweep(traffic.go(8000), 6)
+    assert shifts_in(traffic) == []
+    sweep(traffic.go(5000, physics=0.6), 6)
+    [shift] = shifts_in(traffic)
+    assert shift.description.startswith("Science > Physics rose")
+    assert shares_in(shift.description)[:2] == pytest.approx([0.2, 0.6], abs=0.08)
+
+
+@pytest.mark.parametrize("catalogue", [True, False])
+def test_a_sweep_of_the_shop_with_no_cookies_is_no_shift(shop_model, catalogue):
+    shop, learner = Shop(), OfflineLearner(shop_model if catalogue else Model())
+    events = list(islice(shop.log(), 30_000))
+    products = sorted(shop.products, key=lambda it: shop.products[it].categories)
+    # Each product's page is fetched again for each of its many addresses.
+    pages = np.repeat(products, 90).tolist() if catalogue else products * 90
+    for at, item_id in enumerate(pages):
+        name = f"crawler-{at}"
+        events.append(replace(events[15_000 + at // 3], id=name, visitor_id=name, item_id=item_id))
+    events.sort(key=lambda it: it.time)
+
+    assert ShiftDetector().observe(learner.learn(events).lesson.sightings) == []
+
+
+def test_a_shift_in_where_sessions_start_is_found_by_its_trace_in_later_views(traffic):
+    traffic.go(6000, physics=0.29)["themes"][::5, 0] = 2
+    [shift] = shifts_in(traffic)
+    assert shift.description.startswith("Science > Physics rose")
+
+
 def test_searchers_are_watched_without_any_views(traffic):
     began = traffic.now
     traffic.go(30_000, acceptance=0.2)
@@ -244,6 +290,20 @@ def test_an_older_log_may_follow_a_newer_one(traffic):
     traffic.go(10_000, physics=0.5)
     [shift] = shifts_in(traffic)
     assert shift.began <= shift.raised < traffic.now
+
+
+@pytest.mark.parametrize(("physics", "found"), [(0.2, []), (0.6, ["Science > Physics rose"])])
+def test_the_state_that_the_first_release_stored_goes_on(physics, found):
+    """It has seen 10,250 steady views of sessions that start at home. Do not make it again."""
+    stored = Path(__file__).with_name("detector-1.msgpack.gz").read_bytes()
+    traffic = Traffic(seed=1)
+    traffic.now += 10_250 * SECOND
+    traffic.names[6] = "home"
+    traffic.go(2000, physics, acceptance=0.6)["themes"][::5, 0] = 6
+
+    shifts = ShiftDetector(gzip.decompress(stored)).observe(traffic.sightings())
+
+    assert [it.description.partition(" from")[0] for it in shifts] == found
 
 
 def test_a_newer_format_is_refused():

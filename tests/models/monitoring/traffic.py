@@ -6,7 +6,7 @@ from models.monitoring.sightings import SEARCH, Sightings
 from models.recommend.sighting import COHORTS, SIGHTING
 
 NAMES = dict(enumerate(["art", "science > physics", "history", "music", "sport"], 1))
-SECOND, HOUR = 1000, 3_600_000
+SECOND, HOUR, DAY = 1000, 3_600_000, 86_400_000
 
 
 class Traffic:
