@@ -27,7 +27,8 @@ from streams.learning import read_learning
 from streams.qtp_settings import read_qtp_settings
 from streams.searchable import Searchable
 from streams.settings import Site
-from streams.store.orders import next_order
+from streams.store.database import Database
+from streams.store.orders import Order, orders_after
 from streams.store.outages import forever
 from streams.store.policies import versions_in
 from streams.store.reading import mirror
@@ -39,21 +40,58 @@ _UNSHOWN = 0.35  # the share of visits whose pages show no slate
 _VISITS = 5  # by each visitor
 _LIVELY = 600  # seconds after the start or a button; then the shop is ten times quieter
 _REPORT_INTERVAL = 10  # seconds
+_ORDER_WAIT = 5000  # milliseconds
+
+
+class Scenario:
+    """The shop and its searchers, as the buttons have left them.
+
+    They depend on the orders alone, so a restart that obeys them all again changes nothing.
+    """
+
+    def __init__(self) -> None:
+        self.shop = Shop()
+        items = list(map(_as_item, self.shop.products.values()))
+        self.searchers = Searchers(Searchable(items).finder, len(items))
+        self._favourites, self._last_id = cycle(reversed(SHELVES)), "0"
+
+    async def catch_up(self, database: Database, wait: int | None = None) -> bool:
+        """Obey the new orders, and say if there were any. `wait` is in milliseconds."""
+        orders = await orders_after(database, self._last_id, wait)
+        for order_id, order in orders.items():
+            self._last_id = order_id
+            self._obey(order)
+        return bool(orders)
+
+    def _obey(self, order: Order) -> None:
+        match order:
+            case "shift-tastes":
+                self.shop.random.seed(self._last_id)  # visits have drawn from it meanwhile
+                self.shop.change_tastes(next(self._favourites))
+            case "add-items":
+                for department, shelves in SHELVES.items():
+                    for shelf in shelves:
+                        self.shop.launch(f"{department} > {shelf}", quality=3)
+            case mood:
+                self.searchers.impatience = 0.8 * (mood == "impatience")
 
 
 class _Crowd:
     def __init__(self, http: aiohttp.ClientSession, feed: Feed) -> None:
-        self._http, self._feed, self._shop = http, feed, Shop()
-        items = list(map(_as_item, self._shop.products.values()))
-        self._searchers = Searchers(Searchable(items).finder, len(items))
+        self._http, self._feed, self._scenario = http, feed, Scenario()
+        self._shop, self._searchers = self._scenario.shop, self._scenario.searchers
         self._policy, self._trials = Policy(), count(time.time_ns())
-        self._favourites, self._ordered = cycle(reversed(SHELVES)), time.monotonic()
+        self._listed, self._ordered = 0, time.monotonic()
         self._exploration = read_qtp_settings().exploration
         self.tally = Counter[str]()
 
-    async def open_shop(self) -> None:
-        items = list(map(_as_item, self._shop.products.values()))
-        await self._feed.load_catalog(items, read_learning().recipe)
+    async def obey(self, wait: int | None = _ORDER_WAIT) -> None:
+        """Follow the buttons, and list the products that the catalogue has not been sent."""
+        if await self._scenario.catch_up(self._feed.database, wait):
+            self._ordered = time.monotonic()
+        if items := list(map(_as_item, self._shop.products.values()))[self._listed :]:
+            await self._feed.load_catalog(items, read_learning().recipe)
+            self._listed += len(items)
 
     async def keep_doing(self, visit: Callable[[str], Awaitable[None]]) -> None:
         while True:
@@ -94,20 +132,6 @@ class _Crowd:
             async for table in tables:
                 self._policy = versions_in(table)[-1].policy
 
-    async def obey(self) -> None:
-        match await next_order(self._feed.database):
-            case None:
-                return
-            case "shift-tastes":
-                self._shop.change_tastes(next(self._favourites))
-            case "add-items":
-                shelves = (f"{it} > {shelf}" for it in SHELVES for shelf in SHELVES[it])
-                items = [_as_item(self._shop.launch(shelf, quality=3)) for shelf in shelves]
-                await self._feed.load_catalog(items, read_learning().recipe)
-            case mood:
-                self._searchers.impatience = 0.8 * (mood == "impatience")
-        self._ordered = time.monotonic()
-
     async def _dwell(self) -> None:
         slowness = 1 if time.monotonic() < self._ordered + _LIVELY else 10
         await asyncio.sleep(2 * _DWELL * slowness * random())
@@ -144,7 +168,7 @@ async def run_visitors(site: Site, url: str) -> None:
         asyncio.TaskGroup() as tasks,
     ):
         crowd = _Crowd(http, feed)
-        await crowd.open_shop()
+        await crowd.obey(wait=None)  # before anyone visits
         for work in crowd.obey, crowd.follow_policy:
             tasks.create_task(forever(work))
         for visit in [crowd.browse] * _VISITORS + [crowd.search] * _SEARCHERS:

@@ -1,18 +1,27 @@
-"""Carries the dashboard's buttons to the demo's simulated visitors."""
+"""Keeps the presses of the dashboard's buttons, in order, for the demo's simulated visitors."""
 
-from typing import Literal, cast
+from typing import Literal
 
 from streams.store.database import Database
 
 Order = Literal["shift-tastes", "add-items", "impatience", "patience"]
 
+_KEY = "buttons"  # a stream that is never trimmed, since a restart obeys all of it again
+
 
 async def give_order(database: Database, order: Order) -> None:
-    orders = database.key("orders")
-    await database.redis.pipeline().rpush(orders, order).ltrim(orders, -10, -1).execute()
+    await database.redis.xadd(database.key(_KEY), {"order": order})
 
 
-async def next_order(database: Database) -> Order | None:
-    """It waits a few seconds for one."""
-    found = await database.redis.blpop([database.key("orders")], 5)
-    return cast(Order, found[1].decode()) if found else None
+async def orders_after(
+    database: Database, order_id: str = "0", wait: int | None = None
+) -> dict[str, Order]:
+    """By id, oldest first. If there is none, it waits so many milliseconds for one."""
+    streams = await database.redis.xread({database.key(_KEY): order_id}, block=wait)
+    return {key.decode(): it[b"order"].decode() for _, entries in streams for key, it in entries}
+
+
+async def is_impatient(database: Database) -> bool:
+    """Whether the searchers were last told to be."""
+    moods = [it for it in (await orders_after(database)).values() if it.endswith("patience")]
+    return moods[-1:] == ["impatience"]

@@ -5,6 +5,7 @@ from random import Random
 
 from jinja2 import Environment, PackageLoader
 from litestar import get, post
+from litestar.datastructures import CacheControlHeader
 from litestar.exceptions import NotFoundException
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
@@ -12,7 +13,7 @@ from litestar.types import ControllerRouterHandler, Guard
 from models.evaluation.shop import COLOURS, RANGES, SHELVES
 from streams.items import Item
 from streams.store.database import Database
-from streams.store.orders import Order, give_order
+from streams.store.orders import Order, give_order, is_impatient
 from streams.web.monitor.routes import SAFE_PAGE
 from streams.web.stock import Stock
 
@@ -59,5 +60,9 @@ def shop_routes(
     async def press(order: Order) -> None:
         await give_order(database, order)
 
+    @get("/dashboard/orders", guards=[guard], cache_control=CacheControlHeader(no_store=True))
+    async def pressed() -> dict[str, bool]:
+        return {"impatient": await is_impatient(database)}
+
     static = create_static_files_router("/shop/static", [str(files(__package__) / "static")])
-    return [home, search, product, picture, press, static]
+    return [home, search, product, picture, press, pressed, static]

@@ -5,13 +5,35 @@ import signal
 
 from playwright.sync_api import expect
 
+from models.evaluation.visits import next_view
+from streams.local.demo import Scenario
 from streams.settings import Site
+from streams.store.orders import give_order, is_impatient
 from tests.streams.local.stacks import assert_all_end, stack
-from tests.streams.running import client, eventually, status
+from tests.streams.running import client, eventually, status, with_database
 
 MARKUP = "<img src=x onerror=alert(1)>Bell"
 
 expect.set_options(timeout=30_000)
+
+
+def test_a_restart_finds_the_shop_as_the_buttons_left_it(site):
+    def tastes(shop):
+        return [shop.appeal(here, item) for here in shop.products for item in shop.products]
+
+    async def press_and_restart(database):
+        for order in "shift-tastes", "add-items", "patience", "impatience", "shift-tastes":
+            next_view(running.shop, [])
+            await give_order(database, order)
+            assert await running.catch_up(database)
+        assert not await running.catch_up(database)
+        await restarted.catch_up(database)
+        return await is_impatient(database)
+
+    running, restarted = Scenario(), Scenario()
+    assert with_database(site, press_and_restart)
+    assert (len(restarted.shop.products), restarted.searchers.impatience) == (420, 0.8)
+    assert tastes(restarted.shop) == tastes(running.shop)
 
 
 def test_the_shop_recommends_and_tightens_and_the_dashboard_sees_a_shift(
@@ -39,7 +61,7 @@ def test_the_shop_recommends_and_tightens_and_the_dashboard_sees_a_shift(
         web.post("/v1/items", json=[item]).raise_for_status()
         page.goto(f"{web.base_url}/shop/products/bell")
         expect(page.locator("h1")).to_have_text(MARKUP)
-        eventually(lambda: web.post("/v1/search", json={}).json()["count"] == 401)
+        eventually(lambda: web.post("/v1/search", json={}).json().get("count") == 401)
         page.goto(f"{web.base_url}/shop/search?categories=Cycling > Pump")
         page.locator("#answer :is(.trodden-link, p > button)").first.wait_for()
         if page.get_by_role("button", name="No, show all").count():
@@ -57,6 +79,15 @@ def test_the_shop_recommends_and_tightens_and_the_dashboard_sees_a_shift(
         expect(page.locator("#coverage")).to_contain_text("of 421 items")
         page.get_by_role("button", name="Make searchers impatient").click()
         expect(page.locator("#alarms")).to_contain_text("of tightening suggestions fell")
+
+        page.reload()
+        patient = page.get_by_role("button", name="Make searchers patient")
+        page.route(re.compile("/orders/patience"), lambda it: it.abort(), times=1)
+        patient.click()
+        expect(page.locator("#ordered")).to_contain_text("That did not work")
+        web.post("/dashboard/orders/patience").raise_for_status()  # as another tab would
+        expect(page.get_by_role("button", name="Make searchers impatient")).to_be_visible()
+        expect(patient).to_be_hidden()
 
         with client(web.base_url.port, key="") as elsewhere:
             assert elsewhere.get("/metrics", headers={"Host": "shop.example"}).status_code == 401

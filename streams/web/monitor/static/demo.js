@@ -1,0 +1,42 @@
+// The demo's buttons. The server keeps their state, so every tab shows the same.
+import { fill, part } from "./elements.js";
+import { ask } from "./server.js";
+
+const ORDERED = {
+  "shift-tastes": "They now favour another department, and pair products anew.",
+  "add-items": "Each shelf has a new product, which nobody finds unless it is shown.",
+  impatience: "Most now leave when they are offered filters.",
+  patience: "They take the offered filters again.",
+};
+
+const button = (order) => part("demo").querySelector(`[data-order=${order}]`);
+let presses = 0;
+
+function showMood(impatient) {
+  button("impatience").hidden = impatient;
+  button("patience").hidden = !impatient;
+}
+
+export async function showDemo(isDemo) {
+  if (isDemo) {
+    const before = presses;
+    const state = await ask("orders").catch(console.warn); // the next refresh asks again
+    if (!state || presses !== before) return; // an answer from before a press is out of date
+    showMood(state.impatient);
+  }
+  part("demo").hidden = !isDemo;
+}
+
+part("demo").addEventListener("click", async ({ target }) => {
+  const { order } = target.dataset;
+  if (!order) return;
+  try {
+    await ask(`orders/${order}`, {}, "POST");
+  } catch (error) {
+    const cause = error.status ? `Trodden answered with status ${error.status}` : "Trodden did not answer";
+    return fill("ordered", `That did not work: ${cause}. Check that the demo is running, and press again.`);
+  }
+  presses += 1;
+  fill("ordered", ORDERED[order]);
+  if (order.endsWith("patience")) showMood(order === "impatience");
+});
