@@ -33,6 +33,7 @@ class TopicSpec(NamedTuple):
     partitions: int  # a topic may have more, unless this is 1
     required: Mapping[str, str]  # settings without which records are lost or misread
     defaults: Mapping[str, str] = {}  # settings that apply unless the topic overrides any of them
+    initial: Mapping[str, str] = {}  # settings of a new topic that an existing one may do without
 
 
 class TopicState(NamedTuple):
@@ -129,7 +130,7 @@ def _create(admin: KafkaAdminClient, specs: Mapping[str, TopicSpec]) -> None:
         name: {
             "num_partitions": spec.partitions,
             "replication_factor": replicas,
-            "configs": {**spec.defaults, **spec.required, **durability},
+            "configs": {**spec.initial, **spec.defaults, **spec.required, **durability},
         }
         for name, spec in specs.items()
     }

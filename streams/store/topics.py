@@ -48,7 +48,7 @@ _LASTING_DELETIONS = {"delete.retention.ms": str(7 * 24 * 3600 * 1000)}
 _SPECS = {
     Topic.EVENTS: TopicSpec(PARTITIONS, _LOG | _STAMPED),
     Topic.REPLAY: TopicSpec(PARTITIONS, _LOG | _STAMPED),
-    Topic.CATALOG: TopicSpec(1, _TABLE, defaults=_LASTING_DELETIONS),
+    Topic.CATALOG: TopicSpec(1, _TABLE, initial=_LASTING_DELETIONS),
     Topic.RECOMMENDATIONS: TopicSpec(PARTITIONS, _LOG),
     Topic.DEAD_LETTERS: TopicSpec(1, _LOG),
     Topic.SEARCHES: TopicSpec(2, _LOG, defaults=_BY_SIZE),

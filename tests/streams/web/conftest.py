@@ -31,7 +31,8 @@ def web(site, catalog_file, settings):
         with suppress(httpx.TransportError):
             slate = web.post("/v1/recommend", json={"item_id": "a", "explain": True})
             found = web.post("/v1/search", json={})
-            return found.json().get("count") == 400 and slate.json()["items"][0]["score"]
+            scores = [it["score"] for it in slate.json().get("items", [])]
+            return found.json().get("count") == 400 and any(scores[:1])
 
     with closing(Children()) as children, client(port) as web:
         start_role(children, site, "worker", **settings)

@@ -1,5 +1,6 @@
-// Keeps the page up to date, and takes the key and the demo's buttons.
+// Keeps the page up to date, and takes the key.
 import { showAnswers, showOutage } from "./answers.js";
+import { showDemo } from "./demo.js";
 import { fill, part } from "./elements.js";
 import { showAlarms, showLift, showReplayScore, showTrends, showUsefulness } from "./learning.js";
 import { ask } from "./server.js";
@@ -8,12 +9,6 @@ import { showTightening } from "./tightening.js";
 import { percent, plural } from "./words.js";
 
 const INTERVAL = 2000;
-const ORDERED = {
-  "shift-tastes": "They now favour another department, and pair products anew.",
-  "add-items": "Each shelf has a new product, which nobody finds unless it is shown.",
-  impatience: "Most now leave when they are offered filters.",
-  patience: "They take the offered filters again.",
-};
 
 const [source, span] = [part("source"), part("span")];
 const chosen = new Set(); // until the user chooses, the page shows the traffic that says most
@@ -47,7 +42,7 @@ function show(now) {
   const empty = !now.watched && !now.replayed && !overview.alarms.length;
   part("board").hidden = part("span").hidden = false;
   part("board").classList.remove("stale");
-  part("demo").hidden = !now.demo;
+  showDemo(now.demo);
   part("empty").hidden = !empty || now.demo || overview.totals.applied > 0;
   part("learning").hidden = !part("empty").hidden;
   source.hidden = !now.replayed;
@@ -113,13 +108,5 @@ for (const choice of [source, span]) {
     refresh();
   });
 }
-part("demo").addEventListener("click", async ({ target: { dataset: { order } } }) => {
-  if (!order) return;
-  await ask(`orders/${order}`, {}, "POST");
-  fill("ordered", ORDERED[order]);
-  if (order.endsWith("patience")) {
-    for (const it of document.querySelectorAll("[data-order$=patience]")) it.hidden = !it.hidden;
-  }
-});
 fill("tag", `<script src="${new URL("v1/trodden.js", location)}" data-key="PUBLISHABLE_KEY" data-item="ITEM_ID"></script>\n<div data-trodden></div>`);
 refresh();
