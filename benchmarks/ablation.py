@@ -10,8 +10,8 @@ from pathlib import Path
 
 from logs import trial_in
 
-from models.recommend.rules import Rules
-from models.recommend.signal import Signal
+from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.signal import Signal
 
 GROUPS = [
     "NEXT_RECENT NEAR_RECENT",

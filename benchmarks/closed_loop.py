@@ -12,10 +12,10 @@ from itertools import chain, islice
 
 import numpy as np
 
-from models.evaluation.loop import closed_loop, publish, share_of_best
-from models.evaluation.shop import Shop
-from models.recommend.model import Model
-from models.recommend.weights import ONE, REACH_START, SQUARES
+from trodden.models.evaluation.loop import closed_loop, publish, share_of_best
+from trodden.models.evaluation.shop import Shop
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.weights import ONE, REACH_START, SQUARES
 
 CROWD = 1000
 SAMPLE = 50  # rounds that are looked at, at the end of each tenth

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from models.evaluation.trial import Trial
-from models.ontology.records import Recipe
-from streams.files.catalog import read_catalog
-from streams.files.log import read_log
+from trodden.models.evaluation.trial import Trial
+from trodden.models.ontology.records import Recipe
+from trodden.streams.files.catalog import read_catalog
+from trodden.streams.files.log import read_log
 
 
 def trial_in(folder):

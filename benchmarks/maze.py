@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from models.evaluation.maze import Maze, earnings
-from models.recommend.rules import Rules
+from trodden.models.evaluation.maze import Maze, earnings
+from trodden.models.recommend.rules import Rules
 
 SEEDS = range(10)
 VIEWS = (0, 2000, 4000, 8000, 16_000, 32_000, 64_000, 128_000)

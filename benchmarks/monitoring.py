@@ -18,24 +18,24 @@ import numba
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.shop import Shop
-from models.monitoring.history import DAY, KEPT, Columns, columns_of
-from models.monitoring.shifts.detector import ShiftDetector
-from models.ontology.catalogue import file_items
-from models.ontology.records import Recipe
-from models.recommend.event import encode
-from models.recommend.model import Model
-from models.recommend.sighting import SIGHTING, sight
-from models.recommend.step import _sightings
-from streams.alarms import Alarm
-from streams.events import milliseconds_now, moment
-from streams.local.ports import free_ports
-from streams.local.stack import running
-from streams.settings import Settings
-from streams.store import alarms
-from streams.store.database import connected
-from streams.store.history import History
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.shop import Shop
+from trodden.models.monitoring.history import DAY, KEPT, Columns, columns_of
+from trodden.models.monitoring.shifts.detector import ShiftDetector
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import encode
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.sighting import SIGHTING, sight
+from trodden.models.recommend.step import _sightings
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import milliseconds_now, moment
+from trodden.streams.local.ports import free_ports
+from trodden.streams.local.stack import running
+from trodden.streams.settings import Settings
+from trodden.streams.store import alarms
+from trodden.streams.store.database import connected
+from trodden.streams.store.history import History
 
 LOADS = 7
 

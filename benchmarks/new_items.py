@@ -9,13 +9,13 @@ from collections import Counter
 import numpy as np
 from logs import trial_in
 
-from models.evaluation.experiments import with_new_items
-from models.evaluation.past import past_of
-from models.evaluation.peers.sequential_rules import GRID, SequentialRules
-from models.evaluation.scores import slices_of
-from models.ontology.records import Recipe
-from models.recommend.keys import keys_of
-from models.recommend.rules import Rules
+from trodden.models.evaluation.experiments import with_new_items
+from trodden.models.evaluation.past import past_of
+from trodden.models.evaluation.peers.sequential_rules import GRID, SequentialRules
+from trodden.models.evaluation.scores import slices_of
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.rules import Rules
 
 SEEDS = range(10)
 SETTINGS = {it._replace(half_life=3000.0) for it in GRID}

@@ -24,22 +24,22 @@ from redis import Redis
 
 from benchmarks.sites import SITES, VIEWS
 from benchmarks.speed.draining import send_live
-from models.evaluation.shop import Shop
-from models.recommend.event import Event
-from models.recommend.rules import Rules
-from models.recommend.weights import ONE, SQUARES, VALUE_START
-from streams.events import as_record, milliseconds_now
-from streams.jobs.status import read_status
-from streams.local.children import Child, Children
-from streams.local.servers import start_servers, wait_for
-from streams.settings import Site
-from streams.store.database import connected
-from streams.store.inbox import deposit, withdraw
-from streams.store.parcels import addressed_home
-from streams.store.replica import Replica, load_replica
-from streams.store.topics import Topic, ensure_topics, lanes_of
+from trodden.models.evaluation.shop import Shop
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.weights import ONE, SQUARES, VALUE_START
+from trodden.streams.events import as_record, milliseconds_now
+from trodden.streams.jobs.status import read_status
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.servers import start_servers, wait_for
+from trodden.streams.settings import Site
+from trodden.streams.store.database import connected
+from trodden.streams.store.inbox import deposit, withdraw
+from trodden.streams.store.parcels import addressed_home
+from trodden.streams.store.replica import Replica, load_replica
+from trodden.streams.store.topics import Topic, ensure_topics, lanes_of
 
-TRODDEN = [sys.executable, "-m", "streams.cli"]
+TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 CROWD, VIEWS_EACH = 20_000, 5
 GATHERED = 16  # states in one read by a busy web role
 

@@ -6,15 +6,15 @@ import numpy as np
 from logs import trial_in
 from msgspec.structs import replace
 
-from models.evaluation.loop import closed_loop, publish
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.past import past_of
-from models.evaluation.searchers import Searchers
-from models.evaluation.shop import Shop
-from models.monitoring.sightings import SEARCH, Sightings, pack_searches
-from models.recommend.model import Model
-from models.tightening.finder import Finder
-from models.tightening.policy import Policy
+from trodden.models.evaluation.loop import closed_loop, publish
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.past import past_of
+from trodden.models.evaluation.searchers import Searchers
+from trodden.models.evaluation.shop import Shop
+from trodden.models.monitoring.sightings import SEARCH, Sightings, pack_searches
+from trodden.models.recommend.model import Model
+from trodden.models.tightening.finder import Finder
+from trodden.models.tightening.policy import Policy
 
 BATCH = 4000
 

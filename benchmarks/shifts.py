@@ -13,8 +13,8 @@ from itertools import permutations, product
 import numpy as np
 from shift_traffic import of_demo, of_log, of_shop, searches
 
-from models.monitoring.shifts.detector import ShiftDetector
-from models.monitoring.sightings import Sightings
+from trodden.models.monitoring.shifts.detector import ShiftDetector
+from trodden.models.monitoring.sightings import Sightings
 
 SEEDS = range(5)
 BUTTONS = ("tastes", "impatience")

@@ -6,12 +6,12 @@ uv run python benchmarks/sites.py
 from itertools import accumulate, count, islice
 from random import Random
 
-from models.evaluation.comparison import Comparison
-from models.evaluation.experiments import encode_log
-from models.evaluation.trial import Trial
-from models.ontology.records import Recipe
-from models.recommend.event import Event
-from models.recommend.rules import Rules
+from trodden.models.evaluation.comparison import Comparison
+from trodden.models.evaluation.experiments import encode_log
+from trodden.models.evaluation.trial import Trial
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.rules import Rules
 
 VIEWS = 150_000
 DAY = 86_400_000

@@ -22,18 +22,18 @@ import aiohttp
 import msgspec
 import psutil
 
-from models.evaluation.shop import Shop
-from models.ontology.records import Recipe
-from models.recommend.event import Event
-from streams.events import as_record
-from streams.items import Item
-from streams.jobs.feeding import feeding
-from streams.jobs.status import read_status
-from streams.local.ports import free_ports
-from streams.local.stack import running
-from streams.settings import Settings
-from streams.store.parcels import addressed_home
-from streams.store.topics import Topic
+from trodden.models.evaluation.shop import Shop
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import Event
+from trodden.streams.events import as_record
+from trodden.streams.items import Item
+from trodden.streams.jobs.feeding import feeding
+from trodden.streams.jobs.status import read_status
+from trodden.streams.local.ports import free_ports
+from trodden.streams.local.stack import running
+from trodden.streams.settings import Settings
+from trodden.streams.store.parcels import addressed_home
+from trodden.streams.store.topics import Topic
 
 LIVE_RATE, LIVE_CROWD = 100, 100  # requests a second, and visitors
 REPLAY_RATE, REPLAY_CROWD = 200, 5000

@@ -17,18 +17,18 @@ from tempfile import TemporaryDirectory
 import msgspec
 import numpy as np
 
-from models.evaluation.searchers import Searchers
-from models.tightening.policy import Policy
-from streams.items import Item
-from streams.jobs.feeding import feeding
-from streams.local.children import Children
-from streams.local.servers import start_servers
-from streams.searchable import Searchable
-from streams.settings import Site
-from streams.store.parcels import encode
-from streams.store.searches import LOGS
-from streams.store.topics import Topic
-from streams.web.advice import SearchRequest, advise
+from trodden.models.evaluation.searchers import Searchers
+from trodden.models.tightening.policy import Policy
+from trodden.streams.items import Item
+from trodden.streams.jobs.feeding import feeding
+from trodden.streams.local.children import Children
+from trodden.streams.local.servers import start_servers
+from trodden.streams.searchable import Searchable
+from trodden.streams.settings import Site
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.searches import LOGS
+from trodden.streams.store.topics import Topic
+from trodden.streams.web.advice import SearchRequest, advise
 
 ITEMS, QUERIES, SESSIONS = 100_000, 3000, 1_000_000
 
@@ -83,7 +83,7 @@ def time_refit(catalogue):
         site = start_servers(children, Path(home), Site("benchmark", "", ""))
         asyncio.run(log_sessions(site, trails))
         began = time.perf_counter()
-        command = [sys.executable, "-m", "streams.cli", "tightening", "refit"]
+        command = [sys.executable, "-m", "trodden.streams.cli", "tightening", "refit"]
         subprocess.run(command, env=os.environ | site.environment(), check=True)
         seconds = time.perf_counter() - began
     steps = np.mean([len(trail.path) for trail in trails])

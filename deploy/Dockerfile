@@ -10,6 +10,7 @@ COPY pyproject.toml README.md ./
 RUN uv venv /opt/trodden && uv pip install --python /opt/trodden -r pyproject.toml
 COPY models models
 COPY streams streams
+COPY trodden trodden
 RUN uv pip install --python /opt/trodden --no-deps .
 RUN NUMBA_CACHE_DIR=/opt/kernels trodden compile && chmod -R a+rX /opt/kernels
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from models.errors import FormatError
+from trodden.models.errors import FormatError
 
 
 class Versioned(msgspec.Struct):

@@ -53,5 +53,5 @@ def entry_kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and cache it together with the kernels under it."""
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
-    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[1])
+    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[2])
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 _LINE = 64  # bytes
 

@@ -1,15 +1,15 @@
 """Runs every kernel of the service once, so that none is compiled or loaded while events wait."""
 
-from models.ontology.catalogue import file_items
-from models.ontology.records import Listing, Recipe
-from models.recommend.event import Event
-from models.recommend.keys import keys_of
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.ranking import rank
-from models.recommend.step import Known, step
-from models.tightening.finder import Finder
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Listing, Recipe
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.ranking import rank
+from trodden.models.recommend.step import Known, step
+from trodden.models.tightening.finder import Finder
 
 
 def warm_up() -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from streams.events import Source
+from trodden.streams.events import Source
 
 # Causes come before their effects, and the dashboard's verdict names the first that is open.
 Kind = Literal[

@@ -1,8 +1,8 @@
 """Puts the learner's slates into the words of the records."""
 
-from models.arrays import Array
-from models.recommend.model import Model
-from streams.events import Choice, Recommended
+from trodden.models.arrays import Array
+from trodden.models.recommend.model import Model
+from trodden.streams.events import Choice, Recommended
 
 
 def choices_of(model: Model, slates: Array) -> list[Choice]:

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, structs
 
-from models.recommend.event import Event
-from models.recommend.rules import FOLLOW
-from models.tightening.search import Decision, Kind, Move
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.rules import FOLLOW
+from trodden.models.tightening.search import Decision, Kind, Move
 
 MAX_ID = 1024  # characters
 MAX_SERVED = 50  # items of one slate

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, chain, compress
 
-from models.ontology.categories import CATEGORIES
-from models.tightening.facets import Column, SparseColumn
-from streams.items import Item
+from trodden.models.ontology.categories import CATEGORIES
+from trodden.models.tightening.facets import Column, SparseColumn
+from trodden.streams.items import Item
 
 _SHORT = 64  # characters; a longer cell is seldom another item's too
 _SLICE = 1024  # cells

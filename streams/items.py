@@ -8,9 +8,9 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta, Struct, json
 
-from models.errors import InputError
-from models.ontology.records import Filing, Listing
-from streams.events import Id, complaint
+from trodden.models.errors import InputError
+from trodden.models.ontology.records import Filing, Listing
+from trodden.streams.events import Id, complaint
 
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path

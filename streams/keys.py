@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from models.errors import InputError
-from streams.settings import read_settings
+from trodden.models.errors import InputError
+from trodden.streams.settings import read_settings
 
 
 class Keys(NamedTuple):

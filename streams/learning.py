@@ -5,11 +5,11 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct, to_builtins
 
-from models.errors import InputError
-from models.ontology.records import Combine, Recipe, Similarity
-from models.recommend.rules import DEFAULT_REWARDS, FOLLOW, MAX_REWARD, Policy, Rules
-from streams.rollout import Baseline, Rollout
-from streams.settings import from_environment
+from trodden.models.errors import InputError
+from trodden.models.ontology.records import Combine, Recipe, Similarity
+from trodden.models.recommend.rules import DEFAULT_REWARDS, FOLLOW, MAX_REWARD, Policy, Rules
+from trodden.streams.rollout import Baseline, Rollout
+from trodden.streams.settings import from_environment
 
 
 class Learning(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from streams.settings import from_environment
+from trodden.streams.settings import from_environment
 
 _ORIGIN = r"\s*(https?://[^\s/,]+/?|\*)\s*"
 

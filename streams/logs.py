@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from streams.settings import from_environment
+from trodden.streams.settings import from_environment
 
 
 class _Variables(Struct):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from models.tightening.mdp import Rewards, Thresholds
-from streams.settings import from_environment
+from trodden.models.tightening.mdp import Rewards, Thresholds
+from trodden.streams.settings import from_environment
 
 
 class QtpSettings(Struct, frozen=True, rename=lambda field: f"TRODDEN_QTP_{field.upper()}"):

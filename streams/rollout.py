@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from models.arrays import Array
-from models.evaluation.lift import GROUPS, Lift, lift_of
+from trodden.models.arrays import Array
+from trodden.models.evaluation.lift import GROUPS, Lift, lift_of
 
 Baseline = Literal["item-to-item", "same"]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from models.arrays import Array
-from models.recommend.keys import keys_of
-from models.tightening.finder import Finder
-from streams.features import Features, Selection
-from streams.items import Item
+from trodden.models.arrays import Array
+from trodden.models.recommend.keys import keys_of
+from trodden.models.tightening.finder import Finder
+from trodden.streams.features import Features, Selection
+from trodden.streams.items import Item
 
 
 class Searchable:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 import platformdirs
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 DEFAULT_SITE = "trodden"
 SITE_NAME = "^[a-z0-9-]{1,64}$"

@@ -3,11 +3,11 @@ from itertools import islice
 import pytest
 from hypothesis import HealthCheck, settings
 
-from models.evaluation.shop import Shop
-from models.ontology.catalogue import file_items
-from models.ontology.records import Recipe
-from models.recommend.model import Model
-from models.warm_up import warm_up
+from trodden.models.evaluation.shop import Shop
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.model import Model
+from trodden.models.warm_up import warm_up
 
 settings.register_profile(
     "seeded",

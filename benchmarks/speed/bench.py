@@ -10,9 +10,9 @@ import platformdirs
 
 from benchmarks.speed import made_up
 from benchmarks.speed.service import Service
-from streams.local.children import Children
-from streams.local.servers import start_servers
-from streams.settings import Site
+from trodden.streams.local.children import Children
+from trodden.streams.local.servers import start_servers
+from trodden.streams.settings import Site
 
 PEERS = Path(__file__).with_name("peers")
 ITEMS = 10_000

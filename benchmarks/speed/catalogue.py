@@ -13,9 +13,9 @@ from benchmarks.speed.draining import drain, fill
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import in_background
 from benchmarks.speed.service import peak_megabytes, timed, wait_for
-from streams.jobs.snapshot import BACKLOG_BYTES, take_snapshot
-from streams.store.database import connected
-from streams.store.locks import exclusively
+from trodden.streams.jobs.snapshot import BACKLOG_BYTES, take_snapshot
+from trodden.streams.store.database import connected
+from trodden.streams.store.locks import exclusively
 
 SMALL, USUAL, LARGE = 1000, 100_000, 1_000_000
 EVENTS = 200_000

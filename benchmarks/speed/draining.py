@@ -8,10 +8,10 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.speed.loads import events_in
-from streams.events import as_record
-from streams.jobs.feeding import feeding
-from streams.store.parcels import addressed_home
-from streams.store.topics import Topic
+from trodden.streams.events import as_record
+from trodden.streams.jobs.feeding import feeding
+from trodden.streams.store.parcels import addressed_home
+from trodden.streams.store.topics import Topic
 
 _SENT_AT_ONCE = 4000
 

@@ -11,14 +11,14 @@ from itertools import islice
 from benchmarks.speed.bench import PEERS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import events_in
-from models.evaluation.offline import OfflineLearner
-from models.ontology.catalogue import file_items
-from models.ontology.records import Recipe
-from models.recommend.model import Model
-from models.recommend.signal import INPUTS
-from models.recommend.visitor import unpack
-from models.warm_up import warm_up
-from streams.files.catalog import read_catalog
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.signal import INPUTS
+from trodden.models.recommend.visitor import unpack
+from trodden.models.warm_up import warm_up
+from trodden.streams.files.catalog import read_catalog
 
 BATCH = 4000
 PEER_VIEWS = 5000

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.speed.service import KEY
-from streams.files.log import scan_log
-from streams.jobs.replay import batches_from
-from streams.local.ports import LOOPBACK
+from trodden.streams.files.log import scan_log
+from trodden.streams.jobs.replay import batches_from
+from trodden.streams.local.ports import LOOPBACK
 
 _MOST_CONNECTIONS = 500
 _LENGTH = re.compile(rb"(?is)content-length: (\d+).*?\r\n\r\n")

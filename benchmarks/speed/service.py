@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from streams.jobs.status import read_status
-from streams.local.children import Child
-from streams.local.ports import LOOPBACK, free_ports
-from streams.store.topics import end_offsets, lanes_of
+from trodden.streams.jobs.status import read_status
+from trodden.streams.local.children import Child
+from trodden.streams.local.ports import LOOPBACK, free_ports
+from trodden.streams.store.topics import end_offsets, lanes_of
 
-TRODDEN = [sys.executable, "-m", "streams.cli"]
+TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 KEY = "the secret key of the benchmark"
 
 

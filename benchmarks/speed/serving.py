@@ -8,8 +8,8 @@ from benchmarks.speed.bench import PEERS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import closed_loop, open_loop, recommend_bodies
 from benchmarks.speed.service import ask, timed, wait_for
-from streams.local.ports import free_ports
-from streams.store.topics import Topic
+from trodden.streams.local.ports import free_ports
+from trodden.streams.store.topics import Topic
 
 PATH = "/v1/recommend"
 CONNECTIONS = 32, 48, 64, 96, 128

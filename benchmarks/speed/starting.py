@@ -7,8 +7,8 @@ from statistics import median
 
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.service import KEY, TRODDEN, ask, timed, wait_for
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports
 
 
 def measure(bench):

@@ -8,21 +8,21 @@ from itertools import chain
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Array
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.past import Past, past_of, places_of
-from models.evaluation.peers import sequential_rules, vstan
-from models.evaluation.peers.counting import item_to_item, top_from_category
-from models.evaluation.peers.tuning import tuned
-from models.evaluation.scores import Marks, Score, score, slices_of
-from models.evaluation.trial import Trial, rankings_in
-from models.monitoring.shifts.detector import Shift, ShiftDetector
-from models.recommend.event import Event
-from models.recommend.keys import keys_of
-from models.recommend.model import Model
-from models.recommend.rules import Policy, Rules
-from models.recommend.step import Stepped
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.arrays import Array
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.past import Past, past_of, places_of
+from trodden.models.evaluation.peers import sequential_rules, vstan
+from trodden.models.evaluation.peers.counting import item_to_item, top_from_category
+from trodden.models.evaluation.peers.tuning import tuned
+from trodden.models.evaluation.scores import Marks, Score, score, slices_of
+from trodden.models.evaluation.trial import Trial, rankings_in
+from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Policy, Rules
+from trodden.models.recommend.step import Stepped
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 PEERS: dict[str, Callable[[Past, Array], Array]] = {
     "sequential_rules": lambda past, asked: tuned(

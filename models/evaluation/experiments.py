@@ -8,14 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from models.arrays import Array
-from models.evaluation.past import Past, past_of
-from models.evaluation.protocol import WARM_UP, set_exam
-from models.evaluation.trial import Trial
-from models.ontology.catalogue import file_items
-from models.ontology.records import Recipe
-from models.recommend.event import Event, encode
-from models.recommend.keys import keys_of
+from trodden.models.arrays import Array
+from trodden.models.evaluation.past import Past, past_of
+from trodden.models.evaluation.protocol import WARM_UP, set_exam
+from trodden.models.evaluation.trial import Trial
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import Event, encode
+from trodden.models.recommend.keys import keys_of
 
 WITHHELD = 0.05
 

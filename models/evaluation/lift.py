@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 GROUPS = 32  # visitors are hashed into so many in each arm, and only their sums are kept
 _T = 2.0395  # Student's, at 97.5% with GROUPS − 1 degrees of freedom

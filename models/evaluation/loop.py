@@ -6,15 +6,15 @@ from heapq import nlargest
 from itertools import count
 from typing import NamedTuple
 
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.visits import Site, buys, click_chances, next_view
-from models.monitoring.sightings import Sightings
-from models.ontology.catalogue import file_items
-from models.ontology.records import Listing, Recipe
-from models.recommend.event import Event, Served
-from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.visits import Site, buys, click_chances, next_view
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Listing, Recipe
+from trodden.models.recommend.event import Event, Served
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 _DWELL = 20_000  # milliseconds
 

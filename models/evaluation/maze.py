@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice, pairwise, permutations
 from random import Random
 
-from models.evaluation.loop import closed_loop, publish
-from models.evaluation.visits import click_chances
-from models.ontology.records import Listing
-from models.recommend.model import Model
-from models.recommend.rules import FOLLOW, Rules
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.evaluation.loop import closed_loop, publish
+from trodden.models.evaluation.visits import click_chances
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import FOLLOW, Rules
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 ENTRANCE = "home"
 _BAIT = ("gossip", "quiz", "meme")  # everybody clicks, and then leaves

@@ -4,11 +4,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import takewhile
 
-from models.recommend.event import Event
-from models.recommend.model import Model
-from models.recommend.rules import Rules
-from models.recommend.sessions import SESSION_TIMEOUT
-from models.recommend.step import Known, Stepped, step
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.sessions import SESSION_TIMEOUT
+from trodden.models.recommend.step import Known, Stepped, step
 
 
 class OfflineLearner:

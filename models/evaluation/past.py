@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.protocol import Exam
-from models.kernel import entry_kernel
-from models.ontology.categories import concept_named
-from models.ontology.records import Listing
-from models.recommend.keys import keys_of
+from trodden.models.arrays import Array
+from trodden.models.evaluation.protocol import Exam
+from trodden.models.kernel import entry_kernel
+from trodden.models.ontology.categories import concept_named
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.keys import keys_of
 
 DEPTH = 20  # of the rankings that are scored
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.kernel import entry_kernel
-from models.recommend.sessions import ends_session, hear
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel
+from trodden.models.recommend.sessions import ends_session, hear
 
 WARM_UP = 0.8  # the share of views that are learned from but not scored
 

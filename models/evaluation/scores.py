@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Array
-from models.evaluation.past import Past, grouped
-from models.recommend.newcomers import NEW_VIEWS
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.arrays import Array
+from trodden.models.evaluation.past import Past, grouped
+from trodden.models.recommend.newcomers import NEW_VIEWS
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 _RESAMPLES = 2000
 _GROUPS = 2000  # more sessions are resampled in groups, which leaves the variance as it is

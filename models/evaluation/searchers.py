@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from models.arrays import Array
-from models.tightening.finder import Finder
-from models.tightening.policy import Policy
-from models.tightening.search import Move, Search, Trail
+from trodden.models.arrays import Array
+from trodden.models.tightening.finder import Finder
+from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.search import Move, Search, Trail
 
 _SEEN = 3  # results that a searcher looks at
 _PATIENCE = 40  # a searcher who accepts no suggestion asks for the results if there are fewer

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, count, product
 from random import Random
 
-from models.evaluation.visits import next_view
-from models.ontology.records import Listing
-from models.recommend.event import Event
+from trodden.models.evaluation.visits import next_view
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.event import Event
 
 SHELVES = {
     "Camping": ("Tent", "Sleeping bag", "Stove", "Lantern"),

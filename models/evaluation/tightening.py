@@ -6,13 +6,13 @@ from random import Random
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.searchers import Searchers
-from models.tightening import mdp
-from models.tightening.evidence import weigh
-from models.tightening.mdp import SIZES, Rewards, Thresholds
-from models.tightening.policy import Policy
-from models.tightening.search import Decision
+from trodden.models.arrays import Array
+from trodden.models.evaluation.searchers import Searchers
+from trodden.models.tightening import mdp
+from trodden.models.tightening.evidence import weigh
+from trodden.models.tightening.mdp import SIZES, Rewards, Thresholds
+from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.search import Decision
 
 COSTS = (-0.01, -0.02, -0.04, -0.08, -0.12)
 TRIALS = 6000  # to learn from, and as many fresh ones to measure each policy on

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.past import DEPTH
-from models.evaluation.protocol import Exam, set_exam
-from models.ontology.catalogue import file_items
-from models.ontology.records import Filing, Listing, Recipe
-from models.recommend.event import Event
-from models.recommend.model import Model
-from models.recommend.rules import Rules
+from trodden.models.arrays import Array
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.past import DEPTH
+from trodden.models.evaluation.protocol import Exam, set_exam
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Filing, Listing, Recipe
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
 
 _BATCH = 4000
 

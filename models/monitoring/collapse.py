@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.history import FEWEST, STEADY, Columns
+from trodden.models.arrays import Array
+from trodden.models.monitoring.history import FEWEST, STEADY, Columns
 
 _REMAINING = 0.5
 _DOUBT = 3.5  # standard errors. The best and the worst of many stretches are compared

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
 
 _MISSED = 100  # events that a silence should have brought; they come in sessions of several
 _DEAD_LETTERS, _DEAD_SHARE, _JUMP = 10, 0.01, 3

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.sightings import Sightings
+from trodden.models.arrays import Array
+from trodden.models.monitoring.sightings import Sightings
 
 SECOND = 1000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND

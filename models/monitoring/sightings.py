@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.recommend.sighting import SIGHTING
-from models.tightening.search import Step, Trail
+from trodden.models.arrays import Array
+from trodden.models.recommend.sighting import SIGHTING
+from trodden.models.tightening.search import Step, Trail
 
 # A search that has ended: how often it was offered a tightening, and how often it took one.
 SEARCH = np.dtype([("time", "<i8"), ("offered", "u1"), ("accepted", "u1")])

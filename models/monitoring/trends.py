@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Array
-from models.recommend.model import Model
-from models.recommend.popularity import HALF_LIVES, LONG, MEDIUM
+from trodden.models.arrays import Array
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.popularity import HALF_LIVES, LONG, MEDIUM
 
 _LISTED = 5  # each way
 

@@ -6,14 +6,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from models.arrays import Array
-from models.ontology.graph import influences, path_counts
-from models.ontology.likeness import cosines
-from models.ontology.outline import Outline
-from models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing, Listing, Recipe
-from models.ontology.strongest import rows_of_entries, strongest
-from models.ontology.text import Corpus, lengths_beside, text_of
-from models.recommend.keys import short_keys
+from trodden.models.arrays import Array
+from trodden.models.ontology.graph import influences, path_counts
+from trodden.models.ontology.likeness import cosines
+from trodden.models.ontology.outline import Outline
+from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing, Listing, Recipe
+from trodden.models.ontology.strongest import rows_of_entries, strongest
+from trodden.models.ontology.text import Corpus, lengths_beside, text_of
+from trodden.models.recommend.keys import short_keys
 
 _WORD_CONCEPTS = 6  # for an item with no category
 _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0

@@ -11,7 +11,7 @@ from operator import add, matmul
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.ontology.records import Combine
+from trodden.models.ontology.records import Combine
 
 THETA = 0.9
 

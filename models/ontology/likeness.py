@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
-from models.kernel import entry_kernel, kernel
-from models.ontology.records import Similarity
-from models.ontology.strongest import rows_of_entries
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.ontology.records import Similarity
+from trodden.models.ontology.strongest import rows_of_entries
 
 _LATENT = 64  # dimensions of LSA
 

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
-from models.errors import InputError
-from models.ontology.categories import concept_named, paths_of
-from models.ontology.records import Edge, Listing
+from trodden.models.arrays import Array
+from trodden.models.errors import InputError
+from trodden.models.ontology.categories import concept_named, paths_of
+from trodden.models.ontology.records import Edge, Listing
 
 _Element: TypeAlias = str | int  # a concept's name, or the place of an item that is none
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.kernel import entry_kernel
-from models.recommend.index import build_index, insert, slot_of
-from models.recommend.mixing import mix
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel
+from trodden.models.recommend.index import build_index, insert, slot_of
+from trodden.models.recommend.mixing import mix
 
 _SPACE = ord(" ")
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 
 def rows_of_entries(matrix: csr_array) -> Array:

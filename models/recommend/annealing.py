@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.index import slot_of
-from models.recommend.mixing import mix, uniform
-from models.recommend.paper import code_state, slate_value, trial_value
-from models.recommend.rules import Policy
-from models.recommend.standing import bars_in_force
-from models.recommend.tables import Tables
-from models.recommend.visitor import EXPLORATION, SLATE_SIZE
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.mixing import mix, uniform
+from trodden.models.recommend.paper import code_state, slate_value, trial_value
+from trodden.models.recommend.rules import Policy
+from trodden.models.recommend.standing import bars_in_force
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import EXPLORATION, SLATE_SIZE
+from trodden.models.recommend.workspace import Workspace
 
 _MOVES = 48
 _MOST_DRAWS = 4 * _MOVES  # while the slate is not full

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.prefetch import prefetch
-from models.recommend.index import slot_of
-from models.recommend.newcomers import is_late, is_newcomer
-from models.recommend.rows import fading
-from models.recommend.signal import ROW_SIGNALS, Signal
-from models.recommend.standing import bars_in_force
-from models.recommend.tables import Tables
-from models.recommend.terms import postings_of, prefetch_postings
-from models.recommend.traffic import WINDOW, find_pair
-from models.recommend.visitor import CANDIDATES, HISTORY
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.newcomers import is_late, is_newcomer
+from trodden.models.recommend.rows import fading
+from trodden.models.recommend.signal import ROW_SIGNALS, Signal
+from trodden.models.recommend.standing import bars_in_force
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.terms import postings_of, prefetch_postings
+from trodden.models.recommend.traffic import WINDOW, find_pair
+from trodden.models.recommend.visitor import CANDIDATES, HISTORY
+from trodden.models.recommend.workspace import Workspace
 
 _PRIOR_COUNT = 1.0  # a row with little in it is trusted less
 _SESSION_FADE, _VISIT_FADE = 0.7, 0.2  # from view to view, and from a session to the one before

@@ -8,15 +8,15 @@ any is. Whether any is, the *reach*, is a plain running mean: learning both in o
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.prefetch import prefetch
-from models.recommend.cmac import TILINGS, cell
-from models.recommend.mixing import mix
-from models.recommend.network import add_network, start_network, train_network
-from models.recommend.signal import INPUTS, LEVEL, Signal
-from models.recommend.visitor import CANDIDATES, SLATE_SIZE
-from models.recommend.weights import (
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.cmac import TILINGS, cell
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.network import add_network, start_network, train_network
+from trodden.models.recommend.signal import INPUTS, LEVEL, Signal
+from trodden.models.recommend.visitor import CANDIDATES, SLATE_SIZE
+from trodden.models.recommend.weights import (
     CMAC_START,
     LINEAR_START,
     MEMORY_SIZE,

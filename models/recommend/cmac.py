@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.arrays import Array
-from models.kernel import kernel
-from models.recommend.signal import LEVEL, Signal
+from trodden.models.arrays import Array
+from trodden.models.kernel import kernel
+from trodden.models.recommend.signal import LEVEL, Signal
 
 # Each tiling is a grid over two signals. One signal named twice gives tiles of half the width.
 _PAIRS = [

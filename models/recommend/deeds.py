@@ -1,13 +1,13 @@
 """What an event that is no view does to its visitor."""
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.recommend.event import Effect
-from models.recommend.mixing import mix
-from models.recommend.rules import MAX_REWARD
-from models.recommend.slates import mark_shown
-from models.recommend.state import add_interest, remembered
-from models.recommend.visitor import BOUGHT, HISTORY, INTERESTS
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.event import Effect
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.rules import MAX_REWARD
+from trodden.models.recommend.slates import mark_shown
+from trodden.models.recommend.state import add_interest, remembered
+from trodden.models.recommend.visitor import BOUGHT, HISTORY, INTERESTS
 
 
 @kernel

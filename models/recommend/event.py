@@ -7,10 +7,10 @@ from struct import Struct
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.recommend.keys import bits_of
-from models.recommend.visitor import SLATE_SIZE
-from models.tightening.search import Move
+from trodden.models.arrays import Array
+from trodden.models.recommend.keys import bits_of
+from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.models.tightening.search import Move
 
 
 class Served(msgspec.Struct, gc=False):

@@ -6,16 +6,16 @@ from itertools import chain
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Array
-from models.kernel import entry_kernel
-from models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing
-from models.recommend.index import slot_of
-from models.recommend.keys import keys_of, short_keys
-from models.recommend.popularity import withdraw
-from models.recommend.standing import Bar
-from models.recommend.tables import Tables
-from models.recommend.terms import TERMS, prefetch_postings, repost
-from models.recommend.traffic import promote
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel
+from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.keys import keys_of, short_keys
+from trodden.models.recommend.popularity import withdraw
+from trodden.models.recommend.standing import Bar
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.terms import TERMS, prefetch_postings, repost
+from trodden.models.recommend.traffic import promote
 
 FILED = np.dtype(
     [

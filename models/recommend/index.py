@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.arrays import Array
-from models.kernel import entry_kernel, kernel
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel, kernel
 
 ENTRY = np.dtype([("key", "i8"), ("slot", "i8")])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 _NO_NAME = xxh3_64_intdigest(b"")
 

@@ -4,16 +4,16 @@ import heapq
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import entry_kernel, kernel
-from models.prefetch import prefetch
-from models.recommend.choice import lift
-from models.recommend.deeds import note_deed
-from models.recommend.event import Effect
-from models.recommend.index import slot_of
-from models.recommend.policies import decide, settle
-from models.recommend.repeats import is_news
-from models.recommend.sessions import (
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.choice import lift
+from trodden.models.recommend.deeds import note_deed
+from trodden.models.recommend.event import Effect
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.policies import decide, settle
+from trodden.models.recommend.repeats import is_news
+from trodden.models.recommend.sessions import (
     SESSION_TIMEOUT,
     Fate,
     admit,
@@ -23,15 +23,21 @@ from models.recommend.sessions import (
     forget_session,
     hear,
 )
-from models.recommend.sighting import MOST_SURPRISE, SIGHTING, sight
-from models.recommend.signal import Signal
-from models.recommend.signals import candidate_of
-from models.recommend.state import advance, insert, position_in_session, session_span, views_after
-from models.recommend.tables import Tables
-from models.recommend.traffic import TRANSITION, WINDOW, observe, prefetch_pair
-from models.recommend.value import NONE, reinforce
-from models.recommend.visitor import CANDIDATES, SLATE
-from models.recommend.workspace import Workspace
+from trodden.models.recommend.sighting import MOST_SURPRISE, SIGHTING, sight
+from trodden.models.recommend.signal import Signal
+from trodden.models.recommend.signals import candidate_of
+from trodden.models.recommend.state import (
+    advance,
+    insert,
+    position_in_session,
+    session_span,
+    views_after,
+)
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.traffic import TRANSITION, WINDOW, observe, prefetch_pair
+from trodden.models.recommend.value import NONE, reinforce
+from trodden.models.recommend.visitor import CANDIDATES, SLATE
+from trodden.models.recommend.workspace import Workspace
 
 RESULT = np.dtype(
     [

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from models.monitoring.sightings import Sightings
-from models.recommend.filing import Filed
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.filing import Filed
 
 
 class Lesson(msgspec.Struct, frozen=True):

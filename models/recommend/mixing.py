@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.kernel import kernel
+from trodden.models.kernel import kernel
 
 
 @kernel

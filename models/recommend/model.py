@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from backports import zstd
 
-from models.arrays import Array
-from models.ontology.records import Filing
-from models.recommend.choice import start_weights
-from models.recommend.filing import FILED, Filed, encode_filings, file_all
-from models.recommend.index import build_index, insert
-from models.recommend.keys import keys_of, short_keys
-from models.recommend.lesson import Lesson
-from models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
-from models.recommend.rules import Policy, Rules
-from models.recommend.standing import Bar, set_bars
-from models.recommend.tables import (
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import Filing
+from trodden.models.recommend.choice import start_weights
+from trodden.models.recommend.filing import FILED, Filed, encode_filings, file_all
+from trodden.models.recommend.index import build_index, insert
+from trodden.models.recommend.keys import keys_of, short_keys
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.popularity import HALF_LIVES, LEADERS, UNSEEN
+from trodden.models.recommend.rules import Policy, Rules
+from trodden.models.recommend.standing import Bar, set_bars
+from trodden.models.recommend.tables import (
     CONCEPT,
     ITEM,
     NEAR_ROW,
@@ -24,10 +24,10 @@ from models.recommend.tables import (
     PAIR_ROWS,
     Tables,
 )
-from models.recommend.terms import POSTING_LISTS, POSTINGS, TERMS
-from models.recommend.traffic import TRANSITION, observe_all
-from models.recommend.weights import WEIGHTS
-from models.recommend.workspace import Workspace, new_workspace
+from trodden.models.recommend.terms import POSTING_LISTS, POSTINGS, TERMS
+from trodden.models.recommend.traffic import TRANSITION, observe_all
+from trodden.models.recommend.weights import WEIGHTS
+from trodden.models.recommend.workspace import Workspace, new_workspace
 
 _PER_ITEM, _ROWS = ("items", "bars", "terms"), ("next_rows", "later_rows", "earlier_rows")
 _PIECE = 1 << 22  # bytes compressed together

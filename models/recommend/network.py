@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.recommend.keys import keys_of
-from models.recommend.signal import INPUTS
-from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import HIDDEN, NETWORK_START, ONE, ascend, weight
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.signal import INPUTS
+from trodden.models.recommend.visitor import CANDIDATES
+from trodden.models.recommend.weights import HIDDEN, NETWORK_START, ONE, ascend, weight
 
 _RATE, _FLOOR = 0.12, 0.01
 _OUTPUT = (INPUTS + 1) * HIDDEN  # where the output layer starts among the weights

@@ -1,7 +1,7 @@
 """Judges an item only by the traffic since it arrived, and says which items are still new."""
 
-from models.arrays import Record
-from models.kernel import kernel
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
 
 NEW_VIEWS = 5  # an item with fewer has not had its chance yet
 

@@ -6,13 +6,13 @@ entries at once, found by a hash of the entries that lie outside the grid's firs
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.index import slot_of
-from models.recommend.mixing import mix
-from models.recommend.tables import Tables
-from models.recommend.visitor import INTERESTS, SLATE_SIZE, VALUE_TILINGS
-from models.recommend.weights import ONE, PAPER_START, VALUE_SIZE
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import INTERESTS, SLATE_SIZE, VALUE_TILINGS
+from trodden.models.recommend.weights import ONE, PAPER_START, VALUE_SIZE
 
 # Cells are equally wide in the square root of an entry, since β from text makes most entries small.
 _WIDTH = 0.25

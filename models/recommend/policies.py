@@ -1,17 +1,17 @@
 """Where the default policy and the paper's differ: in deciding, and in what is credited."""
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.annealing import search_slate
-from models.recommend.choice import learn_choice
-from models.recommend.mixing import uniform
-from models.recommend.paper import slate_value
-from models.recommend.rules import Policy
-from models.recommend.slates import compose_slate
-from models.recommend.tables import Tables
-from models.recommend.value import NONE, outcome_tiles, state_tiles, total, trace
-from models.recommend.visitor import EXPLORATION
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.annealing import search_slate
+from trodden.models.recommend.choice import learn_choice
+from trodden.models.recommend.mixing import uniform
+from trodden.models.recommend.paper import slate_value
+from trodden.models.recommend.rules import Policy
+from trodden.models.recommend.slates import compose_slate
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.value import NONE, outcome_tiles, state_tiles, total, trace
+from trodden.models.recommend.visitor import EXPLORATION
+from trodden.models.recommend.workspace import Workspace
 
 
 @kernel

@@ -6,8 +6,8 @@ cannot overflow, and orders items the same way at every tick.
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
 
 HALF_LIVES = (100.0, 2000.0, 50000.0)  # views of the whole site
 BRIEF, MEDIUM, LONG = range(3)

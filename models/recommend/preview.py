@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import entry_kernel, kernel
-from models.recommend.event import Event, encode
-from models.recommend.keys import keys_of
-from models.recommend.model import Model
-from models.recommend.policies import decide
-from models.recommend.sessions import ends_session, forget_session
-from models.recommend.state import advance, remembered
-from models.recommend.tables import Tables
-from models.recommend.visitor import CANDIDATES, unpack
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.recommend.event import Event, encode
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.policies import decide
+from trodden.models.recommend.sessions import ends_session, forget_session
+from trodden.models.recommend.state import advance, remembered
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import CANDIDATES, unpack
+from trodden.models.recommend.workspace import Workspace
 
 
 class Preview(NamedTuple):

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import entry_kernel
-from models.recommend.candidates import gather, place_of
-from models.recommend.index import slot_of
-from models.recommend.model import Model
-from models.recommend.popularity import MEDIUM, UNSEEN, log_views
-from models.recommend.signals import cosines, describe, spread
-from models.recommend.slates import appraise
-from models.recommend.tables import Tables
-from models.recommend.visitor import CANDIDATES, unpack
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel
+from trodden.models.recommend.candidates import gather, place_of
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.popularity import MEDIUM, UNSEEN, log_views
+from trodden.models.recommend.signals import cosines, describe, spread
+from trodden.models.recommend.slates import appraise
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import CANDIDATES, unpack
+from trodden.models.recommend.workspace import Workspace
 
 # What a result's promise gains beside what the rows say of it, as for the leaders of a slate.
 _PER_INTEREST, _PER_DOUBLING_OF_VIEWS = 0.01, 0.0005

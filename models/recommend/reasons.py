@@ -1,7 +1,7 @@
 """Says in words why a candidate was one."""
 
-from models.arrays import Array
-from models.recommend.signal import Signal
+from trodden.models.arrays import Array
+from trodden.models.recommend.signal import Signal
 
 # The least value of a signal that is worth a mention.
 _REASONS = {

@@ -5,10 +5,10 @@ if both were set. So between two idle spells a visitor teaches any step twice at
 all. Steps share bits, which in a session of 300 different ones mutes about one in a hundred.
 """
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.mixing import mix
-from models.recommend.visitor import STEP_BYTES
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.visitor import STEP_BYTES
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
 
 RECENT_HALF_LIFE = 4000.0  # views of the whole site
 _HALVE_AT = 2048.0  # so that old counts give way and none can overflow

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.recommend.signal import Signal
+from trodden.models.arrays import Array
+from trodden.models.recommend.signal import Signal
 
 FOLLOW = "follow"  # the reward for a followed slate; all others are named by their event's type
 DEFAULT_REWARDS = MappingProxyType(

@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.visitor import EVENT_IDS, IDLE_HISTORY
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.visitor import EVENT_IDS, IDLE_HISTORY
 
 SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds
 

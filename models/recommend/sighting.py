@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.index import slot_of
-from models.recommend.popularity import LONG
-from models.recommend.tables import Tables
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.popularity import LONG
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 THEMES = 4
 COHORTS = 64

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.ontology.records import ITEM_CONCEPTS
-from models.prefetch import prefetch
-from models.recommend.index import slot_of
-from models.recommend.newcomers import is_newcomer, views_since
-from models.recommend.popularity import BRIEF, LONG, MEDIUM, log_views
-from models.recommend.signal import INPUTS, LEVEL, ROW_SIGNALS, Signal
-from models.recommend.state import position_in_session, session_span
-from models.recommend.tables import Tables
-from models.recommend.visitor import CANDIDATES, HISTORY, INTERESTS
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.ontology.records import ITEM_CONCEPTS
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.newcomers import is_newcomer, views_since
+from trodden.models.recommend.popularity import BRIEF, LONG, MEDIUM, log_views
+from trodden.models.recommend.signal import INPUTS, LEVEL, ROW_SIGNALS, Signal
+from trodden.models.recommend.state import position_in_session, session_span
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import CANDIDATES, HISTORY, INTERESTS
+from trodden.models.recommend.workspace import Workspace
 
 _SHARE = 2048.0  # shares from 1/2048 up can be told apart
 _COUNT = 4.0

@@ -11,18 +11,18 @@ where Q(s, a) is that of the slate found in the round before.
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.prefetch import prefetch
-from models.recommend.candidates import gather
-from models.recommend.choice import lift, predict, pull, reach
-from models.recommend.mixing import uniform
-from models.recommend.signal import Signal
-from models.recommend.signals import candidate_of, describe
-from models.recommend.tables import Tables
-from models.recommend.value import NONE, item_tiles, outcome_tiles, state_tiles, total
-from models.recommend.visitor import CANDIDATES, EXPLORATION, SLATE_SIZE
-from models.recommend.workspace import Workspace
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.candidates import gather
+from trodden.models.recommend.choice import lift, predict, pull, reach
+from trodden.models.recommend.mixing import uniform
+from trodden.models.recommend.signal import Signal
+from trodden.models.recommend.signals import candidate_of, describe
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.value import NONE, item_tiles, outcome_tiles, state_tiles, total
+from trodden.models.recommend.visitor import CANDIDATES, EXPLORATION, SLATE_SIZE
+from trodden.models.recommend.workspace import Workspace
 
 _ROUNDS = 2
 _OPTIMISM = 3.0  # a newcomer ranks as if it were this much likelier, until it has had its views

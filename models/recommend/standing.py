@@ -2,10 +2,10 @@
 
 from enum import IntEnum
 
-from models.arrays import Array
-from models.kernel import entry_kernel, kernel
-from models.recommend.index import slot_of
-from models.recommend.tables import Tables
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.tables import Tables
 
 
 class Bar(IntEnum):

@@ -1,11 +1,11 @@
 """Moves a visitor's state s on by one view: the history and the vector x(s) of equation 5."""
 
-from models.arrays import Record
-from models.kernel import kernel
-from models.recommend.index import slot_of
-from models.recommend.rules import Policy
-from models.recommend.tables import Tables
-from models.recommend.visitor import HISTORY, INTERESTS
+from trodden.models.arrays import Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.rules import Policy
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import HISTORY, INTERESTS
 
 THETA_X = 0.9
 

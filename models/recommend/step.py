@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from models.arrays import Array
-from models.monitoring.sightings import Sightings, pack_searches
-from models.recommend.event import Effect, Event, encode
-from models.recommend.keys import keys_of
-from models.recommend.learner import RESULT, learn_batch
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.sessions import Fate
-from models.recommend.sighting import COHORTS
-from models.recommend.visitor import pack, searches_in, unpack
-from models.recommend.weights import is_visit_count
-from models.tightening.search import ImpossibleMoveError, Trail
-from models.tightening.tracking import Searches
+from trodden.models.arrays import Array
+from trodden.models.monitoring.sightings import Sightings, pack_searches
+from trodden.models.recommend.event import Effect, Event, encode
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.learner import RESULT, learn_batch
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.sessions import Fate
+from trodden.models.recommend.sighting import COHORTS
+from trodden.models.recommend.visitor import pack, searches_in, unpack
+from trodden.models.recommend.weights import is_visit_count
+from trodden.models.tightening.search import ImpossibleMoveError, Trail
+from trodden.models.tightening.tracking import Searches
 
 END_OF_TIME = 2**62
 MAX_UNLISTED = 50_000  # items beside a catalogue, after which live views add no more to the model

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.ontology.records import ITEM_CONCEPTS
-from models.recommend.popularity import HALF_LIVES, LEADERS
-from models.recommend.rows import row_type
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import ITEM_CONCEPTS
+from trodden.models.recommend.popularity import HALF_LIVES, LEADERS
+from trodden.models.recommend.rows import row_type
 
 PAIR_ROWS = 1 << 18
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.ontology.records import ITEM_TERMS
-from models.prefetch import prefetch
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.ontology.records import ITEM_TERMS
+from trodden.models.prefetch import prefetch
 
 POSTING_LISTS = 1 << 16  # terms share them by hash
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import entry_kernel, kernel
-from models.prefetch import prefetch
-from models.recommend.index import slot_of
-from models.recommend.mixing import mix
-from models.recommend.popularity import (
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.prefetch import prefetch
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.popularity import (
     HALF_LIVES,
     LONG,
     MEDIUM,
@@ -16,8 +16,8 @@ from models.recommend.popularity import (
     nominate,
     warm,
 )
-from models.recommend.rows import count
-from models.recommend.tables import PAIR_ROWS, Tables
+from trodden.models.recommend.rows import count
+from trodden.models.recommend.tables import PAIR_ROWS, Tables
 
 WINDOW = 6  # how many earlier views of the session count as near
 _PAIR_WAYS = 4

@@ -9,14 +9,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.kernel import kernel
-from models.recommend.index import slot_of
-from models.recommend.mixing import mix
-from models.recommend.signal import LEVEL, Signal
-from models.recommend.tables import Tables
-from models.recommend.visitor import INTERESTS, TRACE_STEPS, VALUE_TILINGS
-from models.recommend.weights import ONE, VALUE_SIZE, VALUE_START
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.index import slot_of
+from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.signal import LEVEL, Signal
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import INTERESTS, TRACE_STEPS, VALUE_TILINGS
+from trodden.models.recommend.weights import ONE, VALUE_SIZE, VALUE_START
 
 # A tile's step is 1 / (FIRST_VISITS + its visits), so a rare item's value is soon roughly known.
 FIRST_VISITS, MOST_VISITS = 24, 200

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from models.arrays import Array
-from models.formats import check_format
-from models.recommend.signal import SIGNALS
+from trodden.models.arrays import Array
+from trodden.models.formats import check_format
+from trodden.models.recommend.signal import SIGNALS
 
 FORMAT = 1
 

@@ -8,11 +8,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from models.arrays import Array
-from models.kernel import kernel
-from models.recommend.cmac import CELLS
-from models.recommend.signal import INPUTS
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.arrays import Array
+from trodden.models.kernel import kernel
+from trodden.models.recommend.cmac import CELLS
+from trodden.models.recommend.signal import INPUTS
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 ONE = 1 << 20  # the integer that stands for 1.0
 HIDDEN = 16  # units of the network

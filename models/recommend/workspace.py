@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.ontology.records import ITEM_CONCEPTS
-from models.recommend.cmac import TILINGS
-from models.recommend.rules import RULES, Policy, Rules
-from models.recommend.signal import INPUTS, ROW_SIGNALS
-from models.recommend.tables import Tables
-from models.recommend.visitor import CANDIDATES, HISTORY, SLATE_SIZE, VALUE_TILINGS
-from models.recommend.weights import HIDDEN, REMEMBERED
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import ITEM_CONCEPTS
+from trodden.models.recommend.cmac import TILINGS
+from trodden.models.recommend.rules import RULES, Policy, Rules
+from trodden.models.recommend.signal import INPUTS, ROW_SIGNALS
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor import CANDIDATES, HISTORY, SLATE_SIZE, VALUE_TILINGS
+from trodden.models.recommend.weights import HIDDEN, REMEMBERED
 
 POOL = 1024  # more than all the sources of candidates can offer together
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.tightening import mdp
-from models.tightening.mdp import SIZES, STATES, Action, Thresholds
-from models.tightening.search import LONGEST_PATH, Step, Trail
+from trodden.models.arrays import Array
+from trodden.models.tightening import mdp
+from trodden.models.tightening.mdp import SIZES, STATES, Action, Thresholds
+from trodden.models.tightening.search import LONGEST_PATH, Step, Trail
 
 SESSION_HALF_LIFE = 20_000  # later sessions
 HORIZON = 10 * SESSION_HALF_LIFE  # all sessions before it together weigh a thousandth

@@ -10,9 +10,9 @@ from unicodedata import normalize
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
-from models.ontology.categories import CATEGORIES, paths_of
-from models.tightening.quantities import Amounts, range_edges, range_names, read_amounts
+from trodden.models.arrays import Array
+from trodden.models.ontology.categories import CATEGORIES, paths_of
+from trodden.models.tightening.quantities import Amounts, range_edges, range_names, read_amounts
 
 LIST_SEPARATORS = "[|;]", r"[|;]|,(?!\d)"  # without commas, and with them
 

@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
-from models.errors import InputError
-from models.kernel import entry_kernel
-from models.ontology.categories import CATEGORIES, paths_of
-from models.tightening.facets import LIST_SEPARATORS, Column, Holders, SparseColumn, folded
-from models.tightening.postings import postings_of
-from models.tightening.tally import Tally
+from trodden.models.arrays import Array
+from trodden.models.errors import InputError
+from trodden.models.kernel import entry_kernel
+from trodden.models.ontology.categories import CATEGORIES, paths_of
+from trodden.models.tightening.facets import LIST_SEPARATORS, Column, Holders, SparseColumn, folded
+from trodden.models.tightening.postings import postings_of
+from trodden.models.tightening.tally import Tally
 
 SUGGESTIONS = 3
 MOST_VALUES = 100  # a feature with more among the results is not offered yet

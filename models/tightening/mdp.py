@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 # The classes of the result size c and of its estimate ec after tightening, which is no larger.
 SIZES = ("s,s", "m,s", "m,m", "l,s", "l,m", "l,l")

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from models.arrays import Array
-from models.tightening import mdp
-from models.tightening.evidence import Evidence
-from models.tightening.mdp import SIZES, Action, Rewards, Thresholds
-from models.tightening.search import Decision, can_narrow
+from trodden.models.arrays import Array
+from trodden.models.tightening import mdp
+from trodden.models.tightening.evidence import Evidence
+from trodden.models.tightening.mdp import SIZES, Action, Rewards, Thresholds
+from trodden.models.tightening.search import Decision, can_narrow
 
 NUTKING: tuple[Decision, ...] = ("execute",) * 3 + ("suggest",) * 3
 LEAST_EVIDENCE = 30  # faded observations of each action, before a state's action may change

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from models.arrays import Array
-from models.ontology.categories import CATEGORIES
-from models.tightening.facets import Column, SparseColumn, facet_of
+from trodden.models.arrays import Array
+from trodden.models.ontology.categories import CATEGORIES
+from trodden.models.tightening.facets import Column, SparseColumn, facet_of
 
 MAX_FEATURES = (
     20_000  # each costs time in every rebuild and every search, however few items have it

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 RANGES = 6
 

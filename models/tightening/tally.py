@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from models.arrays import Array
-from models.kernel import entry_kernel, kernel
+from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel, kernel
 
 _COMMON = 1 / 64  # of the items. A word of a bitmap then holds one, on average
 

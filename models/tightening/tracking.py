@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from models.tightening.search import Move, Search, Trail
+from trodden.models.tightening.search import Move, Search, Trail
 
 _decode = msgspec.msgpack.Decoder(Search).decode
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from streams.store.database import Database
-from streams.store.outbox import waiting
-from streams.store.reading import read_to_end
-from streams.store.topics import Lane, Topic, end_offsets, lanes_of
+from trodden.streams.store.database import Database
+from trodden.streams.store.outbox import waiting
+from trodden.streams.store.reading import read_to_end
+from trodden.streams.store.topics import Lane, Topic, end_offsets, lanes_of
 
 _OUTPUTS = lanes_of(Topic.RECOMMENDATIONS)
 _QUIET = 1  # seconds without a new slate, after which none is taken to be on its way

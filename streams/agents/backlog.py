@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 
-from streams.agents.fetches import TICK, Part
-from streams.agents.intake import Entry, understand
-from streams.events import ReplayEnd
-from streams.store.topics import Lane, Topic, share_of
+from trodden.streams.agents.fetches import TICK, Part
+from trodden.streams.agents.intake import Entry, understand
+from trodden.streams.events import ReplayEnd
+from trodden.streams.store.topics import Lane, Topic, share_of
 
 BATCH = 4000
 _SMALLEST_BATCH = 250

@@ -6,25 +6,25 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from models.arrays import Array
-from models.ontology.records import Recipe
-from models.recommend.event import Event
-from models.recommend.model import Model
-from models.recommend.sessions import Fate
-from models.recommend.step import END_OF_TIME, Known, step
-from streams.agents.cataloguing import lesson_of
-from streams.agents.foretold import Foretold
-from streams.agents.forwarding import lane_name, origin_header, origin_of
-from streams.agents.intake import Content, Entry, dead_letter
-from streams.choices import choices_of
-from streams.events import DeadLetter, LoggedView, ReplayEnd, Slate
-from streams.rollout import Rollout
-from streams.store.erasures import Erasures
-from streams.store.ledger import Change, LaneChange
-from streams.store.parcels import encode
-from streams.store.positions import Position
-from streams.store.searches import LOGS
-from streams.store.topics import SOURCES, Lane, Topic, home_partition, share_of
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.sessions import Fate
+from trodden.models.recommend.step import END_OF_TIME, Known, step
+from trodden.streams.agents.cataloguing import lesson_of
+from trodden.streams.agents.foretold import Foretold
+from trodden.streams.agents.forwarding import lane_name, origin_header, origin_of
+from trodden.streams.agents.intake import Content, Entry, dead_letter
+from trodden.streams.choices import choices_of
+from trodden.streams.events import DeadLetter, LoggedView, ReplayEnd, Slate
+from trodden.streams.rollout import Rollout
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.ledger import Change, LaneChange
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.positions import Position
+from trodden.streams.store.searches import LOGS
+from trodden.streams.store.topics import SOURCES, Lane, Topic, home_partition, share_of
 
 _DEAD_LETTERS = Lane(Topic.DEAD_LETTERS, 0)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from models.ontology.catalogue import file_items
-from models.ontology.records import Recipe
-from models.recommend.filing import encode_filings
-from models.recommend.lesson import Lesson
-from streams.agents.intake import Content
-from streams.items import Blocking, Deletion, Item
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.filing import encode_filings
+from trodden.models.recommend.lesson import Lesson
+from trodden.streams.agents.intake import Content
+from trodden.streams.items import Blocking, Deletion, Item
 
 
 def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:

@@ -20,10 +20,10 @@ from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from models.errors import ServiceError
-from streams.settings import Site
-from streams.store.access import client_options, unusable
-from streams.store.topics import INPUTS, Lane
+from trodden.models.errors import ServiceError
+from trodden.streams.settings import Site
+from trodden.streams.store.access import client_options, unusable
+from trodden.streams.store.topics import INPUTS, Lane
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
 

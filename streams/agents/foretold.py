@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_64_hexdigest
 
-from streams.agents.intake import Entry
-from streams.events import Happening
-from streams.store.database import Database
+from trodden.streams.agents.intake import Entry
+from trodden.streams.events import Happening
+from trodden.streams.store.database import Database
 
 
 class Foretold:

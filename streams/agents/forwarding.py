@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 from aiokafka import ConsumerRecord
 
-from streams.store.positions import Position
-from streams.store.topics import Lane, Survey, Topic
+from trodden.streams.store.positions import Position
+from trodden.streams.store.topics import Lane, Survey, Topic
 
 _ORIGIN = "trodden-origin"  # a header: topic id/partition@offset
 _PATIENCE = 600_000  # milliseconds after which a record that has not come has gone to retention

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import msgspec
 from aiokafka import ConsumerRecord
 
-from models.recommend.event import Event, Served
-from streams.events import (
+from trodden.models.recommend.event import Event, Served
+from trodden.streams.events import (
     Choice,
     DeadLetter,
     Erase,
@@ -17,8 +17,8 @@ from streams.events import (
     complaint,
     events_beside,
 )
-from streams.items import Blocking, Deletion, Item, Malformed, parse_record
-from streams.store.topics import Topic
+from trodden.streams.items import Blocking, Deletion, Item, Malformed, parse_record
+from trodden.streams.store.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024
 

@@ -6,19 +6,19 @@ from collections.abc import Collection, Mapping
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
-from models.monitoring.sightings import Sightings
-from models.recommend.lesson import Lesson
-from streams.agents.answers import Answers
-from streams.agents.fetches import TICK, Part
-from streams.agents.forwarding import lane_name, origin_of
-from streams.agents.turn import Turn
-from streams.store.ledger import Change, Claim
-from streams.store.outages import forever
-from streams.store.outbox import publish, unsent
-from streams.store.parcels import sending
-from streams.store.positions import Position
-from streams.store.reading import read_to_end, reading
-from streams.store.topics import Lane, Survey, Topic
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.lesson import Lesson
+from trodden.streams.agents.answers import Answers
+from trodden.streams.agents.fetches import TICK, Part
+from trodden.streams.agents.forwarding import lane_name, origin_of
+from trodden.streams.agents.turn import Turn
+from trodden.streams.store.ledger import Change, Claim
+from trodden.streams.store.outages import forever
+from trodden.streams.store.outbox import publish, unsent
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.positions import Position
+from trodden.streams.store.reading import read_to_end, reading
+from trodden.streams.store.topics import Lane, Survey, Topic
 
 
 class _Pass(Turn):

@@ -9,24 +9,24 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from models.errors import ServiceError
-from models.recommend.sessions import SESSION_TIMEOUT
-from streams.agents.backlog import Backlog
-from streams.agents.batch import Batch
-from streams.agents.fetches import Part
-from streams.agents.foretold import Foretold
-from streams.agents.forwarding import Frontier
-from streams.agents.intake import Entry
-from streams.events import deeds_in, milliseconds_now
-from streams.jobs.snapshot import BACKLOG_CAP, CAP_ITEMS, take_snapshot
-from streams.learning import Learning
-from streams.store.database import Database
-from streams.store.erasures import Erasures
-from streams.store.ledger import Change, Claim, LaneChange
-from streams.store.outbox import unsent
-from streams.store.positions import read_positions
-from streams.store.replica import Replica, load_replica
-from streams.store.topics import INPUTS, Lane, Survey, Topic, ensure_topics, survey
+from trodden.models.errors import ServiceError
+from trodden.models.recommend.sessions import SESSION_TIMEOUT
+from trodden.streams.agents.backlog import Backlog
+from trodden.streams.agents.batch import Batch
+from trodden.streams.agents.fetches import Part
+from trodden.streams.agents.foretold import Foretold
+from trodden.streams.agents.forwarding import Frontier
+from trodden.streams.agents.intake import Entry
+from trodden.streams.events import deeds_in, milliseconds_now
+from trodden.streams.jobs.snapshot import BACKLOG_CAP, CAP_ITEMS, take_snapshot
+from trodden.streams.learning import Learning
+from trodden.streams.store.database import Database
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.ledger import Change, Claim, LaneChange
+from trodden.streams.store.outbox import unsent
+from trodden.streams.store.positions import read_positions
+from trodden.streams.store.replica import Replica, load_replica
+from trodden.streams.store.topics import INPUTS, Lane, Survey, Topic, ensure_topics, survey
 
 _TIMEOUTS = 1000  # sessions of one lane that one batch may close
 _UNSENT_CAP = 256  # commits in an outbox, after which learning waits for Kafka

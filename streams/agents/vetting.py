@@ -11,18 +11,18 @@ from uuid import uuid4
 
 import msgspec
 
-from models.errors import ServiceError
-from streams.agents.answers import unaccounted
-from streams.agents.retracing import Recall, Relearning
-from streams.learning import Learning
-from streams.store.database import FORMAT, Command, Database
-from streams.store.erasures import Erasures
-from streams.store.locks import exclusively
-from streams.store.parcels import encode
-from streams.store.positions import Position, read_positions
-from streams.store.replica import NO_LESSON, going_on_from
-from streams.store.snapshots import Snapshot, kept_snapshots
-from streams.store.topics import Survey, Topic, survey
+from trodden.models.errors import ServiceError
+from trodden.streams.agents.answers import unaccounted
+from trodden.streams.agents.retracing import Recall, Relearning
+from trodden.streams.learning import Learning
+from trodden.streams.store.database import FORMAT, Command, Database
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.positions import Position, read_positions
+from trodden.streams.store.replica import NO_LESSON, going_on_from
+from trodden.streams.store.snapshots import Snapshot, kept_snapshots
+from trodden.streams.store.topics import Survey, Topic, survey
 
 _log = logging.getLogger(__name__)
 

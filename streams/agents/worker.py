@@ -3,19 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
-from streams.agents.turn import Turn
-from streams.agents.vetting import vet
-from streams.learning import Learning
-from streams.settings import Site
-from streams.store.database import Database, connected
-from streams.store.erasures import Erasures
-from streams.store.inbox import send_stranded
-from streams.store.outages import OUTAGES, forever, pause_after
-from streams.store.outbox import publish
-from streams.store.parcels import sending
-from streams.store.presence import stay_present
-from streams.store.topics import CATALOG, Lane, ensure_topics
+from trodden.streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
+from trodden.streams.agents.turn import Turn
+from trodden.streams.agents.vetting import vet
+from trodden.streams.learning import Learning
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.inbox import send_stranded
+from trodden.streams.store.outages import OUTAGES, forever, pause_after
+from trodden.streams.store.outbox import publish
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.presence import stay_present
+from trodden.streams.store.topics import CATALOG, Lane, ensure_topics
 
 _INSPECTION_INTERVAL = 3  # seconds
 

@@ -1,5 +1,5 @@
 """How `trodden up` starts its roles."""
 
-from streams.cli.main import main
+from trodden.streams.cli.main import main
 
 main()

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from models.errors import InputError
-from streams.cli.waiting import result_of
-from streams.local.home import find_site, is_occupied, occupied
-from streams.settings import DEFAULT_SITE, SITE_NAME, Site, read_settings
+from trodden.models.errors import InputError
+from trodden.streams.cli.waiting import result_of
+from trodden.streams.local.home import find_site, is_occupied, occupied
+from trodden.streams.settings import DEFAULT_SITE, SITE_NAME, Site, read_settings
 
 if TYPE_CHECKING:
-    from streams.jobs.archive import Moment
+    from trodden.streams.jobs.archive import Moment
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Write all that has been learned into a file. The service may go on running."""
     from rich.filesize import decimal
 
-    from streams.jobs.backup import back_up
+    from trodden.streams.jobs.backup import back_up
 
     moment = result_of(back_up(find_site(read_settings()), file))
     print(f"Wrote {_described(moment)} to {file} ({decimal(file.stat().st_size)}).")
@@ -36,7 +36,7 @@ def restore(
     ] = False,
 ) -> None:
     """Fill a site from a backup. No role may be running."""
-    from streams.jobs import restore
+    from trodden.streams.jobs import restore
 
     found, name = restore.checked(file), read_settings().site or DEFAULT_SITE
     with _servers_of(name) as site:
@@ -52,7 +52,7 @@ def restore(
 
 def delete_site(name: Annotated[str, typer.Argument(help="The site's name.")]) -> None:
     """Delete a site's keys and topics for good. No role may be running."""
-    from streams.jobs import purging
+    from trodden.streams.jobs import purging
 
     with _servers_of(name) as site:
         if not result_of(purging.delete_site(site)):
@@ -63,8 +63,8 @@ def delete_site(name: Annotated[str, typer.Argument(help="The site's name.")]) -
 @contextmanager
 def _servers_of(name: str) -> Iterator[Site]:
     """Those that the settings name, or else the local ones: running, or started for the while."""
-    from streams.local.children import Children
-    from streams.local.servers import start_servers
+    from trodden.streams.local.children import Children
+    from trodden.streams.local.servers import start_servers
 
     settings = read_settings()
     site = Site(name, settings.kafka or "", settings.redis or "", settings.access)
@@ -78,6 +78,6 @@ def _servers_of(name: str) -> Iterator[Site]:
 
 
 def _described(backup: "Moment") -> str:
-    from streams.events import moment
+    from trodden.streams.events import moment
 
     return f"the site {backup.site} of {moment(backup.time):%Y-%m-%d %H:%M:%S} UTC"

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from models.errors import InputError
-from streams.cli.inputs import (
+from trodden.models.errors import InputError
+from trodden.streams.cli.inputs import (
     CatalogFile,
     ChosenColumns,
     EventsFile,
@@ -16,11 +16,11 @@ from streams.cli.inputs import (
     read_events,
     read_ontology,
 )
-from streams.cli.output import AsJson, print_fields, print_json, progress
-from streams.cli.waiting import result_of
-from streams.files.writable import check_writable
-from streams.local.home import find_site
-from streams.settings import read_settings
+from trodden.streams.cli.output import AsJson, print_fields, print_json, progress
+from trodden.streams.cli.waiting import result_of
+from trodden.streams.files.writable import check_writable
+from trodden.streams.local.home import find_site
+from trodden.streams.settings import read_settings
 
 
 def load(
@@ -34,8 +34,8 @@ def load(
     force: Annotated[bool, typer.Option("--force", help="Even if they are the most.")] = False,
 ) -> None:
     """Publish items and their ontology, and wait until the model has them."""
-    from streams.jobs.feeding import feeding
-    from streams.jobs.replacing import left_out
+    from trodden.streams.jobs.feeding import feeding
+    from trodden.streams.jobs.replacing import left_out
 
     check_writable([rejected], inputs=[file, ontology])
     items, learning = read_ontology(file, ontology, column, rejected)
@@ -64,8 +64,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Send past events through the service, and score its slates."""
-    from streams.jobs.feeding import feeding
-    from streams.jobs.replay import Replay, Report
+    from trodden.streams.jobs.feeding import feeding
+    from trodden.streams.jobs.replay import Replay, Report
 
     if speed is not None and not speed > 0:
         raise InputError("--speed must be above 0. Leave it out for full speed.")

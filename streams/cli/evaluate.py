@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
-from streams.cli.inputs import (
+from trodden.streams.cli.inputs import (
     CatalogFile,
     ChosenColumns,
     EventsFile,
@@ -17,10 +17,10 @@ from streams.cli.inputs import (
     read_events,
     read_ontology,
 )
-from streams.cli.output import AsJson, print_json, print_table, progress
+from trodden.streams.cli.output import AsJson, print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from models.evaluation.comparison import Outcome
+    from trodden.models.evaluation.comparison import Outcome
 
 
 def evaluate(
@@ -43,13 +43,13 @@ def evaluate(
 
     TRODDEN_POLICY=paper or paper-shared scores the paper's policy in place of the default.
     """
-    from models.evaluation.comparison import Comparison
-    from models.evaluation.experiments import with_new_items, with_shift
-    from models.evaluation.trial import Trial
-    from models.recommend.rules import Policy
-    from streams.files.report import write_report
-    from streams.files.slates import write_slates
-    from streams.files.writable import check_writable
+    from trodden.models.evaluation.comparison import Comparison
+    from trodden.models.evaluation.experiments import with_new_items, with_shift
+    from trodden.models.evaluation.trial import Trial
+    from trodden.models.recommend.rules import Policy
+    from trodden.streams.files.report import write_report
+    from trodden.streams.files.slates import write_slates
+    from trodden.streams.files.writable import check_writable
 
     check_writable([slates, report, rejected], inputs=[file, catalog, ontology])
     items, learning = read_ontology(catalog, ontology)
@@ -92,7 +92,7 @@ def evaluate(
 
 
 def _print(outcome: "Outcome", events: int) -> None:
-    from streams.files.report import METHODS, SLICES, share, span
+    from trodden.streams.files.report import METHODS, SLICES, share, span
 
     if not outcome.scored:
         print(f"There is nothing to score: the last fifth of {events:,} events has no next view.")
@@ -114,7 +114,7 @@ def _print(outcome: "Outcome", events: int) -> None:
 
 
 def _print_shifts(outcome: "Outcome") -> None:
-    from streams.files.report import minute
+    from trodden.streams.files.report import minute
 
     print("\nShifts in behaviour" if outcome.shifts else "\nNo shift in behaviour was detected.")
     for shift in outcome.shifts:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 if TYPE_CHECKING:
-    from streams.files.log import Log
-    from streams.items import Item
-    from streams.learning import Learning
+    from trodden.streams.files.log import Log
+    from trodden.streams.items import Item
+    from trodden.streams.learning import Learning
 
 EventsFile = Annotated[
     Path,
@@ -46,9 +46,9 @@ def read_events(
     pattern: str | None = None,
     rejected: Path | None = None,
 ) -> "Log":
-    from streams.cli.understood import tell_log
-    from streams.events import deeds_in
-    from streams.files.log import scan_log
+    from trodden.streams.cli.understood import tell_log
+    from trodden.streams.events import deeds_in
+    from trodden.streams.files.log import scan_log
 
     log = scan_log(path, items, deeds_in(learning.rules.rewards), _chosen(columns), pattern)
     tell_log(log, bool(items), rejected)
@@ -62,8 +62,8 @@ def read_items(
     *,
     ids_matter: bool = True,
 ) -> "list[Item]":
-    from streams.cli.understood import tell_catalog
-    from streams.files.catalog import read_catalog
+    from trodden.streams.cli.understood import tell_catalog
+    from trodden.streams.files.catalog import read_catalog
 
     if path is None:
         return []
@@ -79,9 +79,9 @@ def read_ontology(
     rejected: Path | None = None,
 ) -> "tuple[list[Item], Learning]":
     """The items, and the settings with the editor's edges in their recipe."""
-    from streams.cli.understood import tell
-    from streams.files.edges import read_edges
-    from streams.learning import read_learning
+    from trodden.streams.cli.understood import tell
+    from trodden.streams.files.edges import read_edges
+    from trodden.streams.learning import read_learning
 
     learning, items = read_learning(), read_items(catalog, columns, rejected)
     if edges is None:

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from models.errors import TroddenError
-from streams.cli import backup, data, roles, service, status, tightening
-from streams.cli.evaluate import evaluate
-from streams.logs import start_logging
+from trodden.models.errors import TroddenError
+from trodden.streams.cli import backup, data, roles, service, status, tightening
+from trodden.streams.cli.evaluate import evaluate
+from trodden.streams.logs import start_logging
 
 app = typer.Typer(
     no_args_is_help=True,

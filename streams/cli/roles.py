@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.waiting import result_of
-from streams.local.home import find_site
-from streams.local.ports import LOOPBACK, listen
-from streams.settings import Site, read_settings
+from trodden.streams.cli.waiting import result_of
+from trodden.streams.local.home import find_site
+from trodden.streams.local.ports import LOOPBACK, listen
+from trodden.streams.settings import Site, read_settings
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP API.")]
 
@@ -28,8 +28,8 @@ _LIBRARY_VARIABLES = re.compile(
 def worker() -> None:
     """One role: learn from the topics and publish slates."""
     _drop_library_variables()
-    from streams.agents.worker import run_worker
-    from streams.learning import read_learning
+    from trodden.streams.agents.worker import run_worker
+    from trodden.streams.learning import read_learning
 
     site, learning = find_site(read_settings()), read_learning()
     _run_role(site, lambda: run_worker(site, learning))
@@ -42,12 +42,12 @@ def serve(
 ) -> None:
     """One role: serve the HTTP API, the dashboard and metrics."""
     _drop_library_variables()
-    from streams.keys import read_keys
-    from streams.learning import read_learning
-    from streams.limits import read_limits
-    from streams.qtp_settings import read_qtp_settings
-    from streams.web.gate import Gate
-    from streams.web.server import run_web
+    from trodden.streams.keys import read_keys
+    from trodden.streams.learning import read_learning
+    from trodden.streams.limits import read_limits
+    from trodden.streams.qtp_settings import read_qtp_settings
+    from trodden.streams.web.gate import Gate
+    from trodden.streams.web.server import run_web
 
     site, gate = find_site(read_settings()), Gate(read_keys(), read_limits())
     learning, exploration = read_learning(), read_qtp_settings().exploration
@@ -63,8 +63,8 @@ def serve(
 def jobs() -> None:
     """One role: snapshots, tightening refits, history and alarms."""
     _drop_library_variables()
-    from streams.jobs.role import run_jobs
-    from streams.qtp_settings import read_qtp_settings
+    from trodden.streams.jobs.role import run_jobs
+    from trodden.streams.qtp_settings import read_qtp_settings
 
     site, settings = find_site(read_settings()), read_qtp_settings()
     _run_role(site, lambda: run_jobs(site, settings))
@@ -72,7 +72,7 @@ def jobs() -> None:
 
 def visitors(url: str) -> None:
     """Be the demo's visitors."""
-    from streams.local.demo import run_visitors
+    from trodden.streams.local.demo import run_visitors
 
     with suppress(KeyboardInterrupt):
         result_of(run_visitors(find_site(read_settings()), url))
@@ -80,7 +80,7 @@ def visitors(url: str) -> None:
 
 def compile_kernels() -> None:
     """Compile the learner, or load it if that has been done."""
-    from models.warm_up import warm_up
+    from trodden.models.warm_up import warm_up
 
     warm_up()
 
@@ -95,7 +95,7 @@ def _run_role(site: Site, role: Callable[[], Awaitable[None]]) -> None:
 
     import uvloop
 
-    from streams.store.startup import run_when_reachable
+    from trodden.streams.store.startup import run_when_reachable
 
     async def until_signalled() -> None:
         task = asyncio.ensure_future(run_when_reachable(site, role))

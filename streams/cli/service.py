@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.output import print_fields
-from streams.cli.roles import Port
-from streams.settings import DEFAULT_SITE, read_settings
+from trodden.streams.cli.output import print_fields
+from trodden.streams.cli.roles import Port
+from trodden.streams.settings import DEFAULT_SITE, read_settings
 
 # So that a minute shows what would take a real site hours. The user's own settings come first.
 _DEMO = {
@@ -35,12 +35,12 @@ def up(
 
 
 def _run_stack(name: str, port: int, workers: int, *, demo: bool) -> None:
-    from streams.learning import read_learning
-    from streams.limits import read_limits
-    from streams.local.launcher import end_with_uv
-    from streams.local.stack import running, watch
-    from streams.qtp_settings import read_qtp_settings
-    from streams.store.database import without_password
+    from trodden.streams.learning import read_learning
+    from trodden.streams.limits import read_limits
+    from trodden.streams.local.launcher import end_with_uv
+    from trodden.streams.local.stack import running, watch
+    from trodden.streams.qtp_settings import read_qtp_settings
+    from trodden.streams.store.database import without_password
 
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)

@@ -4,22 +4,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from models.errors import ServiceError
-from streams.cli.output import AsJson, print_fields, print_json
-from streams.cli.waiting import result_of
-from streams.local.home import find_site
-from streams.settings import read_settings
+from trodden.models.errors import ServiceError
+from trodden.streams.cli.output import AsJson, print_fields, print_json
+from trodden.streams.cli.waiting import result_of
+from trodden.streams.local.home import find_site
+from trodden.streams.settings import read_settings
 
 if TYPE_CHECKING:
-    from models.evaluation.lift import Lift
+    from trodden.models.evaluation.lift import Lift
 
 _LATEST_ALARMS = 5
 
 
 def status(as_json: AsJson = False) -> None:
     """Show the servers, workers, lag, counts and alarms."""
-    from streams.jobs.status import read_status
-    from streams.store.capacity import local_disk
+    from trodden.streams.jobs.status import read_status
+    from trodden.streams.store.capacity import local_disk
 
     try:
         found = result_of(read_status(find_site(read_settings())))
@@ -79,7 +79,7 @@ def keys(
     as_json: AsJson = False,
 ) -> None:
     """Show the two keys. The publishable one is for pages, the secret one for your servers."""
-    from streams.keys import read_keys
+    from trodden.streams.keys import read_keys
 
     found = read_keys()
     if secret:

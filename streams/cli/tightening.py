@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from models.errors import InputError
-from streams.cli.inputs import read_items
-from streams.cli.output import AsJson, print_json, print_table
-from streams.cli.waiting import result_of
-from streams.local.home import find_site
-from streams.settings import read_settings
+from trodden.models.errors import InputError
+from trodden.streams.cli.inputs import read_items
+from trodden.streams.cli.output import AsJson, print_json, print_table
+from trodden.streams.cli.waiting import result_of
+from trodden.streams.local.home import find_site
+from trodden.streams.settings import read_settings
 
 if TYPE_CHECKING:
-    from models.evaluation.tightening import Outcome
-    from streams.store.database import Database
-    from streams.store.policies import Version
+    from trodden.models.evaluation.tightening import Outcome
+    from trodden.streams.store.database import Database
+    from trodden.streams.store.policies import Version
 
 app = typer.Typer(no_args_is_help=True, help="Learn when to help a searcher narrow a query.")
 
@@ -34,10 +34,10 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Run the experiment of Ricci and Mahmood on a catalogue. It needs no servers."""
-    from models.evaluation.searchers import Searchers
-    from models.evaluation.tightening import TRIALS, experiment
-    from streams.qtp_settings import read_qtp_settings
-    from streams.searchable import Searchable
+    from trodden.models.evaluation.searchers import Searchers
+    from trodden.models.evaluation.tightening import TRIALS, experiment
+    from trodden.streams.qtp_settings import read_qtp_settings
+    from trodden.streams.searchable import Searchable
 
     settings, items = read_qtp_settings(), read_items(catalog, ids_matter=False)
     finder = Searchable(items).finder
@@ -53,7 +53,7 @@ def simulate(
 
 
 def _print_outcomes(outcomes: "list[Outcome]") -> None:
-    from models.tightening.policy import NUTKING
+    from trodden.models.tightening.policy import NUTKING
 
     def within(outcome: "Outcome", measure: str, means: dict[str, float], digits: int) -> list[str]:
         halves = outcome.interval[measure]
@@ -78,8 +78,8 @@ def _print_outcomes(outcomes: "list[Outcome]") -> None:
 @app.command()
 def refit(as_json: AsJson = False) -> None:
     """Re-estimate the policy from the logged searches. It is published if it has changed."""
-    from streams.jobs.refit import refit
-    from streams.qtp_settings import read_qtp_settings
+    from trodden.streams.jobs.refit import refit
+    from trodden.streams.qtp_settings import read_qtp_settings
 
     settings = read_qtp_settings()
     version, published, evidence = _connected(lambda database: refit(database, settings))
@@ -94,8 +94,8 @@ def refit(as_json: AsJson = False) -> None:
 @app.command()
 def show(as_json: AsJson = False) -> None:
     """Show the policy, its evidence and the versions before it."""
-    from streams.jobs.review import review
-    from streams.qtp_settings import read_qtp_settings
+    from trodden.streams.jobs.review import review
+    from trodden.streams.qtp_settings import read_qtp_settings
 
     rewards = read_qtp_settings().rewards
     found = _connected(lambda database: review(database.site, rewards))
@@ -126,7 +126,7 @@ def rollback(
     version: Annotated[int | None, typer.Argument(help="By default, the previous one.")] = None,
 ) -> None:
     """Put an earlier version back in force until `release`."""
-    from streams.jobs.refit import roll_back
+    from trodden.streams.jobs.refit import roll_back
 
     print(f"Published {_described(_connected(lambda database: roll_back(database, version)))}")
 
@@ -134,7 +134,7 @@ def rollback(
 @app.command()
 def release() -> None:
     """Let refits change the policy again."""
-    from streams.jobs.refit import release
+    from trodden.streams.jobs.refit import release
 
     print(f"In force: {_described(_connected(release))}")
 
@@ -145,8 +145,8 @@ def _described(version: "Version") -> str:
 
 
 def _connected(work: "Callable[[Database], Awaitable[_Result]]") -> _Result:
-    from streams.store.database import connected
-    from streams.store.topics import ensure_topics
+    from trodden.streams.store.database import connected
+    from trodden.streams.store.topics import ensure_topics
 
     site = find_site(read_settings())
     ensure_topics(site)

@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from models.errors import InputError
-from streams.cli.output import print_fields
-from streams.events import moment
-from streams.files.account import Account
-from streams.files.catalog import Catalog
-from streams.files.log import Log
-from streams.files.visitors import is_implausible
+from trodden.models.errors import InputError
+from trodden.streams.cli.output import print_fields
+from trodden.streams.events import moment
+from trodden.streams.files.account import Account
+from trodden.streams.files.catalog import Catalog
+from trodden.streams.files.log import Log
+from trodden.streams.files.visitors import is_implausible
 
 _EXAMPLES = 5
 _COLUMNS = 12

@@ -6,9 +6,9 @@ from itertools import islice
 
 import polars as pl
 
-from streams.files.account import LINE, Account
-from streams.files.addresses import ADDRESS, client_address
-from streams.files.requests import HASHED, hashed_clients, page_views
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.addresses import ADDRESS, client_address
+from trodden.streams.files.requests import HASHED, hashed_clients, page_views
 
 _AT_ONCE = 100_000
 _QUOTED = r'(?:[^"\\]|\\.)*'

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from models.errors import InputError
-from streams.files.spool import Spool
-from streams.files.spreadsheet import not_a_formula
+from trodden.models.errors import InputError
+from trodden.streams.files.spool import Spool
+from trodden.streams.files.spreadsheet import not_a_formula
 
 LINE = " line"  # no column of a file can have this name, since names are stripped
 

@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 import polars as pl
 
-from streams.files.secret import visitor_key
+from trodden.streams.files.secret import visitor_key
 
 _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 _GROUP = "[[:xdigit:]]{1,4}"

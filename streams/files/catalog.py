@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from models.errors import InputError
-from streams.events import MAX_ID
-from streams.features import price_feature
-from streams.files.account import LINE, Account
-from streams.files.columns import Columns, bare
-from streams.files.platforms.product import Product, is_sold_out
-from streams.files.shops import as_products, shop_format_of, with_shop_ids
-from streams.files.table import Table, read_table
-from streams.items import MAX_ITEM_BYTES, Item
+from trodden.models.errors import InputError
+from trodden.streams.events import MAX_ID
+from trodden.streams.features import price_feature
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import Columns, bare
+from trodden.streams.files.platforms.product import Product, is_sold_out
+from trodden.streams.files.shops import as_products, shop_format_of, with_shop_ids
+from trodden.streams.files.table import Table, read_table
+from trodden.streams.items import MAX_ITEM_BYTES, Item
 
 _FIELDS = "item_id", "title", "categories", "page_of", "url", "image", "price", "variants"
 _COLUMNS = Columns(

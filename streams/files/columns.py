@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 
 @lru_cache(4096)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from models.errors import InputError
-from streams.files.account import LINE, Account
-from streams.files.columns import Columns, bare
+from trodden.models.errors import InputError
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import Columns, bare
 
 _SEPARATORS = ",;\t|"
 _CELLS_AT_ONCE = 400_000

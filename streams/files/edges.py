@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from models.ontology.categories import concept_named
-from models.ontology.outline import Outline
-from models.ontology.records import Edge, Listing
-from streams.files.account import Account
-from streams.files.columns import Columns
-from streams.files.table import Table, quoting, read_table
+from trodden.models.ontology.categories import concept_named
+from trodden.models.ontology.outline import Outline
+from trodden.models.ontology.records import Edge, Listing
+from trodden.streams.files.account import Account
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.table import Table, quoting, read_table
 
 _COLUMNS = Columns(("parent", "child"), ("weight",))
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import IO
 from xml.parsers import expat
 
-from models.errors import InputError
-from streams.files.records import Numbered
+from trodden.models.errors import InputError
+from trodden.streams.files.records import Numbered
 
 _PROSE = "title", "description", "summary", "content"  # which may hold XHTML
 

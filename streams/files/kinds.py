@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from streams.files.columns import bare
-from streams.files.moves import KINDS
-from streams.files.table import Table, quoting
-from streams.files.trackers import TRACKED
+from trodden.streams.files.columns import bare
+from trodden.streams.files.moves import KINDS
+from trodden.streams.files.table import Table, quoting
+from trodden.streams.files.trackers import TRACKED
 
 _USUAL = {
     "view": "page page_view view_item product_view product_viewed item_view viewed detail click",

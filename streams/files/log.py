@@ -7,22 +7,22 @@ from pathlib import Path
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
-from streams.events import LAST_TIME, MAX_ID
-from streams.files.account import LINE, Account
-from streams.files.columns import bare
-from streams.files.kinds import with_kinds
-from streams.files.log_columns import LOG_COLUMNS
-from streams.files.moves import with_moves
-from streams.files.naming import Naming
-from streams.files.outliers import DateRange
-from streams.files.sources import explained
-from streams.files.spool import Spool
-from streams.files.table import Table, quoting, read_tables
-from streams.files.timeline import Timeline
-from streams.files.times import HOUR, OFFSET, Calendar
-from streams.files.visitors import as_guests, is_implausible, with_visitors
-from streams.items import Item
-from streams.searchable import Searchable
+from trodden.streams.events import LAST_TIME, MAX_ID
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import bare
+from trodden.streams.files.kinds import with_kinds
+from trodden.streams.files.log_columns import LOG_COLUMNS
+from trodden.streams.files.moves import with_moves
+from trodden.streams.files.naming import Naming
+from trodden.streams.files.outliers import DateRange
+from trodden.streams.files.sources import explained
+from trodden.streams.files.spool import Spool
+from trodden.streams.files.table import Table, quoting, read_tables
+from trodden.streams.files.timeline import Timeline
+from trodden.streams.files.times import HOUR, OFFSET, Calendar
+from trodden.streams.files.visitors import as_guests, is_implausible, with_visitors
+from trodden.streams.items import Item
+from trodden.streams.searchable import Searchable
 
 BY_VISITOR = pl.col("visitor_id").hash()
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from streams.files.columns import Columns
-from streams.files.moves import COLUMNS as SEARCH_COLUMNS
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.moves import COLUMNS as SEARCH_COLUMNS
 
 # As nginx, Caddy, Traefik, Cloudflare, Google Cloud and the Elastic Common Schema call them.
 # A log may have several, so no two are equally good. A name with a dot is a path in a record.

@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from models.errors import InputError
-from models.tightening.finder import Constraint
-from models.tightening.quantities import read_amounts
-from models.tightening.search import Kind
-from streams.events import SearchEvent
-from streams.files.table import Table
-from streams.searchable import Searchable
+from trodden.models.errors import InputError
+from trodden.models.tightening.finder import Constraint
+from trodden.models.tightening.quantities import read_amounts
+from trodden.models.tightening.search import Kind
+from trodden.streams.events import SearchEvent
+from trodden.streams.files.table import Table
+from trodden.streams.searchable import Searchable
 
 KINDS = get_args(Kind)
 COLUMNS = ("count", "expected", "action", "suggested", "feature", "filters")

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from models.errors import InputError
-from streams.items import Item, Variants
+from trodden.models.errors import InputError
+from trodden.streams.items import Item, Variants
 
 _PRODUCT_PAGE = re.compile(r"/(?:products?|items?|p)/([^/]+?)(?:\.html?)?$")
 

@@ -9,9 +9,9 @@ from math import isqrt
 import numpy as np
 import polars as pl
 
-from streams.events import milliseconds_now
-from streams.files.table import Table, quoting
-from streams.files.times import DAY, HOUR, ISO_UTC
+from trodden.streams.events import milliseconds_now
+from trodden.streams.files.table import Table, quoting
+from trodden.streams.files.times import DAY, HOUR, ISO_UTC
 
 _AHEAD = 14 * HOUR  # local time that names no zone is read as UTC, and may be this far ahead of it
 _DECADE = 3652  # days

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from streams.files.account import LINE, Account
-from streams.files.columns import Columns
-from streams.files.records import as_text, record_chunks, usual_paths
-from streams.files.times import ISO_UTC
-from streams.files.trackers import tracker_of
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.records import as_text, record_chunks, usual_paths
+from trodden.streams.files.times import ISO_UTC
+from trodden.streams.files.trackers import tracker_of
 
 MAGIC = b"PAR1"
 

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from models.errors import InputError
-from streams.files.account import LINE, Account
-from streams.files.columns import Columns
-from streams.files.trackers import TRACKED, Record, tracker_of
+from trodden.models.errors import InputError
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.trackers import TRACKED, Record, tracker_of
 
 Numbered = tuple[int, Record]  # with its line
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from models.evaluation.comparison import Outcome
+from trodden.models.evaluation.comparison import Outcome
 
 METHODS = {
     "trodden": "Trodden",
@@ -59,7 +59,7 @@ def write_report(
 ) -> None:
     """`examples` has, for some experiments, the items that it is about."""
     pages = Environment(
-        loader=PackageLoader("streams.files", "."),
+        loader=PackageLoader("trodden.streams.files", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -5,8 +5,8 @@ A request has the columns ip, user_agent, method, status and url. Null is what w
 
 import polars as pl
 
-from streams.files.account import Account
-from streams.files.addresses import keyed_hashes
+from trodden.streams.files.account import Account
+from trodden.streams.files.addresses import keyed_hashes
 
 HASHED = "a keyed hash of address and agent"
 

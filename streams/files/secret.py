@@ -2,8 +2,8 @@
 
 from hashlib import sha256
 
-from models.errors import InputError
-from streams.keys import secret_from
+from trodden.models.errors import InputError
+from trodden.streams.keys import secret_from
 
 _VARIABLE = "TRODDEN_VISITOR_KEY"
 _SHORTEST = 16  # characters; there are so few addresses that a guessed key would give them away

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from streams.files.account import LINE, Account
-from streams.files.columns import bare
-from streams.files.platforms import magento, merchant, shopify, woocommerce
-from streams.files.platforms.product import Product, Row
-from streams.files.table import Table
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import bare
+from trodden.streams.files.platforms import magento, merchant, shopify, woocommerce
+from trodden.streams.files.platforms.product import Product, Row
+from trodden.streams.files.table import Table
 
 
 class ShopFormat(NamedTuple):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
-from models.arrays import Array
-from models.recommend.model import Model
-from streams.files.spreadsheet import not_a_formula
-from streams.files.timeline import Timeline
-from streams.files.times import ISO_UTC
+from trodden.models.arrays import Array
+from trodden.models.recommend.model import Model
+from trodden.streams.files.spreadsheet import not_a_formula
+from trodden.streams.files.timeline import Timeline
+from trodden.streams.files.times import ISO_UTC
 
 
 def write_slates(out: Path, log: Timeline, slates: Array, model: Model) -> None:

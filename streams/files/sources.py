@@ -14,7 +14,7 @@ from typing import IO, Any, TypeAlias
 from backports import zstd
 from polars.exceptions import PolarsError
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 Source: TypeAlias = Path | zipfile.Path
 

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import polars as pl
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 RUN = 1 << 20  # rows held before they are sorted and written
 _BLOCKS_A_RUN = 256

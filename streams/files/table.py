@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from models.errors import InputError
-from streams.files.access import access_chunks, is_access_log
-from streams.files.account import LINE, Account
-from streams.files.columns import Columns
-from streams.files.delimited import delimited_chunks
-from streams.files.feed import feed_records
-from streams.files.parquet import MAGIC, parquet_chunks
-from streams.files.records import json_records, record_chunks
-from streams.files.sources import Source, files_in, is_packed, opened
+from trodden.models.errors import InputError
+from trodden.streams.files.access import access_chunks, is_access_log
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.delimited import delimited_chunks
+from trodden.streams.files.feed import feed_records
+from trodden.streams.files.parquet import MAGIC, parquet_chunks
+from trodden.streams.files.records import json_records, record_chunks
+from trodden.streams.files.sources import Source, files_in, is_packed, opened
 
 _HEADER_LINES = 50  # how far down the header may be
 _SHOWN = 200  # characters of each cell of a rejected row

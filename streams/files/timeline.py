@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from models.arrays import Array
-from models.recommend.event import ENCODED, Event
-from models.recommend.keys import keys_of
-from models.tightening.search import Move
+from trodden.models.arrays import Array
+from trodden.models.recommend.event import ENCODED, Event
+from trodden.models.recommend.keys import keys_of
+from trodden.models.tightening.search import Move
 
 _BATCH = 4000
 

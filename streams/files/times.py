@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from models.errors import InputError
-from streams.events import LAST_TIME, epoch_milliseconds
+from trodden.models.errors import InputError
+from trodden.streams.events import LAST_TIME, epoch_milliseconds
 
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 HOUR = 3_600_000  # milliseconds

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from streams.files.addresses import ADDRESS, client_address, holds_address, keyed_hashes
-from streams.files.log_columns import REQUEST_COLUMNS
-from streams.files.requests import HASHED, hashed_clients, page_views
-from streams.files.table import Table
-from streams.files.trackers import TRACKED
+from trodden.streams.files.addresses import ADDRESS, client_address, holds_address, keyed_hashes
+from trodden.streams.files.log_columns import REQUEST_COLUMNS
+from trodden.streams.files.requests import HASHED, hashed_clients, page_views
+from trodden.streams.files.table import Table
+from trodden.streams.files.trackers import TRACKED
 
 # Any of these could be an item, but no person. "Na", "Nan" and "Nil" are people's names.
 _WORDS = "null", "none", "undefined", "unknown", "anonymous", "guest", "(none)", "(unknown)"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from models.errors import InputError
+from trodden.models.errors import InputError
 
 
 def check_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -11,10 +11,10 @@ from typing import TypeAlias
 import msgspec
 from backports import zstd
 
-from models.errors import FormatError, InputError
-from models.formats import check_format
-from streams.store.snapshots import Snapshot
-from streams.store.topics import Lane
+from trodden.models.errors import FormatError, InputError
+from trodden.models.formats import check_format
+from trodden.streams.store.snapshots import Snapshot
+from trodden.streams.store.topics import Lane
 
 FORMAT = 1
 

@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from models.errors import ServiceError
-from streams.events import milliseconds_now
-from streams.jobs.archive import Key, Keys, Moment, Records, writing
-from streams.settings import Site
-from streams.store.database import Database, connected
-from streams.store.erasures import ERASURES
-from streams.store.locks import exclusively
-from streams.store.positions import read_positions
-from streams.store.reading import read_to_end, table_of
-from streams.store.replica import load_replica
-from streams.store.snapshots import Snapshot
-from streams.store.topics import Survey, Topic, ensure_topics, lanes_of, survey
+from trodden.models.errors import ServiceError
+from trodden.streams.events import milliseconds_now
+from trodden.streams.jobs.archive import Key, Keys, Moment, Records, writing
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.erasures import ERASURES
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.positions import read_positions
+from trodden.streams.store.reading import read_to_end, table_of
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.snapshots import Snapshot
+from trodden.streams.store.topics import Survey, Topic, ensure_topics, lanes_of, survey
 
 _COPIED = lanes_of(Topic.CATALOG, Topic.POLICIES, Topic.SEARCHES, Topic.ALARMS)
 _LEASE = 60  # seconds for which commits go on keeping states for a backup that was killed

@@ -7,21 +7,21 @@ from contextlib import suppress
 from msgspec.structs import replace
 from redis.exceptions import OutOfMemoryError
 
-from models.errors import ServiceError
-from models.monitoring import feed
-from models.monitoring.feed import Pulse, Trouble
-from models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
-from streams.alarms import Alarm, Kind
-from streams.events import milliseconds_now, moment
-from streams.jobs.diagnostics import Diagnostics
-from streams.store.alarms import note_alarms, stored_alarms
-from streams.store.database import Database
-from streams.store.history import History
-from streams.store.lag import LagMeter
-from streams.store.outages import UnreachableError
-from streams.store.parcels import encode
-from streams.store.topics import CATALOG, Topic
-from streams.store.vitals import Totals
+from trodden.models.errors import ServiceError
+from trodden.models.monitoring import feed
+from trodden.models.monitoring.feed import Pulse, Trouble
+from trodden.models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
+from trodden.streams.alarms import Alarm, Kind
+from trodden.streams.events import milliseconds_now, moment
+from trodden.streams.jobs.diagnostics import Diagnostics
+from trodden.streams.store.alarms import note_alarms, stored_alarms
+from trodden.streams.store.database import Database
+from trodden.streams.store.history import History
+from trodden.streams.store.lag import LagMeter
+from trodden.streams.store.outages import UnreachableError
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.topics import CATALOG, Topic
+from trodden.streams.store.vitals import Totals
 
 _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3

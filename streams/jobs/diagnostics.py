@@ -4,14 +4,14 @@ import asyncio
 import time
 from contextlib import suppress
 
-from models.recommend.model import Model
-from streams.alarms import Kind
-from streams.store.capacity import kafka_disk, redis_memory, redis_refusals
-from streams.store.database import Database
-from streams.store.outages import OUTAGES
-from streams.store.presence import settings_in_use
-from streams.store.replica import load_replica
-from streams.store.vitals import diagnose
+from trodden.models.recommend.model import Model
+from trodden.streams.alarms import Kind
+from trodden.streams.store.capacity import kafka_disk, redis_memory, redis_refusals
+from trodden.streams.store.database import Database
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.presence import settings_in_use
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.vitals import diagnose
 
 _DISK_INTERVAL = 10  # seconds
 _REST = 20  # times as long as it took to load the model, before it is loaded again

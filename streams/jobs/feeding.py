@@ -9,16 +9,16 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from models.ontology.catalogue import filings_of
-from models.ontology.records import Recipe
-from streams.items import Deletion, Item, check_limits, parse_record
-from streams.settings import Site
-from streams.store.database import Database, connected
-from streams.store.parcels import Parcels, Sender, encode, sending
-from streams.store.positions import lag
-from streams.store.presence import running_workers
-from streams.store.reading import read_to_end
-from streams.store.topics import CATALOG, Lane, Topic, end_offsets, ensure_topics, lanes_of
+from trodden.models.ontology.catalogue import filings_of
+from trodden.models.ontology.records import Recipe
+from trodden.streams.items import Deletion, Item, check_limits, parse_record
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.parcels import Parcels, Sender, encode, sending
+from trodden.streams.store.positions import lag
+from trodden.streams.store.presence import running_workers
+from trodden.streams.store.reading import read_to_end
+from trodden.streams.store.topics import CATALOG, Lane, Topic, end_offsets, ensure_topics, lanes_of
 
 _POLL = 0.02  # seconds
 _PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from models.arrays import Array
-from models.evaluation.protocol import WARM_UP, count_hits, set_exam
-from models.recommend.keys import keys_of
-from models.recommend.visitor import SLATE_SIZE
-from streams.events import Slate
-from streams.files.log import BY_VISITOR, Log
-from streams.files.spool import Spool
-from streams.files.timeline import Timeline
+from trodden.models.arrays import Array
+from trodden.models.evaluation.protocol import WARM_UP, count_hits, set_exam
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.streams.events import Slate
+from trodden.streams.files.log import BY_VISITOR, Log
+from trodden.streams.files.spool import Spool
+from trodden.streams.files.timeline import Timeline
 
 _SCORED = pl.Schema({"row": pl.Int64, "view": pl.Int64, "answer": pl.Int64})
 

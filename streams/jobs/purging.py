@@ -8,17 +8,17 @@ from contextlib import aclosing, asynccontextmanager
 
 from redis.exceptions import ResponseError
 
-from models.errors import ServiceError
-from streams.settings import Site
-from streams.store.access import administering
-from streams.store.database import Database, connected
-from streams.store.erasures import ERASURES
-from streams.store.locks import exclusively
-from streams.store.outbox import unsent
-from streams.store.positions import lag
-from streams.store.presence import running_workers
-from streams.store.reading import changes
-from streams.store.topics import Topic, survey
+from trodden.models.errors import ServiceError
+from trodden.streams.settings import Site
+from trodden.streams.store.access import administering
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.erasures import ERASURES
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.outbox import unsent
+from trodden.streams.store.positions import lag
+from trodden.streams.store.presence import running_workers
+from trodden.streams.store.reading import changes
+from trodden.streams.store.topics import Topic, survey
 
 _ERASING = 4  # seconds, longer than a request to erase may take
 _SHORTEST_REST = 60  # seconds between two rewrites

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from models.errors import InputError
-from models.tightening.evidence import Evidence
-from models.tightening.mdp import SIZES
-from models.tightening.policy import Policy, revised
-from streams.jobs.review import keep_review
-from streams.qtp_settings import QtpSettings
-from streams.store.database import Database
-from streams.store.locks import exclusively
-from streams.store.policies import Version, publish_after, read_versions
-from streams.store.searches import gather_evidence, log_ends
+from trodden.models.errors import InputError
+from trodden.models.tightening.evidence import Evidence
+from trodden.models.tightening.mdp import SIZES
+from trodden.models.tightening.policy import Policy, revised
+from trodden.streams.jobs.review import keep_review
+from trodden.streams.qtp_settings import QtpSettings
+from trodden.streams.store.database import Database
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.policies import Version, publish_after, read_versions
+from trodden.streams.store.searches import gather_evidence, log_ends
 
 _DUTY = 0.05  # the most of its time that the jobs role spends refitting
 

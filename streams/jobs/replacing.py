@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from models.errors import InputError
-from streams.items import Deletion, Item, parse_record
-from streams.settings import Site
-from streams.store.reading import read_to_end
-from streams.store.topics import CATALOG
+from trodden.models.errors import InputError
+from trodden.streams.items import Deletion, Item, parse_record
+from trodden.streams.settings import Site
+from trodden.streams.store.reading import read_to_end
+from trodden.streams.store.topics import CATALOG
 
 
 async def left_out(site: Site, items: Sequence[Item], *, force: bool) -> list[str]:

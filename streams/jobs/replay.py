@@ -7,19 +7,19 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 import msgspec
 
-from models.recommend.event import Event
-from streams.events import ReplayEnd, Slate, as_record, milliseconds_now, moment
-from streams.files.log import Log
-from streams.jobs.feeding import Feed
-from streams.jobs.marking import Marking
-from streams.settings import Site
-from streams.store.erasures import Erasures
-from streams.store.history import ReplayScore, store_replay_score
-from streams.store.locks import exclusively
-from streams.store.outbox import unsent
-from streams.store.parcels import addressed_home, encode
-from streams.store.reading import read_to_end, table_of
-from streams.store.topics import Topic, end_offsets, lanes_of
+from trodden.models.recommend.event import Event
+from trodden.streams.events import ReplayEnd, Slate, as_record, milliseconds_now, moment
+from trodden.streams.files.log import Log
+from trodden.streams.jobs.feeding import Feed
+from trodden.streams.jobs.marking import Marking
+from trodden.streams.settings import Site
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.history import ReplayScore, store_replay_score
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.outbox import unsent
+from trodden.streams.store.parcels import addressed_home, encode
+from trodden.streams.store.reading import read_to_end, table_of
+from trodden.streams.store.topics import Topic, end_offsets, lanes_of
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
 

@@ -9,23 +9,30 @@ from typing import Any, NamedTuple
 from aiokafka.errors import TopicAuthorizationFailedError
 from msgspec.structs import replace
 
-from models.errors import InputError
-from models.recommend.event import Event
-from models.recommend.model import Model
-from models.recommend.rules import Rules
-from models.recommend.visitor import unpack
-from streams.events import milliseconds_now
-from streams.jobs.archive import Key, Keys, Moment, Records, damaged, parts_in
-from streams.jobs.purging import delete_site, stopped
-from streams.settings import Site
-from streams.store.access import administering
-from streams.store.database import Database
-from streams.store.erasures import ERASURES, Erasures, latest_of, origins_in, with_origin
-from streams.store.parcels import Sender, sending
-from streams.store.reading import table_of
-from streams.store.replica import NO_LESSON, going_on_from
-from streams.store.snapshots import kept_snapshots, write_snapshot
-from streams.store.topics import Lane, Topic, end_offsets, ensure_topics, home_partition, lanes_of
+from trodden.models.errors import InputError
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.visitor import unpack
+from trodden.streams.events import milliseconds_now
+from trodden.streams.jobs.archive import Key, Keys, Moment, Records, damaged, parts_in
+from trodden.streams.jobs.purging import delete_site, stopped
+from trodden.streams.settings import Site
+from trodden.streams.store.access import administering
+from trodden.streams.store.database import Database
+from trodden.streams.store.erasures import ERASURES, Erasures, latest_of, origins_in, with_origin
+from trodden.streams.store.parcels import Sender, sending
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.replica import NO_LESSON, going_on_from
+from trodden.streams.store.snapshots import kept_snapshots, write_snapshot
+from trodden.streams.store.topics import (
+    Lane,
+    Topic,
+    end_offsets,
+    ensure_topics,
+    home_partition,
+    lanes_of,
+)
 
 _MUST_BE_EMPTY = lanes_of(*set(Topic) - {Topic.ERASURES, Topic.ALARMS})
 

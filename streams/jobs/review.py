@@ -2,15 +2,15 @@
 
 import msgspec
 
-from models.tightening import mdp
-from models.tightening.evidence import Evidence
-from models.tightening.mdp import SIZES, Action, Rewards
-from models.tightening.policy import Policy, observations
-from models.tightening.search import Decision
-from streams.settings import Site
-from streams.store.database import Database
-from streams.store.policies import Version, read_versions
-from streams.store.searches import gather_evidence
+from trodden.models.tightening import mdp
+from trodden.models.tightening.evidence import Evidence
+from trodden.models.tightening.mdp import SIZES, Action, Rewards
+from trodden.models.tightening.policy import Policy, observations
+from trodden.models.tightening.search import Decision
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database
+from trodden.streams.store.policies import Version, read_versions
+from trodden.streams.store.searches import gather_evidence
 
 _CHOICES = {"execute": Action.EXECUTE, "suggest": Action.SUGGEST}
 

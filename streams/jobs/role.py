@@ -2,19 +2,19 @@
 
 import asyncio
 
-from streams.jobs.checks import Checks
-from streams.jobs.purging import keep_purging
-from streams.jobs.refit import keep_refitting
-from streams.jobs.snapshot import keep_snapshots
-from streams.jobs.watch import keep_watch
-from streams.qtp_settings import QtpSettings
-from streams.settings import Site
-from streams.store.alarms import keep_announcing
-from streams.store.database import Database, connected
-from streams.store.locks import exclusively
-from streams.store.outages import forever
-from streams.store.presence import stay_present
-from streams.store.topics import ensure_topics
+from trodden.streams.jobs.checks import Checks
+from trodden.streams.jobs.purging import keep_purging
+from trodden.streams.jobs.refit import keep_refitting
+from trodden.streams.jobs.snapshot import keep_snapshots
+from trodden.streams.jobs.watch import keep_watch
+from trodden.streams.qtp_settings import QtpSettings
+from trodden.streams.settings import Site
+from trodden.streams.store.alarms import keep_announcing
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.outages import forever
+from trodden.streams.store.presence import stay_present
+from trodden.streams.store.topics import ensure_topics
 
 
 async def run_jobs(site: Site, settings: QtpSettings) -> None:

@@ -5,13 +5,13 @@ import time
 
 import msgspec
 
-from streams.store.database import Database
-from streams.store.locks import exclusively
-from streams.store.outbox import oldest_unsent
-from streams.store.positions import Position
-from streams.store.replica import load_replica, order_of
-from streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
-from streams.store.topics import CATALOG, LOAD_PACE, delete_before
+from trodden.streams.store.database import Database
+from trodden.streams.store.locks import exclusively
+from trodden.streams.store.outbox import oldest_unsent
+from trodden.streams.store.positions import Position
+from trodden.streams.store.replica import load_replica, order_of
+from trodden.streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
+from trodden.streams.store.topics import CATALOG, LOAD_PACE, delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun

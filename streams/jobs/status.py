@@ -6,16 +6,16 @@ from importlib.metadata import version
 
 from msgspec.structs import asdict
 
-from streams.alarms import Alarm
-from streams.rollout import Trial, trials_in
-from streams.settings import Site
-from streams.store.database import FORMAT, connected, without_password
-from streams.store.inbox import deposits
-from streams.store.outbox import unsent
-from streams.store.policies import read_versions
-from streams.store.presence import WorkerProcess, running_workers
-from streams.store.topics import Topic, survey
-from streams.store.vitals import Totals, lag_by_topic, read_alarms, read_vitals
+from trodden.streams.alarms import Alarm
+from trodden.streams.rollout import Trial, trials_in
+from trodden.streams.settings import Site
+from trodden.streams.store.database import FORMAT, connected, without_password
+from trodden.streams.store.inbox import deposits
+from trodden.streams.store.outbox import unsent
+from trodden.streams.store.policies import read_versions
+from trodden.streams.store.presence import WorkerProcess, running_workers
+from trodden.streams.store.topics import Topic, survey
+from trodden.streams.store.vitals import Totals, lag_by_topic, read_alarms, read_vitals
 
 
 class Status(Totals):

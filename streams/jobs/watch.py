@@ -8,18 +8,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from models.errors import ServiceError
-from models.monitoring.history import columns_of
-from models.monitoring.shifts.detector import Shift, ShiftDetector
-from models.monitoring.sightings import Sightings
-from streams.alarms import Alarm
-from streams.events import Source, milliseconds_now, moment
-from streams.store.alarms import note_alarms
-from streams.store.database import Database
-from streams.store.history import History, note_recommended
-from streams.store.replica import NO_LESSON
-from streams.store.sighted import ENOUGH, Sighted, horizons, sighted_after
-from streams.store.topics import SOURCES
+from trodden.models.errors import ServiceError
+from trodden.models.monitoring.history import columns_of
+from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
+from trodden.models.monitoring.sightings import Sightings
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import Source, milliseconds_now, moment
+from trodden.streams.store.alarms import note_alarms
+from trodden.streams.store.database import Database
+from trodden.streams.store.history import History, note_recommended
+from trodden.streams.store.replica import NO_LESSON
+from trodden.streams.store.sighted import ENOUGH, Sighted, horizons, sighted_after
+from trodden.streams.store.topics import SOURCES
 
 _INTERVAL = 1  # seconds
 _MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less

@@ -13,26 +13,26 @@ from uuid import uuid4
 import aiohttp
 import msgspec
 
-from models.evaluation.searchers import Searchers
-from models.evaluation.shop import SHELVES, Shop
-from models.evaluation.visits import buys, next_view
-from models.ontology.records import Listing
-from models.recommend.event import Event
-from models.tightening.policy import Policy
-from streams.events import as_record, milliseconds_now
-from streams.items import Item
-from streams.jobs.feeding import Feed, feeding
-from streams.keys import read_keys
-from streams.learning import read_learning
-from streams.qtp_settings import read_qtp_settings
-from streams.searchable import Searchable
-from streams.settings import Site
-from streams.store.database import Database
-from streams.store.orders import Order, orders_after
-from streams.store.outages import forever
-from streams.store.policies import versions_in
-from streams.store.reading import mirror
-from streams.store.topics import Topic
+from trodden.models.evaluation.searchers import Searchers
+from trodden.models.evaluation.shop import SHELVES, Shop
+from trodden.models.evaluation.visits import buys, next_view
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.event import Event
+from trodden.models.tightening.policy import Policy
+from trodden.streams.events import as_record, milliseconds_now
+from trodden.streams.items import Item
+from trodden.streams.jobs.feeding import Feed, feeding
+from trodden.streams.keys import read_keys
+from trodden.streams.learning import read_learning
+from trodden.streams.qtp_settings import read_qtp_settings
+from trodden.streams.searchable import Searchable
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database
+from trodden.streams.store.orders import Order, orders_after
+from trodden.streams.store.outages import forever
+from trodden.streams.store.policies import versions_in
+from trodden.streams.store.reading import mirror
+from trodden.streams.store.topics import Topic
 
 _VISITORS, _SEARCHERS = 200, 40  # at once
 _DWELL = 0.4  # mean seconds on a page

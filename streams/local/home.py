@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from models.errors import ServiceError
-from streams.settings import DEFAULT_SITE, Settings, Site
+from trodden.models.errors import ServiceError
+from trodden.streams.settings import DEFAULT_SITE, Settings, Site
 
 _LOCK, _RUNNING = "up.lock", "running.json"
 _HEAD_START = 2  # seconds, for a command that was started at the same moment as `up`

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from models.errors import ServiceError
+from trodden.models.errors import ServiceError
 
 LOOPBACK = "127.0.0.1"
 

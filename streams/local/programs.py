@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import track
 from xxhash import xxh32_hexdigest
 
-from models.errors import ServiceError
+from trodden.models.errors import ServiceError
 
 _PACKAGES = ["redis-server 8.*", "openjdk 21.*"]
 _JAR_LIST = files(__package__).joinpath("kafka-jars.txt").read_text()

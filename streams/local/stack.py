@@ -11,17 +11,17 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from streams.local.children import Child, Children
-from streams.local.home import announce, occupied
-from streams.local.ports import LOOPBACK, listen
-from streams.local.servers import start_servers, wait_for
-from streams.settings import Settings, Site
-from streams.store.database import connected
-from streams.store.presence import running_workers
-from streams.store.topics import ensure_topics
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.home import announce, occupied
+from trodden.streams.local.ports import LOOPBACK, listen
+from trodden.streams.local.servers import start_servers, wait_for
+from trodden.streams.settings import Settings, Site
+from trodden.streams.store.database import connected
+from trodden.streams.store.presence import running_workers
+from trodden.streams.store.topics import ensure_topics
 
-# -P keeps a `models` or `streams` folder in the working directory from being imported.
-_TRODDEN = [sys.executable, "-P", "-m", "streams.cli"]
+# -P keeps a `trodden` folder in the working directory from being imported.
+_TRODDEN = [sys.executable, "-P", "-m", "trodden.streams.cli"]
 
 
 class Stack(NamedTuple):

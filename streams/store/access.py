@@ -13,9 +13,9 @@ from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from models.errors import InputError, ServiceError
-from streams.settings import Site
-from streams.store.outages import UnreachableError
+from trodden.models.errors import InputError, ServiceError
+from trodden.streams.settings import Site
+from trodden.streams.store.outages import UnreachableError
 
 # aiokafka has no setting for this. A broker would otherwise answer a request about a deleted topic
 # by creating it, with the broker's defaults. kafka-python's admin client never asks for that.

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from streams.alarms import Alarm
-from streams.store.database import Database
-from streams.store.parcels import Outgoing, encode, sending
-from streams.store.reading import table_of
-from streams.store.topics import Lane, Topic
+from trodden.streams.alarms import Alarm
+from trodden.streams.store.database import Database
+from trodden.streams.store.parcels import Outgoing, encode, sending
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.topics import Lane, Topic
 
 KEPT = 200
 

@@ -4,9 +4,9 @@ import shutil
 
 from redis.exceptions import ResponseError
 
-from streams.settings import Site, read_settings
-from streams.store.access import administering
-from streams.store.database import Database
+from trodden.streams.settings import Site, read_settings
+from trodden.streams.store.access import administering
+from trodden.streams.store.database import Database
 
 _MB = 1 << 20
 _LEAST_BYTES, _LEAST_SHARE = 200 * _MB, 0.1  # a disk with less free than both counts as full

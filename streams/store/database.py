@@ -18,12 +18,12 @@ from redis.exceptions import AuthenticationError, RedisError, ResponseError
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
-from models.errors import ServiceError
-from models.formats import check_format
-from streams.settings import Site
-from streams.store.failover import ReplicaError, primary_connection_class
-from streams.store.outages import UnreachableError
-from streams.store.topics import Lane, Topic
+from trodden.models.errors import ServiceError
+from trodden.models.formats import check_format
+from trodden.streams.settings import Site
+from trodden.streams.store.failover import ReplicaError, primary_connection_class
+from trodden.streams.store.outages import UnreachableError
+from trodden.streams.store.topics import Lane, Topic
 
 FORMAT = 1
 SCAN_PAGE = 1000  # keys

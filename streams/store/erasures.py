@@ -8,11 +8,11 @@ from typing import Literal
 
 import msgspec
 
-from models.recommend.event import Event
-from streams.settings import Site
-from streams.store.parcels import Parcels, encode
-from streams.store.reading import mirror
-from streams.store.topics import Lane, Topic
+from trodden.models.recommend.event import Event
+from trodden.streams.settings import Site
+from trodden.streams.store.parcels import Parcels, encode
+from trodden.streams.store.reading import mirror
+from trodden.streams.store.topics import Lane, Topic
 
 ERASURES = Lane(Topic.ERASURES, 0)
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from models.arrays import Array
-from models.monitoring.history import DAY, HOUR, KEPT, Columns, Row, added
-from streams.events import SKEW, Source, milliseconds_now
-from streams.store.database import Database
+from trodden.models.arrays import Array
+from trodden.models.monitoring.history import DAY, HOUR, KEPT, Columns, Row, added
+from trodden.streams.events import SKEW, Source, milliseconds_now
+from trodden.streams.store.database import Database
 
 _COVERAGE_HOURS = 24
 

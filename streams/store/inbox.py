@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from streams.store.database import Database
-from streams.store.outbox import packed, unpacked
-from streams.store.parcels import Parcels, sending
+from trodden.streams.store.database import Database
+from trodden.streams.store.outbox import packed, unpacked
+from trodden.streams.store.parcels import Parcels, sending
 
 _STRANDED_AFTER = 5000  # milliseconds, by Redis's clock
 _ENTRIES = 1000  # sent at a time

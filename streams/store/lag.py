@@ -4,10 +4,10 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from streams.store.database import Database
-from streams.store.positions import read_positions
-from streams.store.topics import Lane, survey
-from streams.store.vitals import Vitals, by_topic
+from trodden.streams.store.database import Database
+from trodden.streams.store.positions import read_positions
+from trodden.streams.store.topics import Lane, survey
+from trodden.streams.store.vitals import Vitals, by_topic
 
 
 class LagMeter:

@@ -8,14 +8,14 @@ from uuid import uuid4
 
 import msgspec
 
-from models.errors import ServiceError
-from models.recommend.lesson import Lesson
-from models.recommend.step import Updated
-from streams.store.database import FORMAT, Database, script
-from streams.store.outbox import packed
-from streams.store.parcels import Outgoing, encode
-from streams.store.positions import Position, read_positions
-from streams.store.topics import Lane, Topic
+from trodden.models.errors import ServiceError
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.step import Updated
+from trodden.streams.store.database import FORMAT, Database, script
+from trodden.streams.store.outbox import packed
+from trodden.streams.store.parcels import Outgoing, encode
+from trodden.streams.store.positions import Position, read_positions
+from trodden.streams.store.topics import Lane, Topic
 
 VISITOR_MEMORY = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 

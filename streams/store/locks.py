@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from redis.exceptions import OutOfMemoryError, RedisError
 
-from streams.store.database import Database
+from trodden.streams.store.database import Database
 
 _LEASE = 10  # seconds for which the lock outlives a holder that was killed
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from streams.store.database import Database
+from trodden.streams.store.database import Database
 
 Order = Literal["shift-tastes", "add-items", "impatience", "patience"]
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 from aiokafka.errors import KafkaError
 from redis.exceptions import RedisError
 
-from models.errors import ServiceError
+from trodden.models.errors import ServiceError
 
 OUTAGES = ServiceError, RedisError, KafkaError, OSError
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from streams.store.database import Database
-from streams.store.parcels import Outgoing, Parcels, Sender, joined
-from streams.store.topics import Lane, Topic
+from trodden.streams.store.database import Database
+from trodden.streams.store.parcels import Outgoing, Parcels, Sender, joined
+from trodden.streams.store.topics import Lane, Topic
 
 _ENTRIES = 32  # taken from each outbox at a time
 

@@ -10,11 +10,11 @@ import msgspec
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from streams.events import Happening
-from streams.settings import Site
-from streams.store.access import client_options, unusable
-from streams.store.provisioning import BATCH_BYTES
-from streams.store.topics import Lane, Topic, home_partition
+from trodden.streams.events import Happening
+from trodden.streams.settings import Site
+from trodden.streams.store.access import client_options, unusable
+from trodden.streams.store.provisioning import BATCH_BYTES
+from trodden.streams.store.topics import Lane, Topic, home_partition
 
 # A record on its way out: key, value and headers.
 Outgoing: TypeAlias = tuple[bytes | None, bytes | None, tuple[tuple[str, bytes], ...]]

@@ -7,12 +7,12 @@ from uuid import uuid4
 
 import msgspec
 
-from models.formats import Versioned, check_format
-from models.tightening.policy import Policy
-from streams.settings import Site
-from streams.store.parcels import Outgoing, encode, sending
-from streams.store.reading import table_of
-from streams.store.topics import Lane, Topic
+from trodden.models.formats import Versioned, check_format
+from trodden.models.tightening.policy import Policy
+from trodden.streams.settings import Site
+from trodden.streams.store.parcels import Outgoing, encode, sending
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.topics import Lane, Topic
 
 FORMAT = 1
 KEPT = 100  # versions that can be rolled back to, besides the start

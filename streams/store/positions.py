@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from streams.store.database import Database
-from streams.store.topics import Lane, Topic
+from trodden.streams.store.database import Database
+from trodden.streams.store.topics import Lane, Topic
 
 
 class Position(msgspec.Struct, frozen=True):

@@ -12,9 +12,9 @@ from typing import Literal
 
 import msgspec
 
-from streams.learning import learning_variables
-from streams.qtp_settings import read_qtp_settings
-from streams.store.database import Database
+from trodden.streams.learning import learning_variables
+from trodden.streams.qtp_settings import read_qtp_settings
+from trodden.streams.store.database import Database
 
 Role = Literal["worker", "web", "jobs"]
 

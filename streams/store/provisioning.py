@@ -19,7 +19,7 @@ from kafka.errors import (
     for_code,
 )
 
-from models.errors import ServiceError
+from trodden.models.errors import ServiceError
 
 BATCH_BYTES = 512 * 1024  # the most that is sent at once; well below what a broker takes by default
 UNLIMITED_RETENTION = {"retention.ms": "-1", "retention.bytes": "-1"}

@@ -5,9 +5,9 @@ from contextlib import aclosing, asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from streams.settings import Site
-from streams.store.access import client_options
-from streams.store.topics import Lane, Topic
+from trodden.streams.settings import Site
+from trodden.streams.store.access import client_options
+from trodden.streams.store.topics import Lane, Topic
 
 
 @asynccontextmanager

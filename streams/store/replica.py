@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from models.errors import FormatError, ServiceError
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.rules import Rules
-from streams.store.database import Command, Database, as_text
-from streams.store.ledger import Receipt
-from streams.store.snapshots import Snapshot, kept_snapshots
+from trodden.models.errors import FormatError, ServiceError
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
+from trodden.streams.store.database import Command, Database, as_text
+from trodden.streams.store.ledger import Receipt
+from trodden.streams.store.snapshots import Snapshot, kept_snapshots
 
 NO_LESSON = "0-0"
 

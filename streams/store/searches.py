@@ -6,12 +6,12 @@ from operator import attrgetter
 
 import msgspec
 
-from models.tightening.evidence import HORIZON, Evidence, weigh
-from models.tightening.mdp import Thresholds
-from models.tightening.search import Trail
-from streams.settings import Site
-from streams.store.reading import read_to_end
-from streams.store.topics import Lane, Topic, end_offsets
+from trodden.models.tightening.evidence import HORIZON, Evidence, weigh
+from trodden.models.tightening.mdp import Thresholds
+from trodden.models.tightening.search import Trail
+from trodden.streams.settings import Site
+from trodden.streams.store.reading import read_to_end
+from trodden.streams.store.topics import Lane, Topic, end_offsets
 
 # Live and replayed sessions are kept apart, so that in each partition the latest come last.
 LOGS = {Topic.EVENTS: Lane(Topic.SEARCHES, 0), Topic.REPLAY: Lane(Topic.SEARCHES, 1)}

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.sightings import Sightings
-from models.recommend.step import END_OF_TIME
-from streams.events import Source
-from streams.store.database import Database
-from streams.store.positions import read_positions
-from streams.store.replica import NO_LESSON
-from streams.store.topics import SOURCES, survey
+from trodden.models.arrays import Array
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.step import END_OF_TIME
+from trodden.streams.events import Source
+from trodden.streams.store.database import Database
+from trodden.streams.store.positions import read_positions
+from trodden.streams.store.replica import NO_LESSON
+from trodden.streams.store.topics import SOURCES, survey
 
 ENOUGH = 100_000  # views for one call
 

@@ -7,11 +7,11 @@ from uuid import uuid4
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from models.formats import Versioned, check_format
-from streams.settings import Site
-from streams.store.parcels import sending
-from streams.store.reading import read_to_end
-from streams.store.topics import Lane, Topic
+from trodden.models.formats import Versioned, check_format
+from trodden.streams.settings import Site
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.reading import read_to_end
+from trodden.streams.store.topics import Lane, Topic
 
 FORMAT = 1
 SNAPSHOTS = Lane(Topic.SNAPSHOTS, 0)

@@ -9,10 +9,10 @@ from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.partitioner import murmur2
 
-from streams.events import Source, milliseconds_now
-from streams.settings import Site
-from streams.store.access import administering
-from streams.store.provisioning import UNLIMITED_RETENTION, TopicSpec, TopicState, provision
+from trodden.streams.events import Source, milliseconds_now
+from trodden.streams.settings import Site
+from trodden.streams.store.access import administering
+from trodden.streams.store.provisioning import UNLIMITED_RETENTION, TopicSpec, TopicState, provision
 
 PARTITIONS = 8  # part of the stored format: it decides where each visitor lives
 

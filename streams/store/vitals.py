@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import msgspec
 
-from streams.alarms import Alarm, Kind
-from streams.events import milliseconds_now, moment
-from streams.store.alarms import stored_alarms
-from streams.store.capacity import redis_disk, redis_memory
-from streams.store.database import Database
-from streams.store.positions import lag
-from streams.store.presence import settings_in_use
-from streams.store.topics import SOURCES, Lane, Survey
+from trodden.streams.alarms import Alarm, Kind
+from trodden.streams.events import milliseconds_now, moment
+from trodden.streams.store.alarms import stored_alarms
+from trodden.streams.store.capacity import redis_disk, redis_memory
+from trodden.streams.store.database import Database
+from trodden.streams.store.positions import lag
+from trodden.streams.store.presence import settings_in_use
+from trodden.streams.store.topics import SOURCES, Lane, Survey
 
 _JOBS_PATIENCE = 60_000  # milliseconds
 _FRESH = 10_000  # and for which a measurement of the lag holds

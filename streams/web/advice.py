@@ -4,11 +4,11 @@ from typing import Annotated, NamedTuple
 
 from msgspec import UNSET, Meta, Struct
 
-from models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
-from models.tightening.policy import Policy
-from models.tightening.search import Decision, Move
-from streams.events import Count, Expected, FeatureNames, Id, OptionalId
-from streams.searchable import Searchable
+from trodden.models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
+from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.search import Decision, Move
+from trodden.streams.events import Count, Expected, FeatureNames, Id, OptionalId
+from trodden.streams.searchable import Searchable
 
 
 class SearchRequest(Struct, forbid_unknown_fields=True):

@@ -11,13 +11,13 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler
 
-from streams.web.dispatch import MAX_BODY, Dispatch
-from streams.web.failures import Failure, failure_of
-from streams.web.gate import TOKEN_HEADER, Gate
-from streams.web.monitor.timing import Timing
-from streams.web.openapi import describer_of
-from streams.web.routes import Route
-from streams.web.service import Service
+from trodden.streams.web.dispatch import MAX_BODY, Dispatch
+from trodden.streams.web.failures import Failure, failure_of
+from trodden.streams.web.gate import TOKEN_HEADER, Gate
+from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.openapi import describer_of
+from trodden.streams.web.routes import Route
+from trodden.streams.web.service import Service
 
 _SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 

@@ -16,7 +16,7 @@ from typing import Any, cast
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from streams.web.patience import PATIENCE
+from trodden.streams.web.patience import PATIENCE
 
 TIMEOUT = 20  # seconds for a client to send a whole request, or to take a response
 # Seconds. Clients and proxies must give up an idle connection first, or a request races its close.

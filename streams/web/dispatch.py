@@ -9,12 +9,12 @@ import msgspec
 from litestar.exceptions import ClientException, MethodNotAllowedException
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 
-from streams.events import Id, complaint
-from streams.store.parcels import encode
-from streams.web.failures import failure_of
-from streams.web.gate import Caller, Gate
-from streams.web.monitor.timing import Timing
-from streams.web.routes import Route
+from trodden.streams.events import Id, complaint
+from trodden.streams.store.parcels import encode
+from trodden.streams.web.failures import failure_of
+from trodden.streams.web.gate import Caller, Gate
+from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.routes import Route
 
 MAX_BODY = 1 << 20  # bytes
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import msgspec
 from litestar.exceptions import HTTPException
 
-from models.errors import InputError
-from streams.store.outages import OUTAGES
+from trodden.models.errors import InputError
+from trodden.streams.store.outages import OUTAGES
 
 _log = logging.getLogger(__name__)
 

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.ontology.categories import CATEGORIES
-from models.recommend.model import Model
-from models.recommend.preview import Preview
-from models.recommend.ranking import rank, within_reach
-from models.recommend.reasons import reasons_for
-from models.recommend.rules import Policy
-from models.recommend.signal import Signal
-from models.recommend.standing import Bar
-from streams.events import Choice, Recommended
-from streams.searchable import Searchable
-from streams.web.offers import Offer, RecommendRequest
-from streams.web.stock import Stock
+from trodden.models.arrays import Array, Record
+from trodden.models.ontology.categories import CATEGORIES
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import Preview
+from trodden.models.recommend.ranking import rank, within_reach
+from trodden.models.recommend.reasons import reasons_for
+from trodden.models.recommend.rules import Policy
+from trodden.models.recommend.signal import Signal
+from trodden.models.recommend.standing import Bar
+from trodden.streams.events import Choice, Recommended
+from trodden.streams.searchable import Searchable
+from trodden.streams.web.offers import Offer, RecommendRequest
+from trodden.streams.web.stock import Stock
 
 _MANY = 50_000  # items
 

@@ -13,9 +13,9 @@ from litestar.exceptions import (
     TooManyRequestsException,
 )
 
-from streams.keys import Keys
-from streams.limits import Limits
-from streams.web.clients import Client, client_of
+from trodden.streams.keys import Keys
+from trodden.streams.limits import Limits
+from trodden.streams.web.clients import Client, client_of
 
 TOKEN_HEADER = "Trodden-Token"
 

@@ -7,13 +7,13 @@ from litestar.exceptions import ClientException, NotFoundException
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
-from streams.items import MAX_ITEM_BYTES, Block, Item, block_key, check_limits
-from streams.store.parcels import encode
-from streams.store.topics import CATALOG
-from streams.web.patience import PATIENCE
-from streams.web.recording import Accepted
-from streams.web.service import Service
-from streams.web.stock import Stock
+from trodden.streams.items import MAX_ITEM_BYTES, Block, Item, block_key, check_limits
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.topics import CATALOG
+from trodden.streams.web.patience import PATIENCE
+from trodden.streams.web.recording import Accepted
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
 
 Items: TypeAlias = Item | Annotated[list[Item], Meta(max_length=1000)]
 

@@ -9,10 +9,10 @@ from uuid import uuid4
 
 import msgspec
 
-from streams.events import Id, milliseconds_now, moment
-from streams.web.failures import Failure
-from streams.web.gate import TOKEN_HEADER
-from streams.web.routes import Route
+from trodden.streams.events import Id, milliseconds_now, moment
+from trodden.streams.web.failures import Failure
+from trodden.streams.web.gate import TOKEN_HEADER
+from trodden.streams.web.routes import Route
 
 _WORDS = tomllib.loads(files(__package__).joinpath("openapi.toml").read_text("utf-8"))
 _ERRORS = {

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from streams.store.outages import OUTAGES
+from trodden.streams.store.outages import OUTAGES
 
 PATIENCE = 3  # seconds, if it cannot be answered without
 

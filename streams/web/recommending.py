@@ -3,20 +3,20 @@
 import os
 from typing import NamedTuple
 
-from models.arrays import Record
-from models.recommend.keys import keys_of
-from models.recommend.preview import preview
-from models.recommend.visitor import SLATE_SIZE, unpack
-from streams.choices import choices_of
-from streams.events import Choice, LoggedView, Recommended, milliseconds_now, moment
-from streams.rollout import Rollout
-from streams.web.filling import Decision, Filling, Scope, scope_of
-from streams.web.gate import Caller
-from streams.web.gathering import Gathering
-from streams.web.offers import Offer, Recommendation, RecommendRequest
-from streams.web.service import Service
-from streams.web.stock import Stock
-from streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
+from trodden.models.arrays import Record
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.visitor import SLATE_SIZE, unpack
+from trodden.streams.choices import choices_of
+from trodden.streams.events import Choice, LoggedView, Recommended, milliseconds_now, moment
+from trodden.streams.rollout import Rollout
+from trodden.streams.web.filling import Decision, Filling, Scope, scope_of
+from trodden.streams.web.gate import Caller
+from trodden.streams.web.gathering import Gathering
+from trodden.streams.web.offers import Offer, Recommendation, RecommendRequest
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
+from trodden.streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
 
 _NO_HISTORY = "Redis did not answer in time, so the visitor's stored history was not used."
 _ID_REUSED = "A view of another item had this id, so this one is dropped as a repeat."

@@ -9,13 +9,13 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streams.events import Happening
-from streams.store.database import Database
-from streams.store.inbox import deposit, withdraw
-from streams.store.parcels import Parcels, Sender, addressed_home, joined
-from streams.store.topics import Topic
-from streams.web.gathering import Gathering
-from streams.web.patience import PATIENCE, Patience
+from trodden.streams.events import Happening
+from trodden.streams.store.database import Database
+from trodden.streams.store.inbox import deposit, withdraw
+from trodden.streams.store.parcels import Parcels, Sender, addressed_home, joined
+from trodden.streams.store.topics import Topic
+from trodden.streams.web.gathering import Gathering
+from trodden.streams.web.patience import PATIENCE, Patience
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
 _REST, _LONGEST_REST = 0.004, 0.05  # seconds between batches: for each view, and in all

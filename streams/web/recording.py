@@ -3,11 +3,11 @@
 from litestar.exceptions import ClientException, TooManyRequestsException
 from msgspec import Struct
 
-from streams.events import Happening, Login, Purchase, View, milliseconds_now, moment
-from streams.web.gate import Caller
-from streams.web.service import Service
-from streams.web.stock import Stock
-from streams.web.throttle import TOO_MANY_VISITORS, Throttle
+from trodden.streams.events import Happening, Login, Purchase, View, milliseconds_now, moment
+from trodden.streams.web.gate import Caller
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
+from trodden.streams.web.throttle import TOO_MANY_VISITORS, Throttle
 
 MAX_EVENTS, MAX_PUBLIC_EVENTS = 1000, 20  # in one request
 

@@ -7,17 +7,17 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
-from streams.events import View, events_beside
-from streams.web.advice import SearchAnswer, SearchRequest
-from streams.web.items import ItemDesk, Items, Listed, Standing
-from streams.web.offers import Recommendation, RecommendRequest
-from streams.web.recommending import Recommender
-from streams.web.recording import MAX_EVENTS, Accepted, record_events
-from streams.web.search import SearchDesk
-from streams.web.service import Service
-from streams.web.stock import Stock
-from streams.web.throttle import Throttle
-from streams.web.visitors import Erased, Export, erase_visitor, export_visitor
+from trodden.streams.events import View, events_beside
+from trodden.streams.web.advice import SearchAnswer, SearchRequest
+from trodden.streams.web.items import ItemDesk, Items, Listed, Standing
+from trodden.streams.web.offers import Recommendation, RecommendRequest
+from trodden.streams.web.recommending import Recommender
+from trodden.streams.web.recording import MAX_EVENTS, Accepted, record_events
+from trodden.streams.web.search import SearchDesk
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
+from trodden.streams.web.throttle import Throttle
+from trodden.streams.web.visitors import Erased, Export, erase_visitor, export_visitor
 
 
 class Route(NamedTuple):

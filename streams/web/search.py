@@ -3,18 +3,18 @@
 from contextlib import aclosing
 from uuid import uuid4
 
-from models.recommend.event import Event
-from models.recommend.ranking import rank
-from models.recommend.sessions import SESSION_TIMEOUT
-from streams.events import as_record, milliseconds_now
-from streams.store.policies import Version, versions_in
-from streams.store.reading import mirror
-from streams.store.topics import Topic
-from streams.web.advice import Result, SearchAnswer, SearchRequest, advise
-from streams.web.gate import Caller
-from streams.web.service import Service
-from streams.web.stock import Stock
-from streams.web.throttle import Throttle
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.ranking import rank
+from trodden.models.recommend.sessions import SESSION_TIMEOUT
+from trodden.streams.events import as_record, milliseconds_now
+from trodden.streams.store.policies import Version, versions_in
+from trodden.streams.store.reading import mirror
+from trodden.streams.store.topics import Topic
+from trodden.streams.web.advice import Result, SearchAnswer, SearchRequest, advise
+from trodden.streams.web.gate import Caller
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
+from trodden.streams.web.throttle import Throttle
 
 
 class SearchDesk:

@@ -4,26 +4,26 @@ import asyncio
 import socket
 import sys
 
-from streams.events import deeds_in
-from streams.learning import Learning
-from streams.settings import Site
-from streams.store.outages import forever
-from streams.store.policies import read_versions
-from streams.store.presence import stay_present
-from streams.store.topics import ensure_topics
-from streams.web.api import new_app
-from streams.web.connections import serve_until_cancelled
-from streams.web.gate import Gate
-from streams.web.monitor.guard import guard_of
-from streams.web.monitor.routes import monitor_routes
-from streams.web.monitor.timing import Timing
-from streams.web.recommending import Recommender
-from streams.web.routes import routes_of
-from streams.web.search import SearchDesk
-from streams.web.service import serving
-from streams.web.shop.pages import shop_routes
-from streams.web.stock import Stock
-from streams.web.throttle import Throttle
+from trodden.streams.events import deeds_in
+from trodden.streams.learning import Learning
+from trodden.streams.settings import Site
+from trodden.streams.store.outages import forever
+from trodden.streams.store.policies import read_versions
+from trodden.streams.store.presence import stay_present
+from trodden.streams.store.topics import ensure_topics
+from trodden.streams.web.api import new_app
+from trodden.streams.web.connections import serve_until_cancelled
+from trodden.streams.web.gate import Gate
+from trodden.streams.web.monitor.guard import guard_of
+from trodden.streams.web.monitor.routes import monitor_routes
+from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.recommending import Recommender
+from trodden.streams.web.routes import routes_of
+from trodden.streams.web.search import SearchDesk
+from trodden.streams.web.service import serving
+from trodden.streams.web.shop.pages import shop_routes
+from trodden.streams.web.stock import Stock
+from trodden.streams.web.throttle import Throttle
 
 # Seconds that the event loop waits for the thread that indexes, many times in each request.
 _SWITCH = 0.0001

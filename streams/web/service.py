@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from models.errors import ServiceError
-from models.recommend.model import Model
-from models.recommend.rules import Rules
-from streams.settings import Site
-from streams.store.database import Database, connected
-from streams.store.outages import OUTAGES
-from streams.store.parcels import Sender, sending
-from streams.store.replica import BrokenChainError, Replica, load_replica
-from streams.store.topics import Topic
-from streams.web.patience import PATIENCE, Patience
-from streams.web.recorder import Recorder
+from trodden.models.errors import ServiceError
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
+from trodden.streams.settings import Site
+from trodden.streams.store.database import Database, connected
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.parcels import Sender, sending
+from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
+from trodden.streams.store.topics import Topic
+from trodden.streams.web.patience import PATIENCE, Patience
+from trodden.streams.web.recorder import Recorder
 
 _REDIS_WAIT = 0.25  # seconds that a page can spare
 

@@ -8,14 +8,14 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from streams.features import Features
-from streams.items import Blocking, Item, Malformed, Variants, decode_item, parse_record
-from streams.searchable import Searchable
-from streams.settings import Site
-from streams.store.reading import changes
-from streams.store.topics import CATALOG, LOAD_PACE
-from streams.web.patience import PATIENCE
-from streams.web.shelf import Shelf
+from trodden.streams.features import Features
+from trodden.streams.items import Blocking, Item, Malformed, Variants, decode_item, parse_record
+from trodden.streams.searchable import Searchable
+from trodden.streams.settings import Site
+from trodden.streams.store.reading import changes
+from trodden.streams.store.topics import CATALOG, LOAD_PACE
+from trodden.streams.web.patience import PATIENCE
+from trodden.streams.web.shelf import Shelf
 
 _AT_ONCE = 256  # records taken in between two turns of the event loop
 _LOAD_LOOKS = 60  # seconds to wait for a load to end

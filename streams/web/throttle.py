@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
-from models.recommend.sessions import SESSION_TIMEOUT
-from streams.events import AddToCart, Happening, Login, SearchEvent, View
-from streams.web.gate import Caller, is_anonymous
+from trodden.models.recommend.sessions import SESSION_TIMEOUT
+from trodden.streams.events import AddToCart, Happening, Login, SearchEvent, View
+from trodden.streams.web.gate import Caller, is_anonymous
 
 _log = logging.getLogger(__name__)
 

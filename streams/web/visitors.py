@@ -8,14 +8,14 @@ from uuid import uuid4
 import msgspec
 from litestar.exceptions import NotFoundException
 
-from models.recommend.model import Model
-from models.recommend.visitor import searches_in, unpack
-from models.tightening.search import Search
-from streams.events import Erase, milliseconds_now, moment
-from streams.store.erasures import erasure_records
-from streams.store.topics import SOURCES
-from streams.web.patience import PATIENCE
-from streams.web.service import Service
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.visitor import searches_in, unpack
+from trodden.models.tightening.search import Search
+from trodden.streams.events import Erase, milliseconds_now, moment
+from trodden.streams.store.erasures import erasure_records
+from trodden.streams.store.topics import SOURCES
+from trodden.streams.web.patience import PATIENCE
+from trodden.streams.web.service import Service
 
 
 class Stored(msgspec.Struct):

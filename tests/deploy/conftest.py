@@ -16,11 +16,11 @@ import pytest
 import rattler
 from filelock import FileLock
 
-from streams.local.children import Child, Children
-from streams.local.ports import LOOPBACK, free_ports, is_open
-from streams.local.programs import installed
-from streams.local.servers import wait_for
 from tests.streams.running import KEYS
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import LOOPBACK, free_ports, is_open
+from trodden.streams.local.programs import installed
+from trodden.streams.local.servers import wait_for
 
 ROOT = Path(__file__).parents[2]
 PORTS = "6379", "8000", "9090", "9092", "9093"

@@ -11,12 +11,12 @@ import httpx
 import pytest
 import yaml
 
-from streams.local.children import Child
-from streams.local.ports import LOOPBACK, is_open
-from streams.local.servers import wait_for
-from streams.settings import Site
 from tests.deploy.conftest import ROOT, program
 from tests.streams.running import KEYS, client, event, eventually, settled, with_database
+from trodden.streams.local.children import Child
+from trodden.streams.local.ports import LOOPBACK, is_open
+from trodden.streams.local.servers import wait_for
+from trodden.streams.settings import Site
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 

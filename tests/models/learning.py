@@ -5,10 +5,10 @@ from itertools import count
 
 import numba
 
-from models.evaluation.offline import OfflineLearner
-from models.recommend.event import Event, Served
-from models.recommend.model import Model
-from models.recommend.visitor import unpack
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.recommend.event import Event, Served
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.visitor import unpack
 
 MINUTE = 60_000
 

@@ -14,18 +14,18 @@ import httpx
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from redis import Redis
 
-from streams.agents.vetting import vet
-from streams.jobs.status import read_status
-from streams.keys import Keys
-from streams.learning import Learning
-from streams.local.children import Child
-from streams.store.database import connected
-from streams.store.erasures import Erasures
-from streams.store.ledger import Claim
-from streams.store.topics import Topic
+from trodden.streams.agents.vetting import vet
+from trodden.streams.jobs.status import read_status
+from trodden.streams.keys import Keys
+from trodden.streams.learning import Learning
+from trodden.streams.local.children import Child
+from trodden.streams.store.database import connected
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.ledger import Claim
+from trodden.streams.store.topics import Topic
 
 KEYS = Keys("the secret key of the tests")
-TRODDEN = [sys.executable, "-m", "streams.cli"]
+TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 
 
 def environment(**settings):

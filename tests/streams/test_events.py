@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from streams.events import View, as_record
+from trodden.streams.events import View, as_record
 
 TIME = 1706693400123
 

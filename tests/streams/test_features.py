@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from models.tightening.facets import SparseColumn
-from streams.features import Features
-from streams.items import Item
-from streams.searchable import Searchable
+from trodden.models.tightening.facets import SparseColumn
+from trodden.streams.features import Features
+from trodden.streams.items import Item
+from trodden.streams.searchable import Searchable
 
 
 def filled(column):

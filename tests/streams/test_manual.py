@@ -13,14 +13,14 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from models.tightening.search import Trail
-from streams.alarms import Alarm
-from streams.events import Slate
-from streams.keys import Keys
-from streams.web.advice import SearchAnswer
-from streams.web.offers import Recommendation
 from tests.streams.local.stacks import stack
 from tests.streams.running import answer_of, environment, eventually, trodden
+from trodden.models.tightening.search import Trail
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import Slate
+from trodden.streams.keys import Keys
+from trodden.streams.web.advice import SearchAnswer
+from trodden.streams.web.offers import Recommendation
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -1,10 +1,10 @@
 import pytest
 
-from models.errors import InputError
-from streams.learning import read_learning
-from streams.qtp_settings import read_qtp_settings
-from streams.settings import Access, Site, read_settings
-from streams.store.access import client_options
+from trodden.models.errors import InputError
+from trodden.streams.learning import read_learning
+from trodden.streams.qtp_settings import read_qtp_settings
+from trodden.streams.settings import Access, Site, read_settings
+from trodden.streams.store.access import client_options
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ Like every peer, each returns a ranking of item numbers for each asked view, whi
 
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.past import DEPTH, Past
-from models.evaluation.peers.top import TOP, offer, write
-from models.kernel import entry_kernel
+from trodden.models.arrays import Array
+from trodden.models.evaluation.past import DEPTH, Past
+from trodden.models.evaluation.peers.top import TOP, offer, write
+from trodden.models.kernel import entry_kernel
 
 _REACH = 5  # how far apart two views may be; pairing a whole session makes a weaker baseline
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.past import DEPTH, Past
-from models.evaluation.peers.top import TOP, choose, offer, write
-from models.kernel import entry_kernel
+from trodden.models.arrays import Array
+from trodden.models.evaluation.past import DEPTH, Past
+from trodden.models.evaluation.peers.top import TOP, choose, offer, write
+from trodden.models.kernel import entry_kernel
 
 _STEPS = 10  # how far apart the two views of a rule may be
 

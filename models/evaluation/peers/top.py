@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.evaluation.past import DEPTH, Past
-from models.kernel import kernel
+from trodden.models.arrays import Array, Record
+from trodden.models.evaluation.past import DEPTH, Past
+from trodden.models.kernel import kernel
 
 _OWN_ITEMS = 10
 

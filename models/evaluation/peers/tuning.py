@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from models.arrays import Array
-from models.evaluation.past import DEPTH, Past, places_of
-from models.recommend.visitor import SLATE_SIZE
+from trodden.models.arrays import Array
+from trodden.models.evaluation.past import DEPTH, Past, places_of
+from trodden.models.recommend.visitor import SLATE_SIZE
 
 _STRETCHES = 20
 _MEMORY = 0.8  # how much of a stretch's hits still count one stretch later

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array, Record
-from models.evaluation.past import DEPTH, Past, grouped
-from models.evaluation.peers.top import TOP, choose, offer, write
-from models.kernel import entry_kernel, kernel
+from trodden.models.arrays import Array, Record
+from trodden.models.evaluation.past import DEPTH, Past, grouped
+from trodden.models.evaluation.peers.top import TOP, choose, offer, write
+from trodden.models.kernel import entry_kernel, kernel
 
 _SESSION_ITEMS = 10  # of the current session that find neighbours
 _REACH = 10  # views to either side of the shared item that a neighbour offers

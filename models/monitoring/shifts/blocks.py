@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.shifts.seasonality import HOUR, HOURS, Comparison, seasonal_rates
+from trodden.models.arrays import Array
+from trodden.models.monitoring.shifts.seasonality import HOUR, HOURS, Comparison, seasonal_rates
 
 COHORTS = 32
 

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from models.arrays import Array
-from models.formats import Versioned, check_format
-from models.monitoring.shifts.moves import Move, describe, note
-from models.monitoring.shifts.recovery import Outcome, Recovery
-from models.monitoring.shifts.watches import Finding, SearchWatch, ViewWatch
-from models.monitoring.sightings import Sightings
+from trodden.models.arrays import Array
+from trodden.models.formats import Versioned, check_format
+from trodden.models.monitoring.shifts.moves import Move, describe, note
+from trodden.models.monitoring.shifts.recovery import Outcome, Recovery
+from trodden.models.monitoring.shifts.watches import Finding, SearchWatch, ViewWatch
+from trodden.models.monitoring.sightings import Sightings
 
 FORMAT = 1
 

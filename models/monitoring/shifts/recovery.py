@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.shifts.blocks import Blocks, Change
-from models.monitoring.shifts.watches import VIEWS, Column
+from trodden.models.arrays import Array
+from trodden.models.monitoring.shifts.blocks import Blocks, Change
+from trodden.models.monitoring.shifts.watches import VIEWS, Column
 
 Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 HOUR = 3_600_000  # milliseconds
 HOURS = 3 * 168  # that are remembered: the longest period, and a week to compare with before it

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from models.arrays import Array
+from trodden.models.arrays import Array
 
 FOLLOWED = 26
 NOTABLE = 8  # views in one block, at least, for a theme to be followed

@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from models.arrays import Array
-from models.monitoring.shifts.blocks import COHORTS, Blocks, Change, Gauges
-from models.monitoring.shifts.moves import Kind, Move
-from models.monitoring.shifts.seasonality import HOUR
-from models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
-from models.monitoring.sightings import Sightings
+from trodden.models.arrays import Array
+from trodden.models.monitoring.shifts.blocks import COHORTS, Blocks, Change, Gauges
+from trodden.models.monitoring.shifts.moves import Kind, Move
+from trodden.models.monitoring.shifts.seasonality import HOUR
+from trodden.models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
+from trodden.models.monitoring.sightings import Sightings
 
 VIEWS = 500  # in a block
 SEARCHES = 50  # likewise, of those that were offered a tightening

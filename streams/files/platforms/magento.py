@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from streams.files.account import Account
-from streams.files.platforms.product import Product, Row, Variant, by_item, plain_text
-from streams.files.platforms.sales import Sale, running_prices
+from trodden.streams.files.account import Account
+from trodden.streams.files.platforms.product import Product, Row, Variant, by_item, plain_text
+from trodden.streams.files.platforms.sales import Sale, running_prices
 
 # Values may hold commas, and are in quotes only if the export was made with Fields Enclosure.
 _PAIR = re.compile(r'(?s)(?:^|,)(\w+)=((?:"[^"]*+"\|?)++|.*?)(?=,\w+=|\Z)')

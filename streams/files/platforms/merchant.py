@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from streams.files.account import Account
-from streams.files.platforms.product import (
+from trodden.streams.files.account import Account
+from trodden.streams.files.platforms.product import (
     Product,
     Row,
     Variant,
@@ -13,7 +13,7 @@ from streams.files.platforms.product import (
     is_sold_out,
     plain_text,
 )
-from streams.files.platforms.sales import Sale, running_prices
+from trodden.streams.files.platforms.sales import Sale, running_prices
 
 _OPTIONS = "brand color size material pattern gender age_group condition availability"
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.tightening.quantities import read_amounts
-from streams.files.columns import bare
-from streams.items import Item
+from trodden.models.tightening.quantities import read_amounts
+from trodden.streams.files.columns import bare
+from trodden.streams.items import Item
 
 # Exports put an apostrophe before a minus, or a spreadsheet would see a formula.
 _NUMBER = re.compile(r"'?(-?\d+(?:[.,]\d+)?)")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from models.errors import InputError
-from streams.events import LAST_TIME, milliseconds_now
-from streams.files.account import Account
-from streams.files.platforms.product import Row, distinct
-from streams.files.times import Calendar
+from trodden.models.errors import InputError
+from trodden.streams.events import LAST_TIME, milliseconds_now
+from trodden.streams.files.account import Account
+from trodden.streams.files.platforms.product import Row, distinct
+from trodden.streams.files.times import Calendar
 
 _DAY = 86_400_000  # milliseconds
 

@@ -5,8 +5,15 @@ A product's first row describes it. Each row, that one too, may add a variant an
 
 from collections.abc import Iterator, Sequence
 
-from streams.files.account import Account
-from streams.files.platforms.product import Product, Row, Variant, by_item, first_in, plain_text
+from trodden.streams.files.account import Account
+from trodden.streams.files.platforms.product import (
+    Product,
+    Row,
+    Variant,
+    by_item,
+    first_in,
+    plain_text,
+)
 
 _TRACKER = "Variant Inventory Tracker", "Inventory tracker"
 _QUANTITY = "Variant Inventory Qty", "Inventory quantity"

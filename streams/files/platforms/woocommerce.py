@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
-from streams.files.account import Account
-from streams.files.platforms.product import Product, Row, Variant, plain_text
-from streams.files.platforms.sales import Sale, running_prices
+from trodden.streams.files.account import Account
+from trodden.streams.files.platforms.product import Product, Row, Variant, plain_text
+from trodden.streams.files.platforms.sales import Sale, running_prices
 
 _CODES = "ID", "SKU", "GTIN, UPC, EAN, or ISBN"
 

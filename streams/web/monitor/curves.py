@@ -5,10 +5,10 @@ from typing import get_args
 import msgspec
 import numpy as np
 
-from models.monitoring.history import SECOND, STEADY, Columns, Row
-from streams.events import Source, milliseconds_now
-from streams.store.database import Database
-from streams.store.history import History
+from trodden.models.monitoring.history import SECOND, STEADY, Columns, Row
+from trodden.streams.events import Source, milliseconds_now
+from trodden.streams.store.database import Database
+from trodden.streams.store.history import History
 
 SHARES = {
     "shown": ("shown_followed", "shown"),

@@ -6,7 +6,7 @@ from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
 
-from streams.web.gate import Gate
+from trodden.streams.web.gate import Gate
 
 _OWN_MACHINE = "127.0.0.1", "localhost"
 

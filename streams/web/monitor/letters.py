@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import msgspec
 
-from streams.events import DeadLetter
-from streams.settings import Site
-from streams.store.erasures import Erasures
-from streams.store.reading import read_to_end, table_of
-from streams.store.topics import Lane, Topic, end_offsets
+from trodden.streams.events import DeadLetter
+from trodden.streams.settings import Site
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.reading import read_to_end, table_of
+from trodden.streams.store.topics import Lane, Topic, end_offsets
 
 _LATEST, _LISTED = 200, 8
 _QUOTED = 300  # characters

@@ -6,23 +6,23 @@ import msgspec
 import numpy as np
 from litestar.exceptions import NotFoundException
 
-from models.arrays import Array, Record
-from models.recommend.event import Event
-from models.recommend.keys import keys_of
-from models.recommend.mixing import uniform
-from models.recommend.model import Model
-from models.recommend.preview import Preview, preview
-from models.recommend.rules import Policy
-from models.recommend.slates import _DEMOTION
-from models.recommend.visitor import SLATE_SIZE, unpack
-from streams.events import Choice, milliseconds_now
-from streams.rollout import Rollout
-from streams.store.database import Database
-from streams.store.topics import SOURCES, Topic, lanes_of
-from streams.web.filling import Decision, Filling, scope_of, why
-from streams.web.offers import RecommendRequest
-from streams.web.service import Service
-from streams.web.stock import Stock
+from trodden.models.arrays import Array, Record
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.mixing import uniform
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import Preview, preview
+from trodden.models.recommend.rules import Policy
+from trodden.models.recommend.slates import _DEMOTION
+from trodden.models.recommend.visitor import SLATE_SIZE, unpack
+from trodden.streams.events import Choice, milliseconds_now
+from trodden.streams.rollout import Rollout
+from trodden.streams.store.database import Database
+from trodden.streams.store.topics import SOURCES, Topic, lanes_of
+from trodden.streams.web.filling import Decision, Filling, scope_of, why
+from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
 
 _VIEW_ID = "look-up"  # one whose slate does not explore
 _SHADOW = "The site is in shadow mode, so visitors get no slate. This is the one that is scored."

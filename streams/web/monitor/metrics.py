@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, get_args
 
 from prometheus_client import Metric
 
-from models.monitoring.history import SECOND, Row
-from models.recommend.model import Model
-from models.recommend.sessions import Fate
-from streams.alarms import Kind
-from streams.events import Source
-from streams.store.capacity import local_disk
-from streams.store.database import Database
-from streams.store.history import History
-from streams.store.outages import OUTAGES
-from streams.store.topics import SOURCES, Topic
-from streams.web.monitor.overview import Overview, VitalsReader, read_overview
+from trodden.models.monitoring.history import SECOND, Row
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.sessions import Fate
+from trodden.streams.alarms import Kind
+from trodden.streams.events import Source
+from trodden.streams.store.capacity import local_disk
+from trodden.streams.store.database import Database
+from trodden.streams.store.history import History
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.topics import SOURCES, Topic
+from trodden.streams.web.monitor.overview import Overview, VitalsReader, read_overview
 
 _FORESEEN = [  # by slate and method, the history's name for it
     ("shown", "trodden", "shown_followed"),

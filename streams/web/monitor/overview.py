@@ -7,18 +7,18 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from models.recommend.model import Model
-from streams.alarms import Alarm
-from streams.events import milliseconds_now
-from streams.rollout import Trial, trials_in
-from streams.store.database import Database
-from streams.store.history import recommended_lately
-from streams.store.lag import LagMeter
-from streams.store.outages import OUTAGES
-from streams.store.outbox import unsent
-from streams.store.presence import WorkerProcess, running_workers
-from streams.store.topics import INPUTS, lanes_of
-from streams.store.vitals import Totals, Vitals, read_alarms, read_vitals
+from trodden.models.recommend.model import Model
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import milliseconds_now
+from trodden.streams.rollout import Trial, trials_in
+from trodden.streams.store.database import Database
+from trodden.streams.store.history import recommended_lately
+from trodden.streams.store.lag import LagMeter
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.outbox import unsent
+from trodden.streams.store.presence import WorkerProcess, running_workers
+from trodden.streams.store.topics import INPUTS, lanes_of
+from trodden.streams.store.vitals import Totals, Vitals, read_alarms, read_vitals
 
 _KAFKA_WAIT = 1.5  # seconds
 

@@ -13,24 +13,29 @@ from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from models.monitoring.trends import trends_in
-from streams.events import MAX_ID, Source
-from streams.jobs.review import kept_review
-from streams.learning import read_learning
-from streams.store.capacity import local_disk
-from streams.store.history import History, read_replay_score
-from streams.store.outages import OUTAGES
-from streams.web.monitor.curves import learning_curves, main_source, service_curves, start_of
-from streams.web.monitor.letters import Reason, dead_letter_reasons
-from streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
-from streams.web.monitor.metrics import scrape
-from streams.web.monitor.overview import VitalsReader, read_overview
-from streams.web.monitor.timing import Timing
-from streams.web.monitor.verdicts import Performance, latest_shift, verdicts
-from streams.web.patience import PATIENCE
-from streams.web.search import SearchDesk
-from streams.web.service import Service
-from streams.web.stock import Stock
+from trodden.models.monitoring.trends import trends_in
+from trodden.streams.events import MAX_ID, Source
+from trodden.streams.jobs.review import kept_review
+from trodden.streams.learning import read_learning
+from trodden.streams.store.capacity import local_disk
+from trodden.streams.store.history import History, read_replay_score
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.web.monitor.curves import (
+    learning_curves,
+    main_source,
+    service_curves,
+    start_of,
+)
+from trodden.streams.web.monitor.letters import Reason, dead_letter_reasons
+from trodden.streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
+from trodden.streams.web.monitor.metrics import scrape
+from trodden.streams.web.monitor.overview import VitalsReader, read_overview
+from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.monitor.verdicts import Performance, latest_shift, verdicts
+from trodden.streams.web.patience import PATIENCE
+from trodden.streams.web.search import SearchDesk
+from trodden.streams.web.service import Service
+from trodden.streams.web.stock import Stock
 
 # Whatever an item's title holds, no script runs but those served from here.
 SAFE_PAGE = {

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 from msgspec.structs import replace
 
-from models.evaluation.lift import Lift
-from models.monitoring.collapse import collapse_in
-from models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row
-from streams.alarms import Alarm, Kind
-from streams.events import Source, moment
-from streams.rollout import Trial
-from streams.web.monitor.curves import SHARES
-from streams.web.monitor.overview import Overview
+from trodden.models.evaluation.lift import Lift
+from trodden.models.monitoring.collapse import collapse_in
+from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row
+from trodden.streams.alarms import Alarm, Kind
+from trodden.streams.events import Source, moment
+from trodden.streams.rollout import Trial
+from trodden.streams.web.monitor.curves import SHARES
+from trodden.streams.web.monitor.overview import Overview
 
 _STALLED = 4 * SECOND  # long before it is an alarm
 _RECOVERED = 0.95  # of the acceptance before a shift

@@ -10,12 +10,12 @@ from litestar.exceptions import NotFoundException
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
 
-from models.evaluation.shop import COLOURS, RANGES, SHELVES
-from streams.items import Item
-from streams.store.database import Database
-from streams.store.orders import Order, give_order, is_impatient
-from streams.web.monitor.routes import SAFE_PAGE
-from streams.web.stock import Stock
+from trodden.models.evaluation.shop import COLOURS, RANGES, SHELVES
+from trodden.streams.items import Item
+from trodden.streams.store.database import Database
+from trodden.streams.store.orders import Order, give_order, is_impatient
+from trodden.streams.web.monitor.routes import SAFE_PAGE
+from trodden.streams.web.stock import Stock
 
 _TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True)
 _HUES = {"Blue": (210, 55), "Green": (140, 35), "Orange": (28, 80), "Red": (4, 60)}

@@ -2,11 +2,11 @@
 
 from itertools import islice
 
-from models.evaluation.comparison import PEERS
-from models.evaluation.experiments import encode_log
-from models.evaluation.past import past_of
-from models.evaluation.protocol import set_exam
-from models.evaluation.shop import Shop
+from trodden.models.evaluation.comparison import PEERS
+from trodden.models.evaluation.experiments import encode_log
+from trodden.models.evaluation.past import past_of
+from trodden.models.evaluation.protocol import set_exam
+from trodden.models.evaluation.shop import Shop
 
 if __name__ == "__main__":
     events = encode_log(list(islice(Shop().log(crowd=5), 100)))

@@ -2,9 +2,9 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from models.evaluation.experiments import encode_log, with_new_items, with_shift
-from models.evaluation.trial import Trial
-from models.ontology.records import Recipe
+from trodden.models.evaluation.experiments import encode_log, with_new_items, with_shift
+from trodden.models.evaluation.trial import Trial
+from trodden.models.ontology.records import Recipe
 
 
 @pytest.fixture(scope="module")

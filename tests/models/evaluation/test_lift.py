@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.evaluation.lift import GROUPS, lift_of
+from trodden.models.evaluation.lift import GROUPS, lift_of
 
 
 @pytest.mark.parametrize("truth", [0, 0.2])

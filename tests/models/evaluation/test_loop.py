@@ -3,12 +3,12 @@ from itertools import chain, islice
 import numpy as np
 import pytest
 
-from models.evaluation.loop import closed_loop, publish, share_of_best
-from models.evaluation.maze import ENTRANCE, Maze, earnings
-from models.evaluation.shop import Shop
-from models.evaluation.visits import click_chances, next_view
-from models.recommend.model import Model
-from models.recommend.rules import Rules
+from trodden.models.evaluation.loop import closed_loop, publish, share_of_best
+from trodden.models.evaluation.maze import ENTRANCE, Maze, earnings
+from trodden.models.evaluation.shop import Shop
+from trodden.models.evaluation.visits import click_chances, next_view
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
 
 
 def test_visitors_click_as_their_chances_say():

@@ -4,13 +4,13 @@ from math import exp, log, sqrt
 import numpy as np
 import pytest
 
-from models.evaluation.comparison import PEERS
-from models.evaluation.experiments import encode_log
-from models.evaluation.past import past_of
-from models.evaluation.peers import sequential_rules, vstan
-from models.evaluation.peers.counting import item_to_item, top_from_category
-from models.evaluation.peers.tuning import tuned
-from models.evaluation.protocol import set_exam
+from trodden.models.evaluation.comparison import PEERS
+from trodden.models.evaluation.experiments import encode_log
+from trodden.models.evaluation.past import past_of
+from trodden.models.evaluation.peers import sequential_rules, vstan
+from trodden.models.evaluation.peers.counting import item_to_item, top_from_category
+from trodden.models.evaluation.peers.tuning import tuned
+from trodden.models.evaluation.protocol import set_exam
 
 VIEWS = np.arange(2000)
 

@@ -1,9 +1,9 @@
 import numpy as np
 
-from models.evaluation.protocol import set_exam
-from models.recommend.event import encode
-from models.recommend.keys import keys_of
 from tests.models.learning import MINUTE, view
+from trodden.models.evaluation.protocol import set_exam
+from trodden.models.recommend.event import encode
+from trodden.models.recommend.keys import keys_of
 
 
 def exam_of(events):

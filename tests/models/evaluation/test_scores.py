@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from models.evaluation.experiments import encode_log
-from models.evaluation.past import past_of
-from models.evaluation.protocol import set_exam
-from models.evaluation.scores import Marks, score, slices_of
 from tests.models.learning import MINUTE, view
+from trodden.models.evaluation.experiments import encode_log
+from trodden.models.evaluation.past import past_of
+from trodden.models.evaluation.protocol import set_exam
+from trodden.models.evaluation.scores import Marks, score, slices_of
 
 
 def marks(places):

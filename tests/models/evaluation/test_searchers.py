@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from models.evaluation.searchers import Searchers
-from models.tightening.finder import Finder
-from models.tightening.policy import Policy
+from trodden.models.evaluation.searchers import Searchers
+from trodden.models.tightening.finder import Finder
+from trodden.models.tightening.policy import Policy
 
 ITEMS = 1000
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from models.monitoring.collapse import collapse_in
-from models.monitoring.history import Columns
+from trodden.models.monitoring.collapse import collapse_in
+from trodden.models.monitoring.history import Columns
 
 
 def collapse(chances, shares, seed=0):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from models.monitoring import feed
-from models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+from trodden.models.monitoring import feed
+from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
 
 STEP = 2 * SECOND
 

@@ -1,8 +1,8 @@
 import numpy as np
 
-from models.monitoring.history import Columns, columns_of
-from models.monitoring.sightings import SEARCH, Sightings
-from models.recommend.sighting import SIGHTING
+from trodden.models.monitoring.history import Columns, columns_of
+from trodden.models.monitoring.sightings import SEARCH, Sightings
+from trodden.models.recommend.sighting import SIGHTING
 
 
 def test_baselines_count_only_where_nothing_was_shown_and_the_holdout_not_at_all():

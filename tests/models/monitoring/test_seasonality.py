@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from models.monitoring.shifts.detector import ShiftDetector
 from tests.models.monitoring.traffic import DAY, HOUR, Traffic
+from trodden.models.monitoring.shifts.detector import ShiftDetector
 
 WEEK = [0.2] * 5 + [0.5] * 2  # the share of physics, from Monday
 

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from models.errors import FormatError
-from models.evaluation.loop import closed_loop
-from models.evaluation.offline import OfflineLearner
-from models.evaluation.shop import Shop
-from models.monitoring.shifts.detector import Shift, ShiftDetector
-from models.monitoring.sightings import Sightings
-from models.recommend.keys import keys_of
-from models.recommend.model import Model
 from tests.models.monitoring.traffic import HOUR, SECOND, Traffic
+from trodden.models.errors import FormatError
+from trodden.models.evaluation.loop import closed_loop
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.shop import Shop
+from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.model import Model
 
 
 def shifts_in(traffic):

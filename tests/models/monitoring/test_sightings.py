@@ -1,7 +1,7 @@
 import numpy as np
 
-from models.monitoring.sightings import Sightings
-from models.recommend.sighting import SIGHTING
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.sighting import SIGHTING
 
 
 def test_views_past_the_horizon_wait_in_order_with_their_names_but_only_so_many():

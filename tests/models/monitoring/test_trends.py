@@ -2,10 +2,10 @@ from itertools import islice
 
 import pytest
 
-from models.evaluation.shop import Shop
-from models.monitoring.trends import Trends, trends_in
-from models.recommend.model import Model
 from tests.models.learning import learned
+from trodden.models.evaluation.shop import Shop
+from trodden.models.monitoring.trends import Trends, trends_in
+from trodden.models.recommend.model import Model
 
 
 def test_nothing_moves_until_tastes_do(shop_model):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.monitoring.sightings import SEARCH, Sightings
-from models.recommend.sighting import COHORTS, SIGHTING
+from trodden.models.monitoring.sightings import SEARCH, Sightings
+from trodden.models.recommend.sighting import COHORTS, SIGHTING
 
 NAMES = dict(enumerate(["art", "science > physics", "history", "music", "sport"], 1))
 SECOND, HOUR, DAY = 1000, 3_600_000, 86_400_000

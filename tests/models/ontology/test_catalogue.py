@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from models.errors import InputError
-from models.ontology.catalogue import file_items
-from models.ontology.records import TERM, Edge, Listing, Recipe
-from models.recommend.keys import short_keys
+from trodden.models.errors import InputError
+from trodden.models.ontology.catalogue import file_items
+from trodden.models.ontology.records import TERM, Edge, Listing, Recipe
+from trodden.models.recommend.keys import short_keys
 
 BOOKS = [
     Listing("fang", "wolf dog", "Books > Animals"),

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from models.ontology.graph import THETA, influences
+from trodden.models.ontology.graph import THETA, influences
 
 SIZE = 7
 

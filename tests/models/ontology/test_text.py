@@ -4,7 +4,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.ontology.text import Corpus
+from trodden.models.ontology.text import Corpus
 
 
 @given(st.lists(st.text("abÉß1_- \n\xa0語", max_size=60), min_size=1))

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, memory_of
-from models.recommend.cmac import TILINGS, cell
-from models.recommend.signal import INPUTS, Signal
-from models.recommend.traffic import TRANSITION
-from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import (
+from tests.models.learning import compiled, learned, record_of, slates_of, view
+from trodden.models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, memory_of
+from trodden.models.recommend.cmac import TILINGS, cell
+from trodden.models.recommend.signal import INPUTS, Signal
+from trodden.models.recommend.traffic import TRANSITION
+from trodden.models.recommend.visitor import CANDIDATES
+from trodden.models.recommend.weights import (
     LINEAR_START,
     MEMORY_START,
     NETWORK_START,
@@ -14,7 +15,6 @@ from models.recommend.weights import (
     REMEMBERED,
     SQUARES,
 )
-from tests.models.learning import compiled, learned, record_of, slates_of, view
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import pytest
 
-from models.evaluation.loop import publish
-from models.ontology.records import Listing
-from models.recommend.preview import preview
-from models.recommend.signal import Signal
 from tests.models.learning import learned, record_of, view
+from trodden.models.evaluation.loop import publish
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.signal import Signal
 
 
 @pytest.fixture

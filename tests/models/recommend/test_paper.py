@@ -4,14 +4,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from models.evaluation.loop import publish
-from models.ontology.records import Listing
-from models.recommend.keys import short_keys
-from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.rules import Policy, Rules
-from models.recommend.state import THETA_X
 from tests.models.learning import contents, learned, record_of, slates_of, view
+from trodden.models.evaluation.loop import publish
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend.keys import short_keys
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.rules import Policy, Rules
+from trodden.models.recommend.state import THETA_X
 
 SITE = [
     Listing("/books", page_of="Books"),

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from models.recommend.keys import keys_of
-from models.recommend.ranking import rank, within_reach
 from tests.models.learning import contents, learned, view
+from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.ranking import rank, within_reach
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from models.recommend import rows
+from trodden.models.recommend import rows
 
 count = numba.njit(rows.count)
 

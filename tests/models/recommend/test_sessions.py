@@ -1,8 +1,8 @@
 import pytest
 
-from models.recommend.sessions import SESSION_TIMEOUT, Fate
-from models.recommend.visitor import EVENT_IDS
 from tests.models.learning import MINUTE, learned, view
+from trodden.models.recommend.sessions import SESSION_TIMEOUT, Fate
+from trodden.models.recommend.visitor import EVENT_IDS
 
 
 def results(events, field):

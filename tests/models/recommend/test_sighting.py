@@ -2,12 +2,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from models.monitoring.sightings import Sightings
-from models.recommend.event import Served
-from models.recommend.model import Model
-from models.recommend.rules import Rules
-from models.recommend.sighting import MOST_SURPRISE
 from tests.models.learning import learned, view
+from trodden.models.monitoring.sightings import Sightings
+from trodden.models.recommend.event import Served
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.sighting import MOST_SURPRISE
 
 
 def sighted(events, model=None, batch=4000):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.recommend.keys import short_keys
-from models.recommend.state import THETA_X
-from models.recommend.visitor import HISTORY, INTERESTS
 from tests.models.learning import learned, record_of, view
+from trodden.models.recommend.keys import short_keys
+from trodden.models.recommend.state import THETA_X
+from trodden.models.recommend.visitor import HISTORY, INTERESTS
 
 
 def test_the_state_vector_is_that_of_equation_5(shop_model, shop_filings):

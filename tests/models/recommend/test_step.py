@@ -2,14 +2,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from models.errors import FormatError
-from models.ontology.records import Filing
-from models.recommend.filing import encode_filings
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.step import Known, step
-from models.recommend.visitor import EXPLORATION, unpack
 from tests.models.learning import MINUTE, contents, learned, slates_of, view
+from trodden.models.errors import FormatError
+from trodden.models.ontology.records import Filing
+from trodden.models.recommend.filing import encode_filings
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.step import Known, step
+from trodden.models.recommend.visitor import EXPLORATION, unpack
 
 
 @pytest.fixture(scope="module")

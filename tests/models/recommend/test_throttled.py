@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
-from models.recommend.rules import Rules
-from models.tightening.search import Move
 from tests.models.learning import MINUTE, contents, learned, record_of, view
+from trodden.models.recommend.rules import Rules
+from trodden.models.tightening.search import Move
 
 TENT, STOVE, PUMP = "tent-alder-1", "stove-alder-1", "pump-alder-1"
 

@@ -4,13 +4,13 @@ import numba
 import numpy as np
 import pytest
 
-from models.recommend.choice import reach
-from models.recommend.model import Model
-from models.recommend.rules import DEFAULT_REWARDS, MAX_REWARD, Rules
-from models.recommend.value import FIRST_VISITS, NONE, outcome_tiles, state_tiles
-from models.recommend.visitor import CANDIDATES
-from models.recommend.weights import ONE, VALUE_START
 from tests.models.learning import MINUTE, compiled, contents, learned, record_of, view
+from trodden.models.recommend.choice import reach
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.rules import DEFAULT_REWARDS, MAX_REWARD, Rules
+from trodden.models.recommend.value import FIRST_VISITS, NONE, outcome_tiles, state_tiles
+from trodden.models.recommend.visitor import CANDIDATES
+from trodden.models.recommend.weights import ONE, VALUE_START
 
 RULES = Rules()
 

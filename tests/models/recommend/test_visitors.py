@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from models.evaluation.loop import publish
-from models.ontology.records import Listing
-from models.recommend import step
-from models.recommend.event import Served
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.rules import Policy, Rules
-from models.recommend.signal import Signal
 from tests.models.learning import MINUTE, contents, learned, record_of, slates_of, view
+from trodden.models.evaluation.loop import publish
+from trodden.models.ontology.records import Listing
+from trodden.models.recommend import step
+from trodden.models.recommend.event import Served
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.rules import Policy, Rules
+from trodden.models.recommend.signal import Signal
 
 TENT, STOVE = "tent-alder-1", "stove-alder-1"
 

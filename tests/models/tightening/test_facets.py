@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from models.tightening.facets import facet_of
-from models.tightening.quantities import read_amounts
+from trodden.models.tightening.facets import facet_of
+from trodden.models.tightening.quantities import read_amounts
 
 
 def held(name, column):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from models.tightening import postings
-from models.tightening.facets import SparseColumn
-from models.tightening.finder import Between, Finder, Relaxation
+from trodden.models.errors import InputError
+from trodden.models.tightening import postings
+from trodden.models.tightening.facets import SparseColumn
+from trodden.models.tightening.finder import Between, Finder, Relaxation
 
 ITEMS = 1500
 VALUES = {"colour": 4, "brand": 90, "tags": 6, "model": 300}

@@ -3,10 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from models.evaluation.tightening import COSTS
-from models.tightening import mdp
-from models.tightening.mdp import SIZES, STATES, Action, Rewards, Thresholds
-from models.tightening.policy import Policy
+from trodden.models.evaluation.tightening import COSTS
+from trodden.models.tightening import mdp
+from trodden.models.tightening.mdp import SIZES, STATES, Action, Rewards, Thresholds
+from trodden.models.tightening.policy import Policy
 
 NUTKING = Policy().suggests()
 RESULTS = mdp.MODIFY_AT_RESULTS, mdp.ADD_TO_CART

@@ -2,11 +2,11 @@ from random import Random
 
 import pytest
 
-from models.tightening import mdp
-from models.tightening.evidence import ACTION_HALF_LIFE, SESSION_HALF_LIFE, weigh
-from models.tightening.mdp import SIZES, Action, Rewards, Thresholds
-from models.tightening.policy import NUTKING, Policy, revised
-from models.tightening.search import Trail
+from trodden.models.tightening import mdp
+from trodden.models.tightening.evidence import ACTION_HALF_LIFE, SESSION_HALF_LIFE, weigh
+from trodden.models.tightening.mdp import SIZES, Action, Rewards, Thresholds
+from trodden.models.tightening.policy import NUTKING, Policy, revised
+from trodden.models.tightening.search import Trail
 
 LARGE = SIZES.index("l,s")
 

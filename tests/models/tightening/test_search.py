@@ -1,8 +1,8 @@
 import pytest
 
-from models.recommend.sessions import Fate
-from models.tightening.search import LONGEST_PATH, Move
 from tests.models.learning import MINUTE, learned, record_of, view
+from trodden.models.recommend.sessions import Fate
+from trodden.models.tightening.search import LONGEST_PATH, Move
 
 SUGGEST = Move("query", 100, 10, "suggest", suggested=("colour", "size"))
 EXECUTE = Move("query", 30, 5)

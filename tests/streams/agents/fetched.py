@@ -4,8 +4,8 @@ import json
 
 from aiokafka import ConsumerRecord
 
-from streams.agents.fetches import Part
 from tests.streams.running import event
+from trodden.streams.agents.fetches import Part
 
 ARRIVAL = 1_800_000_000_000
 

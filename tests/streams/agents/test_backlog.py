@@ -1,9 +1,9 @@
 import pytest
 
-from streams.agents.backlog import BATCH, Backlog
-from streams.agents.fetches import Part
-from streams.store.topics import Lane, Topic
 from tests.streams.agents.fetched import part
+from trodden.streams.agents.backlog import BATCH, Backlog
+from trodden.streams.agents.fetches import Part
+from trodden.streams.store.topics import Lane, Topic
 
 FIRST, SECOND = Lane(Topic.EVENTS, 0), Lane(Topic.EVENTS, 1)
 

@@ -1,11 +1,11 @@
-from streams.agents.batch import Batch
-from streams.agents.foretold import Foretold
-from streams.agents.intake import understand
-from streams.store.erasures import Erasures
-from streams.store.positions import Position
-from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 from tests.streams.agents.fetched import record
 from tests.streams.running import event
+from trodden.streams.agents.batch import Batch
+from trodden.streams.agents.foretold import Foretold
+from trodden.streams.agents.intake import understand
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.positions import Position
+from trodden.streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 
 HOME = Lane(Topic.EVENTS, home_partition("v"))
 ELSEWHERE = Lane(Topic.EVENTS, (HOME.partition + 1) % PARTITIONS)

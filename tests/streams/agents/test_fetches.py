@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from streams.agents.fetches import Route, Tap, run_agent
-from streams.store.topics import INPUTS, Lane, Topic, lanes_of
 from tests.streams.running import produce
+from trodden.streams.agents.fetches import Route, Tap, run_agent
+from trodden.streams.store.topics import INPUTS, Lane, Topic, lanes_of
 
 LANE = Lane(Topic.EVENTS, 2)
 

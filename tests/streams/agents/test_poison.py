@@ -9,19 +9,19 @@ from aiokafka import ConsumerRecord
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.ontology.records import Recipe
-from models.recommend.lesson import Lesson
-from models.recommend.model import Model
-from models.recommend.step import END_OF_TIME
-from streams.agents.batch import Batch
-from streams.agents.foretold import Foretold
-from streams.agents.intake import understand
-from streams.rollout import Rollout
-from streams.store.erasures import Erasures
-from streams.store.outbox import packed
-from streams.store.positions import Position
-from streams.store.topics import CATALOG, Lane, Topic, lanes_of
 from tests.streams.agents.fetched import ARRIVAL
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.step import END_OF_TIME
+from trodden.streams.agents.batch import Batch
+from trodden.streams.agents.foretold import Foretold
+from trodden.streams.agents.intake import understand
+from trodden.streams.rollout import Rollout
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.outbox import packed
+from trodden.streams.store.positions import Position
+from trodden.streams.store.topics import CATALOG, Lane, Topic, lanes_of
 
 NAMES = st.sampled_from(["a", "b", "c", "\0", " > ", "é|😀", "x" * 1024])
 TEXTS = NAMES | st.just("")

@@ -10,8 +10,6 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from kafka import KafkaAdminClient
 
-from streams.local.children import Children
-from streams.store.topics import Lane, Topic, delete_before, end_offsets, home_partition
 from tests.streams.running import (
     event,
     eventually,
@@ -21,6 +19,8 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.streams.local.children import Children
+from trodden.streams.store.topics import Lane, Topic, delete_before, end_offsets, home_partition
 
 
 @pytest.fixture(scope="module")

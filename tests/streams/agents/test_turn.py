@@ -2,16 +2,16 @@ import time
 
 import pytest
 
-from streams.agents.fetches import Part
-from streams.agents.turn import Turn
-from streams.learning import Learning
-from streams.store.erasures import Erasures
-from streams.store.outbox import waiting
-from streams.store.replica import load_replica
-from streams.store.snapshots import kept_snapshots
-from streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 from tests.streams.agents.fetched import record
 from tests.streams.running import event, produce, vetted, with_database
+from trodden.streams.agents.fetches import Part
+from trodden.streams.agents.turn import Turn
+from trodden.streams.learning import Learning
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.outbox import waiting
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.snapshots import kept_snapshots
+from trodden.streams.store.topics import PARTITIONS, Lane, Topic, home_partition
 
 LANE = Lane(Topic.EVENTS, home_partition("v"))
 ELSEWHERE = Lane(Topic.EVENTS, (LANE.partition + 1) % PARTITIONS)
@@ -20,7 +20,7 @@ HOUR = 3600
 
 @pytest.fixture(autouse=True)
 def _always_sweeping(monkeypatch):
-    monkeypatch.setattr("streams.agents.turn._SWEEP_INTERVAL", 0)
+    monkeypatch.setattr("trodden.streams.agents.turn._SWEEP_INTERVAL", 0)
 
 
 async def begin(database, lane=LANE):
@@ -107,7 +107,7 @@ def test_a_position_past_the_end_of_its_lane_goes_back(site, caplog):
 
 
 def test_a_worker_takes_the_snapshot_when_the_lessons_pass_their_cap(site, monkeypatch):
-    monkeypatch.setattr("streams.agents.turn.BACKLOG_CAP", 0)
+    monkeypatch.setattr("trodden.streams.agents.turn.BACKLOG_CAP", 0)
 
     async def work(database):
         end = event("v", "", type="session_end")  # no slate, so that nothing waits to be sent

@@ -5,16 +5,16 @@ from collections import Counter
 import msgspec
 import pytest
 
-from models.errors import ServiceError
-from models.recommend.lesson import Lesson
-from models.recommend.visitor import unpack
-from streams.events import milliseconds_now
-from streams.jobs.snapshot import take_snapshot
-from streams.store.erasures import erasure_records
-from streams.store.parcels import sending
-from streams.store.replica import load_replica
-from streams.store.topics import CATALOG, Lane, Topic, delete_before, home_partition
 from tests.streams.running import event, produce, settled, start_role, values, with_database
+from trodden.models.errors import ServiceError
+from trodden.models.recommend.lesson import Lesson
+from trodden.models.recommend.visitor import unpack
+from trodden.streams.events import milliseconds_now
+from trodden.streams.jobs.snapshot import take_snapshot
+from trodden.streams.store.erasures import erasure_records
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.topics import CATALOG, Lane, Topic, delete_before, home_partition
 
 VISITORS = [f"v{number}" for number in range(20)]
 LASTING = ["views", "time", "history", "interest", "depth", "ids_held", "steps"]

@@ -8,14 +8,14 @@ from random import Random
 
 import numpy as np
 
-from streams.local.ports import is_open
-from streams.store.replica import load_replica
-from streams.store.topics import INPUTS
 from tests.streams.faults.injecting import Faults
 from tests.streams.faults.rig import PATIENCE
 from tests.streams.faults.traffic import Traffic
 from tests.streams.faults.verifier import Verifier
 from tests.streams.running import eventually, with_database
+from trodden.streams.local.ports import is_open
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.topics import INPUTS
 
 _LOG = 100_000  # events of one replay
 _SPAN = 20  # seconds that a replay takes if nothing holds it up, as each fault does

@@ -11,12 +11,12 @@ from itertools import cycle
 
 from aiokafka import AIOKafkaProducer
 
-from streams.store.access import administering
-from streams.store.topics import Lane, Topic, delete_before, survey
 from tests.streams.faults.rig import PATIENCE
 from tests.streams.faults.traffic import views_of, walk
 from tests.streams.faults.traps import COMMIT_STEPS, SNAPSHOT_STEPS
 from tests.streams.running import eventually
+from trodden.streams.store.access import administering
+from trodden.streams.store.topics import Lane, Topic, delete_before, survey
 
 _POISON = [
     b"not json",

@@ -11,16 +11,16 @@ from contextlib import suppress
 
 from redis import Redis
 
-from streams.local.children import Child, Children
-from streams.local.ports import LOOPBACK, free_ports, is_open
-from streams.local.programs import installed
-from streams.local.servers import JAVA_OPTIONS, start_servers
-from streams.settings import Site
-from streams.store.access import administering
-from streams.store.outages import OUTAGES
-from streams.store.positions import lag
-from streams.store.topics import Topic, survey
 from tests.streams.running import environment, eventually, with_database
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import LOOPBACK, free_ports, is_open
+from trodden.streams.local.programs import installed
+from trodden.streams.local.servers import JAVA_OPTIONS, start_servers
+from trodden.streams.settings import Site
+from trodden.streams.store.access import administering
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.positions import lag
+from trodden.streams.store.topics import Topic, survey
 
 PATIENCE = 600  # seconds for anything, on a machine that may be very busy
 

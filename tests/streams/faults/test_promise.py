@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from models.recommend.traffic import TRANSITION
-from models.recommend.visitor import pack, unpack
-from streams.store.topics import Lane, Topic
 from tests.streams.faults.harness import Run
 from tests.streams.faults.rig import Rig
 from tests.streams.running import values
+from trodden.models.recommend.traffic import TRANSITION
+from trodden.models.recommend.visitor import pack, unpack
+from trodden.streams.store.topics import Lane, Topic
 
 FAULTS = [
     "reply_lost",

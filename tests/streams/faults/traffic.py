@@ -14,10 +14,10 @@ from http.client import HTTPConnection, HTTPException
 from itertools import count
 from random import Random
 
-from streams.store.outages import OUTAGES
-from streams.store.parcels import sending
-from streams.store.topics import PARTITIONS, Lane, Topic
 from tests.streams.running import KEYS
+from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.topics import PARTITIONS, Lane, Topic
 
 ITEMS, STEPS = 400, 8
 

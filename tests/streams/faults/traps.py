@@ -16,12 +16,12 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 import streams.agents.worker
 import streams.jobs.snapshot
 import streams.web.server
-from models.warm_up import warm_up
-from streams.cli.main import main
-from streams.store.database import Database
-from streams.store.ledger import Claim
-from streams.store.parcels import Sender
-from streams.store.topics import Topic
+from trodden.models.warm_up import warm_up
+from trodden.streams.cli.main import main
+from trodden.streams.store.database import Database
+from trodden.streams.store.ledger import Claim
+from trodden.streams.store.parcels import Sender
+from trodden.streams.store.topics import Topic
 
 COMMIT_STEPS = [
     "before the commit",

@@ -14,8 +14,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from redis import Redis, RedisError
 from xxhash import xxh3_64_intdigest
 
-from models.recommend.traffic import TRANSITION
-from models.recommend.visitor import VISITOR
+from trodden.models.recommend.traffic import TRANSITION
+from trodden.models.recommend.visitor import VISITOR
 
 
 class _View(msgspec.Struct, gc=False):

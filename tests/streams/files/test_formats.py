@@ -12,11 +12,11 @@ from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from streams.files.columns import Columns
-from streams.files.log import read_log, scan_log
-from streams.files.table import read_table
-from streams.items import Item
+from trodden.models.errors import InputError
+from trodden.streams.files.columns import Columns
+from trodden.streams.files.log import read_log, scan_log
+from trodden.streams.files.table import read_table
+from trodden.streams.items import Item
 
 HEADER, FIRST, SECOND = "timestamp,visitor_id,item_id\n", "1706693400,v,007\n", "1706693420,v,7\n"
 CLEAN = (HEADER + FIRST + SECOND).encode()

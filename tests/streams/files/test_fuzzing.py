@@ -10,19 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from models.tightening.quantities import range_edges, range_names, read_amounts
-from streams.events import as_record
-from streams.files.catalog import read_catalog
-from streams.files.edges import read_edges
-from streams.files.log import scan_log
-from streams.items import Item
-from streams.searchable import Searchable
 from tests.streams.files.test_access import entry
 from tests.streams.files.test_moves import ITEMS
 from tests.streams.files.test_requests import caddy, nginx
 from tests.streams.files.test_shops import SHOPIFY, xml
 from tests.streams.files.test_trackers import GA4, SEGMENT
+from trodden.models.errors import InputError
+from trodden.models.tightening.quantities import range_edges, range_names, read_amounts
+from trodden.streams.events import as_record
+from trodden.streams.files.catalog import read_catalog
+from trodden.streams.files.edges import read_edges
+from trodden.streams.files.log import scan_log
+from trodden.streams.items import Item
+from trodden.streams.searchable import Searchable
 
 CATALOGUE = [*ITEMS, Item("bike", categories="A > B", url="/products/bike", variants=("B-1",))]
 QUERY = {"timestamp": 1, "visitor_id": "v", "type": "query", "filters": {"colour": "r"}}

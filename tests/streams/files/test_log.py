@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from streams.events import as_record
-from streams.files.log import scan_log
+from trodden.models.errors import InputError
+from trodden.streams.events import as_record
+from trodden.streams.files.log import scan_log
 
 CLEAN = "timestamp,visitor_id,item_id\n2024-01-31T09:30:00Z,v,007\n2024-01-31T09:30:20Z,v,Åland\n"
 TIME = 1706693400000

@@ -1,9 +1,9 @@
 import json
 
-from models.tightening.search import Move
-from streams.events import as_record
-from streams.files.log import scan_log
-from streams.items import Item
+from trodden.models.tightening.search import Move
+from trodden.streams.events import as_record
+from trodden.streams.files.log import scan_log
+from trodden.streams.items import Item
 
 ITEMS = [
     Item(str(it), attributes={"colour": "rb"[it % 2], "size": "SML"[it % 3]}) for it in range(60)

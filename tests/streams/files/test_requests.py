@@ -5,8 +5,8 @@ import json
 import polars as pl
 import pytest
 
-from streams.files.log import scan_log
 from tests.streams.files.test_access import BROWSER, entry
+from trodden.streams.files.log import scan_log
 
 PROXY, TIME = "10.0.0.1", "2024-01-31T09:30:00Z"
 REQUESTS = [

@@ -1,9 +1,9 @@
 import pytest
 
-from models.errors import InputError
-from streams.files.catalog import read_catalog
-from streams.items import Item
-from streams.searchable import Searchable
+from trodden.models.errors import InputError
+from trodden.streams.files.catalog import read_catalog
+from trodden.streams.items import Item
+from trodden.streams.searchable import Searchable
 
 SHOPIFY = """\
 Handle,Title,Body (HTML),Vendor,Type,Tags,Published,Option1 Name,Option1 Value,Variant SKU,\

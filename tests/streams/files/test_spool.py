@@ -3,12 +3,12 @@ import random
 import numpy as np
 import pytest
 
-from models.evaluation.protocol import set_exam
-from streams.events import Recommended, Slate
-from streams.files import delimited, spool
-from streams.files.log import scan_log
-from streams.jobs.marking import Marking
-from streams.jobs.replay import batches_from
+from trodden.models.evaluation.protocol import set_exam
+from trodden.streams.events import Recommended, Slate
+from trodden.streams.files import delimited, spool
+from trodden.streams.files.log import scan_log
+from trodden.streams.jobs.marking import Marking
+from trodden.streams.jobs.replay import batches_from
 
 
 @pytest.fixture

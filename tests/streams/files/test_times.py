@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from models.errors import InputError
-from streams.files.times import Calendar
+from trodden.models.errors import InputError
+from trodden.streams.files.times import Calendar
 
 TIME = 1706707800000  # 2024-01-31T13:30:00Z
 DAY = 24 * 3600 * 1000

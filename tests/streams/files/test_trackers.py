@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from streams.files.log import scan_log
-from streams.items import Item
+from trodden.streams.files.log import scan_log
+from trodden.streams.items import Item
 
 DEEDS = "cart", "purchase"
 ITEMS = [Item("bike", url="/products/bike", variants=("B-1",))]

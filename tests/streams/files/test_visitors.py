@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from streams.files.log import scan_log
-from streams.items import Item
 from tests.streams.files.test_trackers import ga4
+from trodden.streams.files.log import scan_log
+from trodden.streams.items import Item
 
 
 @pytest.fixture

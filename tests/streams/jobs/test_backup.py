@@ -6,16 +6,6 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from models.errors import FormatError, InputError, ServiceError
-from models.recommend.visitor import unpack
-from streams.events import milliseconds_now
-from streams.jobs import backup, restore
-from streams.local.children import Children
-from streams.store.erasures import Erasures, erasure_records
-from streams.store.parcels import sending
-from streams.store.reading import table_of
-from streams.store.replica import load_replica
-from streams.store.topics import Topic
 from tests.models.learning import contents
 from tests.streams.running import (
     event,
@@ -27,6 +17,16 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.errors import FormatError, InputError, ServiceError
+from trodden.models.recommend.visitor import unpack
+from trodden.streams.events import milliseconds_now
+from trodden.streams.jobs import backup, restore
+from trodden.streams.local.children import Children
+from trodden.streams.store.erasures import Erasures, erasure_records
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.topics import Topic
 
 CROWD = [f"v{number}" for number in range(60)]
 
@@ -96,7 +96,7 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
             await asyncio.to_thread(settled, origin)
         return await read_page(database, names)
 
-    monkeypatch.setattr("streams.store.database.SCAN_PAGE", 20)
+    monkeypatch.setattr("trodden.streams.store.database.SCAN_PAGE", 20)
     monkeypatch.setattr(backup, "_as_they_were", read_page_late)
     asyncio.run(backup.back_up(origin, tmp_path / "backup"))
     restored(site, tmp_path / "backup")

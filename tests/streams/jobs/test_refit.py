@@ -3,17 +3,17 @@ import asyncio
 import msgspec
 import pytest
 
-from models.errors import InputError
-from models.tightening.mdp import LEFT, Thresholds
-from models.tightening.policy import NUTKING, Policy
-from models.tightening.search import Trail
-from streams.jobs.refit import refit, release, roll_back
-from streams.qtp_settings import QtpSettings
-from streams.store import policies
-from streams.store.policies import Version, publish_after, read_versions
-from streams.store.searches import gather_evidence
-from streams.store.topics import Topic
 from tests.streams.running import answer_of, produce, records, settled, start_role, with_database
+from trodden.models.errors import InputError
+from trodden.models.tightening.mdp import LEFT, Thresholds
+from trodden.models.tightening.policy import NUTKING, Policy
+from trodden.models.tightening.search import Trail
+from trodden.streams.jobs.refit import refit, release, roll_back
+from trodden.streams.qtp_settings import QtpSettings
+from trodden.streams.store import policies
+from trodden.streams.store.policies import Version, publish_after, read_versions
+from trodden.streams.store.searches import gather_evidence
+from trodden.streams.store.topics import Topic
 
 SETTINGS = QtpSettings()
 EXECUTING = (*NUTKING[:3], "execute", *NUTKING[4:])
@@ -90,7 +90,7 @@ def test_resent_sessions_count_once_and_old_history_gives_way_to_live_ones(site,
     produce(site, Topic.SEARCHES, [b"junk", b'{"id": 1, "path": "?"}'], partition=0)
     live = asyncio.run(gather_evidence(site, Thresholds()))
     log(site, ["Sl"] * 500, partition=1)
-    monkeypatch.setattr("streams.store.searches.HORIZON", 230)
+    monkeypatch.setattr("trodden.streams.store.searches.HORIZON", 230)
 
     both = asyncio.run(gather_evidence(site, Thresholds()))
 

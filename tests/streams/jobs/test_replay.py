@@ -4,9 +4,6 @@ from collections import Counter
 
 import pytest
 
-from models.recommend.visitor import unpack
-from streams.store.replica import load_replica
-from streams.store.topics import Topic, lanes_of
 from tests.models.learning import learned, view
 from tests.streams.running import (
     answer_of,
@@ -17,6 +14,9 @@ from tests.streams.running import (
     status,
     with_database,
 )
+from trodden.models.recommend.visitor import unpack
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.topics import Topic, lanes_of
 
 
 def views_by_visitor(events):

@@ -2,12 +2,6 @@ import json
 from datetime import UTC, datetime
 from itertools import islice
 
-from models.evaluation.shop import Shop
-from streams.jobs.checks import Checks
-from streams.store.history import History
-from streams.store.replica import load_replica
-from streams.store.topics import Topic
-from streams.store.vitals import read_alarms, read_vitals
 from tests.streams.running import (
     answer_of,
     eventually,
@@ -17,6 +11,12 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.evaluation.shop import Shop
+from trodden.streams.jobs.checks import Checks
+from trodden.streams.store.history import History
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.topics import Topic
+from trodden.streams.store.vitals import read_alarms, read_vitals
 
 
 def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_and_redis(
@@ -76,7 +76,7 @@ async def _views_in_the_model(database):
 def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monkeypatch):
     async def check(database, minutes, **row):
         now = 10**12 + int(minutes * 60_000)
-        for module in "streams.jobs.checks", "streams.store.vitals":
+        for module in "trodden.streams.jobs.checks", "trodden.streams.store.vitals":
             monkeypatch.setattr(f"{module}.milliseconds_now", lambda: now)
         checks.heard_from_kafka = now if row else checks.heard_from_kafka
         await checks.store({"seconds": 2} | row)

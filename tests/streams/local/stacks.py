@@ -5,8 +5,6 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from streams.local.ports import free_ports
-from streams.settings import Site
 from tests.streams.running import (
     TRODDEN,
     answer_of,
@@ -14,6 +12,8 @@ from tests.streams.running import (
     environment,
     eventually,
 )
+from trodden.streams.local.ports import free_ports
+from trodden.streams.settings import Site
 
 
 @contextmanager

@@ -3,7 +3,6 @@ import signal
 import psutil
 import pytest
 
-from streams.local.ports import free_ports, listen
 from tests.streams.local.stacks import assert_all_end, stack
 from tests.streams.running import (
     event,
@@ -12,6 +11,7 @@ from tests.streams.running import (
     status,
     trodden,
 )
+from trodden.streams.local.ports import free_ports, listen
 
 
 def child_named(process, word):

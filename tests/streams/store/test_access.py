@@ -8,14 +8,6 @@ from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 from msgspec.structs import replace
 
-from models.errors import ServiceError
-from streams.local import servers
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports, is_open
-from streams.local.programs import installed
-from streams.settings import Access, Site
-from streams.store.outages import UnreachableError
-from streams.store.topics import Topic, ensure_topics
 from tests.streams.running import (
     TRODDEN,
     answer_of,
@@ -26,6 +18,14 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.errors import ServiceError
+from trodden.streams.local import servers
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.local.programs import installed
+from trodden.streams.settings import Access, Site
+from trodden.streams.store.outages import UnreachableError
+from trodden.streams.store.topics import Topic, ensure_topics
 
 PASSWORD = "s3cret-word"
 LISTENERS = """

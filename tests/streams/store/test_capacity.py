@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from models.errors import ServiceError
-from streams.cli.status import status
-from streams.store import capacity
+from trodden.models.errors import ServiceError
+from trodden.streams.cli.status import status
+from trodden.streams.store import capacity
 
 
 def test_kafka_says_how_much_of_its_disk_is_free(site, monkeypatch):

@@ -7,10 +7,6 @@ import pytest
 from msgspec.structs import replace
 from redis import Redis, RedisError
 
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports, is_open
-from streams.local.programs import installed
-from streams.store.topics import Topic
 from tests.streams.running import (
     TRODDEN,
     client,
@@ -22,6 +18,10 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.local.programs import installed
+from trodden.streams.store.topics import Topic
 
 
 class Pair:

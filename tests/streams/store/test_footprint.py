@@ -6,15 +6,15 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from models.recommend.sessions import SESSION_TIMEOUT
-from models.recommend.step import Updated
-from streams.local.servers import start_servers
-from streams.store.database import connected
-from streams.store.ledger import Change, LaneChange
-from streams.store.positions import Position
-from streams.store.topics import Lane, Topic
 from tests.models.learning import learned, view
 from tests.streams.running import claimed
+from trodden.models.recommend.sessions import SESSION_TIMEOUT
+from trodden.models.recommend.step import Updated
+from trodden.streams.local.servers import start_servers
+from trodden.streams.store.database import connected
+from trodden.streams.store.ledger import Change, LaneChange
+from trodden.streams.store.positions import Position
+from trodden.streams.store.topics import Lane, Topic
 
 LANE = Lane(Topic.EVENTS, 0)
 VISITORS = 17_000  # just past a doubling of Redis's tables, where each key costs the most

@@ -1,8 +1,8 @@
 import numpy as np
 
-from models.monitoring.history import DAY, HOUR, KEPT, MINUTE, Columns
-from streams.store.history import History
 from tests.streams.running import with_database
+from trodden.models.monitoring.history import DAY, HOUR, KEPT, MINUTE, Columns
+from trodden.streams.store.history import History
 
 
 def test_a_year_is_kept_whole_in_bounded_room_and_read_at_the_finest_step_that_reaches(site):

@@ -1,5 +1,5 @@
-from streams.store.lag import LagMeter
-from streams.store.topics import Lane, Topic
+from trodden.streams.store.lag import LagMeter
+from trodden.streams.store.topics import Lane, Topic
 
 LANES = [Lane(Topic.REPLAY, number) for number in range(3)]
 OWNERS = {"replay/0": "one", "replay/1": "one", "replay/2": "two"}

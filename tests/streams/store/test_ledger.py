@@ -3,14 +3,14 @@ from collections import Counter
 
 import pytest
 
-from models.errors import FormatError, ServiceError
-from models.recommend.step import Updated
-from streams.store.ledger import VISITOR_MEMORY, Change, LaneChange
-from streams.store.outbox import publish, unsent
-from streams.store.parcels import sending
-from streams.store.positions import Position
-from streams.store.topics import Lane, Topic
 from tests.streams.running import claimed, records, with_database
+from trodden.models.errors import FormatError, ServiceError
+from trodden.models.recommend.step import Updated
+from trodden.streams.store.ledger import VISITOR_MEMORY, Change, LaneChange
+from trodden.streams.store.outbox import publish, unsent
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.positions import Position
+from trodden.streams.store.topics import Lane, Topic
 
 LANE, OUTPUT = Lane(Topic.EVENTS, 3), Lane(Topic.RECOMMENDATIONS, 3)
 

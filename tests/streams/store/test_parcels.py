@@ -4,9 +4,9 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.errors import OutOfOrderSequenceNumber
 
-from streams.store.parcels import sending
-from streams.store.topics import Lane, Topic
 from tests.streams.running import records
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.topics import Lane, Topic
 
 
 def test_a_sender_recovers_from_a_batch_that_expired_in_an_outage(site):

@@ -9,14 +9,6 @@ from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 from msgspec.structs import replace
 
-from models.errors import ServiceError
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports, is_open
-from streams.store.outages import UnreachableError
-from streams.store.parcels import sending
-from streams.store.reading import table_of
-from streams.store.snapshots import SNAPSHOTS
-from streams.store.topics import CATALOG, Topic, delete_before, ensure_topics, survey
 from tests.streams.running import (
     TRODDEN,
     answer_of,
@@ -30,6 +22,14 @@ from tests.streams.running import (
     values,
 )
 from tests.streams.store.old_kafka import OldKafka, allow
+from trodden.models.errors import ServiceError
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.store.outages import UnreachableError
+from trodden.streams.store.parcels import sending
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.snapshots import SNAPSHOTS
+from trodden.streams.store.topics import CATALOG, Topic, delete_before, ensure_topics, survey
 
 # The manual's list.
 ALWAYS = ["READ", "WRITE", "DELETE", "DESCRIBE_CONFIGS"]

@@ -2,16 +2,16 @@ import msgspec
 import pytest
 from redis.exceptions import OutOfMemoryError
 
-from models.errors import FormatError
-from models.recommend.model import Model
-from streams.jobs.snapshot import take_snapshot
-from streams.store.ledger import Change, LaneChange
-from streams.store.positions import Position
-from streams.store.replica import BrokenChainError, load_replica
-from streams.store.snapshots import SNAPSHOTS, kept_snapshots
-from streams.store.topics import Lane, Topic, delete_before, end_offsets
 from tests.models.learning import contents, learned
 from tests.streams.running import claimed, produce, records, with_database
+from trodden.models.errors import FormatError
+from trodden.models.recommend.model import Model
+from trodden.streams.jobs.snapshot import take_snapshot
+from trodden.streams.store.ledger import Change, LaneChange
+from trodden.streams.store.positions import Position
+from trodden.streams.store.replica import BrokenChainError, load_replica
+from trodden.streams.store.snapshots import SNAPSHOTS, kept_snapshots
+from trodden.streams.store.topics import Lane, Topic, delete_before, end_offsets
 
 LANE = Lane(Topic.EVENTS, 0)
 
@@ -86,7 +86,7 @@ def test_a_follower_that_is_ahead_of_redis_notices(snapshotted, lessons):
 
 
 def test_no_snapshot_is_taken_of_commits_whose_output_is_unsent(site, monkeypatch):
-    monkeypatch.setattr("streams.jobs.snapshot._PATIENCE", 0)
+    monkeypatch.setattr("trodden.streams.jobs.snapshot._PATIENCE", 0)
 
     async def work(database):
         change = LaneChange(Position("id", 1), parcels={SNAPSHOTS: [(None, b"unsent", ())]})

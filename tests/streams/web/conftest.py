@@ -5,10 +5,10 @@ import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
-from streams.local.children import Children
-from streams.local.ports import free_ports
 from tests.streams.running import KEYS, client, eventually, start_role, trodden
 from tests.streams.web.host import Host
+from trodden.streams.local.children import Children
+from trodden.streams.local.ports import free_ports
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,6 @@ import schemathesis
 from hypothesis import given
 from hypothesis import settings as limited
 
-from models.recommend.visitor import unpack
-from streams.store.topics import Topic
 from tests.streams.running import (
     KEYS,
     answer_of,
@@ -21,6 +19,8 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.recommend.visitor import unpack
+from trodden.streams.store.topics import Topic
 
 
 def recommend(web, **request):

@@ -7,25 +7,25 @@ from aiokafka import ConsumerRecord
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from models.ontology.records import Recipe
-from models.recommend.event import Event
-from models.recommend.model import Model
-from models.recommend.preview import preview
-from models.recommend.standing import bars_in_force
-from streams.agents.cataloguing import lesson_of
-from streams.agents.intake import understand
-from streams.choices import choices_of
-from streams.files.catalog import read_catalog
-from streams.items import Block, Blocking, Item, Malformed, block_key, parse_record
-from streams.jobs.feeding import feeding
-from streams.jobs.replacing import left_out
-from streams.store.parcels import encode
-from streams.store.topics import CATALOG, Topic
-from streams.web.filling import Decision, Filling, Scope
-from streams.web.offers import RecommendRequest
-from streams.web.stock import Stock
 from tests.streams.web.test_stock import indexed, record_of
+from trodden.models.errors import InputError
+from trodden.models.ontology.records import Recipe
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model import Model
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.standing import bars_in_force
+from trodden.streams.agents.cataloguing import lesson_of
+from trodden.streams.agents.intake import understand
+from trodden.streams.choices import choices_of
+from trodden.streams.files.catalog import read_catalog
+from trodden.streams.items import Block, Blocking, Item, Malformed, block_key, parse_record
+from trodden.streams.jobs.feeding import feeding
+from trodden.streams.jobs.replacing import left_out
+from trodden.streams.store.parcels import encode
+from trodden.streams.store.topics import CATALOG, Topic
+from trodden.streams.web.filling import Decision, Filling, Scope
+from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.stock import Stock
 
 VIEWED = ["a", "b", "q", "!blocked:q"]
 A, B, Q = (record_of(Item(it)) for it in "abq")

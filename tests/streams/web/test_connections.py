@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 import uvloop
 
-from streams.local.ports import LOOPBACK, listen
-from streams.web import connections
+from trodden.streams.local.ports import LOOPBACK, listen
+from trodden.streams.web import connections
 
 GET = b"GET / HTTP/1.1\r\nHost: here\r\n\r\n"
 POST = b"POST %s HTTP/1.1\r\nHost: here\r\nContent-Length: %d\r\n\r\n"

@@ -10,10 +10,6 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from redis import Redis, RedisError
 
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports
-from streams.local.programs import installed
-from streams.store.topics import Topic
 from tests.streams.running import (
     KEYS,
     answer_of,
@@ -26,6 +22,10 @@ from tests.streams.running import (
     status,
     values,
 )
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports
+from trodden.streams.local.programs import installed
+from trodden.streams.store.topics import Topic
 
 MARKUP = "<img src=x onerror=alert(1)><b>Bell</b>"
 

@@ -5,12 +5,12 @@ import signal
 
 from playwright.sync_api import expect
 
-from models.evaluation.visits import next_view
-from streams.local.demo import Scenario
-from streams.settings import Site
-from streams.store.orders import give_order, is_impatient
 from tests.streams.local.stacks import assert_all_end, stack
 from tests.streams.running import client, eventually, status, with_database
+from trodden.models.evaluation.visits import next_view
+from trodden.streams.local.demo import Scenario
+from trodden.streams.settings import Site
+from trodden.streams.store.orders import give_order, is_impatient
 
 MARKUP = "<img src=x onerror=alert(1)>Bell"
 

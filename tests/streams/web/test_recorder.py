@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from models.recommend.rules import Rules
-from streams.events import View
-from streams.store import inbox
-from streams.store.topics import Topic
-from streams.web.service import serving
 from tests.streams.running import records
+from trodden.models.recommend.rules import Rules
+from trodden.streams.events import View
+from trodden.streams.store import inbox
+from trodden.streams.store.topics import Topic
+from trodden.streams.web.service import serving
 
 
 @pytest.fixture

@@ -3,9 +3,6 @@ from random import Random
 
 import pytest
 
-from streams.local.ports import free_ports, is_open
-from streams.rollout import Rollout
-from streams.store.topics import Topic
 from tests.streams.running import (
     client,
     event,
@@ -16,6 +13,9 @@ from tests.streams.running import (
     trodden,
     values,
 )
+from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.rollout import Rollout
+from trodden.streams.store.topics import Topic
 
 
 @pytest.fixture(scope="module")

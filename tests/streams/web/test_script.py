@@ -11,12 +11,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from streams.keys import Keys
-from streams.local.children import Child, Children
-from streams.local.ports import free_ports, is_open
-from streams.store.topics import Topic
 from tests.streams.running import client, environment, eventually, settled, values
 from tests.streams.web.host import OWN_CONTENT, Host, go_back, storage, unavailable, visit
+from trodden.streams.keys import Keys
+from trodden.streams.local.children import Child, Children
+from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.store.topics import Topic
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "integrating.md").read_text()
 MARKUP = "<img src=x onerror=alert(1)>Bell"

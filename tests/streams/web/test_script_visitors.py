@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from streams.local.children import Child, Children
 from tests.streams.running import KEYS, eventually
 from tests.streams.web.host import OWN_CONTENT, go_back, storage, unavailable, visit
+from trodden.streams.local.children import Child, Children
 
 OLD_ID = "anon-" + "5e" * 16
 BLOCK_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('No') }})"

@@ -3,8 +3,6 @@ from itertools import count
 
 import pytest
 
-from models.tightening.policy import Policy
-from streams.store.topics import Topic
 from tests.streams.running import (
     answer_of,
     event,
@@ -15,6 +13,8 @@ from tests.streams.running import (
     trodden,
     values,
 )
+from trodden.models.tightening.policy import Policy
+from trodden.streams.store.topics import Topic
 
 RED = {"colour": "Red"}
 

@@ -3,11 +3,11 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streams.items import Item, block_key, decode_item
-from streams.store.parcels import encode
-from streams.web.filling import scope_of
-from streams.web.offers import RecommendRequest
-from streams.web.stock import Stock
+from trodden.streams.items import Item, block_key, decode_item
+from trodden.streams.store.parcels import encode
+from trodden.streams.web.filling import scope_of
+from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.stock import Stock
 
 IDS = ["a", "b", "c", "sku"]
 COLOURS = ["red", "blue"]

@@ -7,17 +7,17 @@ import msgspec
 import pytest
 from litestar.exceptions import TooManyRequestsException
 
-from models.monitoring.shifts.detector import ShiftDetector
-from models.recommend.preview import preview
-from models.recommend.rules import DEFAULT_REWARDS, Rules
-from streams.events import View, deeds_in, events_beside
-from streams.limits import Limits
-from streams.web import gate, throttle
-from streams.web.clients import client_of
-from streams.web.gate import Caller, Gate
-from streams.web.throttle import Throttle
 from tests.models.learning import learned, slates_of, view
 from tests.streams.running import KEYS
+from trodden.models.monitoring.shifts.detector import ShiftDetector
+from trodden.models.recommend.preview import preview
+from trodden.models.recommend.rules import DEFAULT_REWARDS, Rules
+from trodden.streams.events import View, deeds_in, events_beside
+from trodden.streams.limits import Limits
+from trodden.streams.web import gate, throttle
+from trodden.streams.web.clients import client_of
+from trodden.streams.web.gate import Caller, Gate
+from trodden.streams.web.throttle import Throttle
 
 DAY = 86_400
 EVENT = events_beside(View, deeds_in(DEFAULT_REWARDS))

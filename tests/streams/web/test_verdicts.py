@@ -1,15 +1,15 @@
 import pytest
 
-from models.evaluation.lift import Lift
-from models.monitoring.history import Columns
-from models.monitoring.shifts.moves import Move, describe
-from streams.alarms import Alarm
-from streams.events import milliseconds_now, moment
-from streams.rollout import Rollout, Trial
-from streams.store.presence import WorkerProcess
-from streams.store.vitals import Totals, Vitals
-from streams.web.monitor.overview import Overview
-from streams.web.monitor.verdicts import Performance, verdicts
+from trodden.models.evaluation.lift import Lift
+from trodden.models.monitoring.history import Columns
+from trodden.models.monitoring.shifts.moves import Move, describe
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import milliseconds_now, moment
+from trodden.streams.rollout import Rollout, Trial
+from trodden.streams.store.presence import WorkerProcess
+from trodden.streams.store.vitals import Totals, Vitals
+from trodden.streams.web.monitor.overview import Overview
+from trodden.streams.web.monitor.verdicts import Performance, verdicts
 
 UNKNOWN = Lift(None, None)
 AHEAD, BEHIND = Lift(2, 1, 1.0, (0.5, 1.5)), Lift(1, 2, -0.5, (-0.6, -0.4))

@@ -16,25 +16,6 @@ import httpx
 from redis import Redis
 from xxhash import xxh3_64_hexdigest
 
-from models.tightening.mdp import Thresholds
-from models.tightening.policy import Policy
-from models.warm_up import warm_up
-from streams.alarms import Alarm
-from streams.events import moment
-from streams.jobs.archive import FORMAT
-from streams.jobs.backup import back_up
-from streams.local.children import Children
-from streams.local.ports import free_ports
-from streams.local.servers import start_servers
-from streams.settings import Site
-from streams.store.alarms import note_alarms, stored_alarms
-from streams.store.erasures import Erasures
-from streams.store.history import History
-from streams.store.policies import Version, publish_after, read_versions
-from streams.store.reading import table_of
-from streams.store.replica import load_replica
-from streams.store.searches import gather_evidence
-from streams.store.topics import Topic
 from tests.streams.running import (
     client,
     event,
@@ -46,6 +27,25 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.tightening.mdp import Thresholds
+from trodden.models.tightening.policy import Policy
+from trodden.models.warm_up import warm_up
+from trodden.streams.alarms import Alarm
+from trodden.streams.events import moment
+from trodden.streams.jobs.archive import FORMAT
+from trodden.streams.jobs.backup import back_up
+from trodden.streams.local.children import Children
+from trodden.streams.local.ports import free_ports
+from trodden.streams.local.servers import start_servers
+from trodden.streams.settings import Site
+from trodden.streams.store.alarms import note_alarms, stored_alarms
+from trodden.streams.store.erasures import Erasures
+from trodden.streams.store.history import History
+from trodden.streams.store.policies import Version, publish_after, read_versions
+from trodden.streams.store.reading import table_of
+from trodden.streams.store.replica import load_replica
+from trodden.streams.store.searches import gather_evidence
+from trodden.streams.store.topics import Topic
 
 FOLDER = Path(__file__).parent
 ITEMS = ["tent", "stove", "boots", "pump", "lamp", "blocked", "deleted"]

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from streams.jobs.archive import FORMAT
 from tests.streams.jobs.formats.make import FOLDER, answers_of, live_totals, serving
 from tests.streams.running import event, eventually, settled, start_role, trodden
+from trodden.streams.jobs.archive import FORMAT
 
 
 def within(found, expected):
