@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from logs import trial_in
+from logs import dataset_in
 
-from trodden.models.recommend.rules import Rules
-from trodden.models.recommend.signal import Signal
+from trodden.models.recommend.config import LearnerConfig
+from trodden.models.recommend.signals import Signal
 
 GROUPS = [
     "NEXT_RECENT NEAR_RECENT",
@@ -26,18 +26,20 @@ GROUPS = [
 ]
 
 
-def usefulness(rules, trial):
-    return trial.exam.usefulness(trial.scored_slates(rules))
+def usefulness(config, trial):
+    return trial.split.usefulness(trial.scored_slates(config))
 
 
 def main(*folders):
-    trials = list(map(trial_in, folders))
-    variants = {it: Rules(muted=tuple(Signal[name] for name in it.split())) for it in GROUPS}
+    trials = list(map(dataset_in, folders))
+    variants = {
+        it: LearnerConfig(muted=tuple(Signal[name] for name in it.split())) for it in GROUPS
+    }
     with ThreadPoolExecutor(2) as pool:
-        full = list(pool.map(partial(usefulness, Rules()), trials))
+        full = list(pool.map(partial(usefulness, LearnerConfig()), trials))
         print(*(f"{Path(it).name} {share:.4f}" for it, share in zip(folders, full, strict=True)))
-        for name, rules in (variants | {"γ = 0": Rules(gamma=0)}).items():
-            found = zip(pool.map(partial(usefulness, rules), trials), full, strict=True)
+        for name, config in (variants | {"γ = 0": LearnerConfig(gamma=0)}).items():
+            found = zip(pool.map(partial(usefulness, config), trials), full, strict=True)
             print(*(f"{100 * (it / whole - 1):+6.1f}" for it, whole in found), name, flush=True)
 
 

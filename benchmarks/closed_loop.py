@@ -12,10 +12,10 @@ from itertools import chain, islice
 
 import numpy as np
 
-from trodden.models.evaluation.loop import closed_loop, publish, share_of_best
+from benchmarks.simulation.loop import closed_loop, publish, share_of_best
 from trodden.models.evaluation.shop import Shop
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.weights import ONE, REACH_START, SQUARES
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.weights import CMAC_START, ONE, TO_SQUARES
 
 CROWD = 1000
 SAMPLE = 50  # rounds that are looked at, at the end of each tenth
@@ -46,10 +46,10 @@ def main(views=20_000_000):
         if number == 4:
             shop.change_tastes()
 
-    weights = model.tables.weights / ONE
-    print(f"Largest weight of the choice model: {abs(weights[:SQUARES]).max():.1f}")
-    print(f"Largest weight of the value function: {abs(weights[REACH_START:]).max():.1f}")
-    print(f"Sums of squares: {weights[SQUARES:REACH_START].min()} to {weights.max():.0f}, of 2,048")
+    weights, squares = model.tables.weights / ONE, CMAC_START + TO_SQUARES
+    print(f"Largest weight of the choice model: {abs(weights[CMAC_START:squares]).max():.1f}")
+    print(f"Largest weight of the value function: {abs(weights[:CMAC_START]).max():.1f}")
+    print(f"Sums of squares: {weights[squares:].min()} to {weights.max():.0f}, of 2,048")
     counts = [
         array[field]
         for array in model.arrays().values()

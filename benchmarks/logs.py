@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from trodden.models.evaluation.trial import Trial
-from trodden.models.ontology.records import Recipe
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.files.log import read_log
+from trodden.models.evaluation.dataset import Dataset
+from trodden.models.ontology.records import OntologyConfig
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.files.logs.log import read_log
 
 
-def trial_in(folder):
+def dataset_in(folder):
     log, catalogue = read_log(Path(folder, "events.csv.gz")), Path(folder, "items.csv")
     items = read_catalog(catalogue).items if catalogue.exists() else []
-    return Trial.of(log.events, log.encoded(), items, Recipe())
+    return Dataset.of(log.events, log.encoded(), items, OntologyConfig())

@@ -22,36 +22,38 @@ from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.shop import Shop
 from trodden.models.monitoring.history import DAY, KEPT, Columns, columns_of
 from trodden.models.monitoring.shifts.detector import ShiftDetector
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import Recipe
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.pipeline import _prediction_records
 from trodden.models.recommend.event import encode
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.sighting import SIGHTING, sight
-from trodden.models.recommend.step import _sightings
-from trodden.streams.alarms import Alarm
-from trodden.streams.events import milliseconds_now, moment
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.predictions import PREDICTION, record_view
+from trodden.streams.config.settings import Settings
 from trodden.streams.local.ports import free_ports
 from trodden.streams.local.stack import running
-from trodden.streams.settings import Settings
+from trodden.streams.schemas.events import milliseconds_now, moment
+from trodden.streams.schemas.outputs import Alarm
 from trodden.streams.store import alarms
-from trodden.streams.store.database import connected
-from trodden.streams.store.history import History
+from trodden.streams.store.redis.database import connected
+from trodden.streams.store.redis.history import History
 
 LOADS = 7
 
 
 @numba.njit
-def sight_all(tables, views, previous, sightings):
+def record_all(tables, work, views, previous, predictions):
     for at in range(len(views)):
-        sight(tables, views[at], previous[at], sightings[at])
+        record_view(tables, views[at], previous[at], work.buffers[0].baseline, predictions[at])
 
 
 def costs(batch, views):
     """Monitoring's parts are run a second time, by themselves, after each step."""
     shop, spent, detector = Shop(per_shelf=200), Counter(), ShiftDetector()
     learner, log = OfflineLearner(Model()), shop.log()
-    learner.model.file(file_items(list(shop.products.values()), Recipe()))
+    learner.model.upsert(extract_features(list(shop.products.values()), OntologyConfig()))
     learner.learn(list(islice(log, 50_000)))
+
+    model = learner.model
 
     def timed(name, work, *arguments):
         began = time.process_time()
@@ -61,12 +63,14 @@ def costs(batch, views):
 
     for number in range(views // batch):
         events = list(islice(log, batch))
-        stepped = timed("step", learner.learn, events)
-        results, seen = stepped.results, stepped.lesson.sightings
+        processed = timed("step", learner.learn, events)
+        results, seen = processed.results, processed.predictions
         previous = results["transition"]["before"][:, 0].copy()
-        inputs = encode(events, [0] * batch, {}), previous, np.zeros(batch, SIGHTING)
-        timed("worker" if number else "compiling", sight_all, learner.model.tables, *inputs)
-        timed("worker", _sightings, learner.model, results, np.zeros(batch), [])
+        inputs = encode(events, [0] * batch, {}), previous, np.zeros(batch, PREDICTION)
+        timed(
+            "worker" if number else "compiling", record_all, model.tables, model.workspace, *inputs
+        )
+        timed("worker", _prediction_records, model, results, list(processed.visitors), [])
         timed("worker", msgspec.msgpack.encode, seen)
         timed("jobs", detector.observe, seen)
         columns = timed("jobs", columns_of, seen, np.zeros(len(seen.views)))

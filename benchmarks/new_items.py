@@ -7,34 +7,34 @@ import sys
 from collections import Counter
 
 import numpy as np
-from logs import trial_in
+from logs import dataset_in
 
+from trodden.models.evaluation.baselines.sequential_rules import GRID, SequentialRules
 from trodden.models.evaluation.experiments import with_new_items
 from trodden.models.evaluation.past import past_of
-from trodden.models.evaluation.peers.sequential_rules import GRID, SequentialRules
 from trodden.models.evaluation.scores import slices_of
-from trodden.models.ontology.records import Recipe
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.rules import Rules
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.recommend.config import LearnerConfig
+from trodden.models.recommend.hashing import keys_of
 
 SEEDS = range(10)
 SETTINGS = {it._replace(half_life=3000.0) for it in GRID}
 
 
 def main(folder):
-    whole, hits, views, overall = trial_in(folder), Counter(), 0, []
+    whole, hits, views, overall = dataset_in(folder), Counter(), 0, []
     for seed in SEEDS:
-        trial, withheld = with_new_items(whole, Recipe(), seed)
-        exam, past = trial.exam, past_of(trial.encoded, trial.exam, [])
-        scored = np.searchsorted(exam.views, exam.scored)
+        trial, withheld = with_new_items(whole, OntologyConfig(), seed)
+        split, past = trial.split, past_of(trial.encoded, trial.split, [])
+        scored = np.searchsorted(split.views, split.scored)
         new = slices_of(past, past.sessions, scored)["new_items"]
-        new &= np.isin(exam.answers, keys_of(withheld))
-        slates, rules = trial.scored_slates(Rules()), SequentialRules(past)
-        methods = {it: past.keys[rules(it, scored[new])[:, :3]] for it in SETTINGS}
+        new &= np.isin(split.answers, keys_of(withheld))
+        slates, config = trial.scored_slates(LearnerConfig()), SequentialRules(past)
+        methods = {it: past.keys[config(it, scored[new])[:, :3]] for it in SETTINGS}
         for method, chosen in (methods | {"Trodden": slates[new]}).items():
-            hits[method] += (chosen == exam.answers[new, None]).sum()
+            hits[method] += (chosen == split.answers[new, None]).sum()
         views += new.sum()
-        overall.append(exam.usefulness(slates))
+        overall.append(split.usefulness(slates))
     print(f"{views:,} views. On all scored views Trodden has {np.mean(overall):.3f}.")
     for method, count in hits.most_common():
         print(f"{count / views:.3f}  {method}")

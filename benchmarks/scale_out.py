@@ -25,19 +25,19 @@ from redis import Redis
 from benchmarks.sites import SITES, VIEWS
 from benchmarks.speed.draining import send_live
 from trodden.models.evaluation.shop import Shop
+from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
-from trodden.models.recommend.rules import Rules
-from trodden.models.recommend.weights import ONE, SQUARES, VALUE_START
-from trodden.streams.events import as_record, milliseconds_now
-from trodden.streams.jobs.status import read_status
+from trodden.models.recommend.weights import ONE, TO_SQUARES, VALUE_START
+from trodden.streams.admin.status import read_status
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.servers import start_servers, wait_for
-from trodden.streams.settings import Site
-from trodden.streams.store.database import connected
-from trodden.streams.store.inbox import deposit, withdraw
-from trodden.streams.store.parcels import addressed_home
+from trodden.streams.schemas.events import as_record, milliseconds_now
+from trodden.streams.store.kafka.producer import addressed_home
+from trodden.streams.store.kafka.topics import Topic, ensure_topics, partitions_of
+from trodden.streams.store.redis.database import connected
+from trodden.streams.store.redis.outbox import deposit, withdraw
 from trodden.streams.store.replica import Replica, load_replica
-from trodden.streams.store.topics import Topic, ensure_topics, lanes_of
 
 TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 CROWD, VIEWS_EACH = 20_000, 5
@@ -54,11 +54,11 @@ def working(children, site, workers):
     for name in names:
         children.start(Child(name, [*TRODDEN, "worker"], os.environ | site.environment()))
     with Redis.from_url(site.redis) as redis:
-        lanes = list(map(str, lanes_of(Topic.REPLAY)))
+        partitions = list(map(str, partitions_of(Topic.REPLAY)))
 
         def shared_evenly():
-            owners = redis.hmget(f"{site.name}:owners", lanes)
-            return all(it and owners.count(it) == len(lanes) // workers for it in owners)
+            owners = redis.hmget(f"{site.name}:owners", partitions)
+            return all(it and owners.count(it) == len(partitions) // workers for it in owners)
 
         wait_for(children, shared_evenly)
         yield redis
@@ -69,7 +69,7 @@ def working(children, site, workers):
 async def follow(site):
     """The CPU-seconds that following all the lessons takes, and the model that results."""
     async with connected(site) as database:
-        replica = Replica(database, Rules(), None)
+        replica = Replica(database, LearnerConfig(), None)
         began = time.process_time()
         await replica.catch_up()
         spent = time.process_time() - began
@@ -83,7 +83,7 @@ def replay(children, site, workers, arguments):
         assert done.returncode == 0, done.stderr
         report, (spent, model) = json.loads(done.stdout), asyncio.run(follow(site))
     weights = np.abs(model.tables.weights) / ONE
-    largest = weights[:SQUARES].max(), weights[VALUE_START::2].max()
+    largest = weights[:TO_SQUARES].max(), weights[VALUE_START::2].max()
     return report["usefulness"], *largest, 1e6 * spent / report["events"]
 
 

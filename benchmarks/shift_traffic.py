@@ -3,18 +3,18 @@
 from itertools import count, islice
 
 import numpy as np
-from logs import trial_in
+from logs import dataset_in
 from msgspec.structs import replace
 
-from trodden.models.evaluation.loop import closed_loop, publish
+from benchmarks.simulation.loop import closed_loop, publish
 from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.past import past_of
 from trodden.models.evaluation.searchers import Searchers
 from trodden.models.evaluation.shop import Shop
-from trodden.models.monitoring.sightings import SEARCH, Sightings, pack_searches
-from trodden.models.recommend.model import Model
+from trodden.models.monitoring.predictions import SEARCH, PredictionRecords, pack_searches
+from trodden.models.recommend.model.model import Model
 from trodden.models.tightening.finder import Finder
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 
 BATCH = 4000
 
@@ -38,21 +38,21 @@ class FickleShop(Shop):
 def learned(events, model):
     learner, events = OfflineLearner(model), iter(events)
     while batch := list(islice(events, BATCH)):
-        yield learner.learn(batch).lesson.sightings
+        yield learner.learn(batch).predictions
 
 
 def of_log(folder, crowd=None, seed=0):
     """In its true order, or shuffled."""
-    trial, model = trial_in(folder), Model()
+    trial, model = dataset_in(folder), Model()
     events = shuffled(trial, crowd, seed) if crowd else trial.events(0, len(trial.encoded))
-    model.file(trial.filings)
-    return Sightings.joined(list(learned(events, model)))
+    model.upsert(trial.features)
+    return PredictionRecords.joined(list(learned(events, model)))
 
 
 def shuffled(trial, crowd, seed):
     """Each session is a visitor of its own and starts at random, about `crowd` of them at once."""
     events = trial.events(0, len(trial.encoded))
-    past = past_of(trial.encoded, trial.exam, [])
+    past = past_of(trial.encoded, trial.split, [])
     firsts, sessions = np.unique(past.sessions, return_inverse=True)
     offsets = past.times - past.times[firsts][sessions]
     lengths = np.zeros(len(firsts))
@@ -60,9 +60,9 @@ def shuffled(trial, crowd, seed):
     starts = np.random.default_rng(seed).integers(lengths.sum() / crowd, size=len(firsts))
     times = past.times[0] + starts[sessions] + offsets
     order = np.argsort(times, kind="stable")
-    rows = (it[order].tolist() for it in (trial.exam.views, sessions, times))
+    rows = (it[order].tolist() for it in (trial.split.views, sessions, times))
     for row, session, time in zip(*rows, strict=True):
-        yield replace(events[row], visitor_id=str(session), time=time, clock=time)
+        yield replace(events[row], visitor_id=str(session), time=time, ingestion_time=time)
 
 
 def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0):
@@ -76,7 +76,7 @@ def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0):
 
 def of_demo(seed, crowd, presses):
     """Before any button, and after each: so many views, with 3 searches for every 20."""
-    shop, policy, numbers = Shop(seed), Policy(), count(seed * 10**6)
+    shop, policy, numbers = Shop(seed), TighteningPolicy(), count(seed * 10**6)
     items, batches = list(shop.products.values()), _without_end(shop, crowd, shown=True)
     columns = {name: [it.attributes[name] for it in items] for name in ("range", "colour")}
     columns["categories"] = [it.categories for it in items]
@@ -99,7 +99,7 @@ def _first(views, batches):
     while views > 0:
         taken.append(next(batches))
         views -= len(taken[-1].views)
-    return Sightings.joined(taken)
+    return PredictionRecords.joined(taken)
 
 
 def _without_end(shop, crowd, shown):

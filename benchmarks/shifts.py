@@ -13,8 +13,8 @@ from itertools import permutations, product
 import numpy as np
 from shift_traffic import of_demo, of_log, of_shop, searches
 
+from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.detector import ShiftDetector
-from trodden.models.monitoring.sightings import Sightings
 
 SEEDS = range(5)
 BUTTONS = ("tastes", "impatience")
@@ -23,8 +23,8 @@ STEP = 100  # views or searches in a call, where delay is measured
 
 def logs(*folders):
     for folder in folders:
-        sightings, detector, started = of_log(folder), ShiftDetector(), time.process_time()
-        shifts, times = detector.observe(sightings), sightings.views["time"]
+        predictions, detector, started = of_log(folder), ShiftDetector(), time.process_time()
+        shifts, times = detector.observe(predictions), predictions.views["time"]
         cost = (time.process_time() - started) / len(times) * 1e6
         print(f"{folder}: {len(times):,} views, {cost:.2f} µs each, {len(detector.stored()):,} B")
         for shift in shifts:
@@ -39,12 +39,12 @@ def logs(*folders):
 def steady():
     runs = [*product([False], [1, 20, 200, 2000], range(2)), (True, 100, 0)]
     for number, (shown, crowd, _) in enumerate(runs):
-        sightings, _ = of_shop(100 + number, crowd, shown, 1_000_000)
-        alarms = [it.description for it in ShiftDetector().observe(sightings)]
-        print(f"{len(sightings.views):,} views, {crowd} at once, {shown=}: {alarms}", flush=True)
+        predictions, _ = of_shop(100 + number, crowd, shown, 1_000_000)
+        alarms = [it.description for it in ShiftDetector().observe(predictions)]
+        print(f"{len(predictions.views):,} views, {crowd} at once, {shown=}: {alarms}", flush=True)
     for acceptance in (0.1, 0.5, 0.9):
         rows = searches(300_000, acceptance, np.random.default_rng(0))
-        alarms = ShiftDetector().observe(Sightings(packed_searches=rows.tobytes()))
+        alarms = ShiftDetector().observe(PredictionRecords(packed_searches=rows.tobytes()))
         print(f"{len(rows):,} searches, {acceptance=}: {[it.description for it in alarms]}")
 
 
@@ -57,7 +57,7 @@ def delay():
     for acceptance in (0.5, 0.45, 0.4, 0.3, 0.1):
         randoms = map(np.random.default_rng, SEEDS)
         pairs = [(searches(2000, 0.6, it), searches(5000, acceptance, it)) for it in randoms]
-        runs = [[Sightings(packed_searches=it.tobytes()) for it in pair] for pair in pairs]
+        runs = [[PredictionRecords(packed_searches=it.tobytes()) for it in pair] for pair in pairs]
         _print(f"acceptance, 60% to {acceptance:.0%}", runs)
 
 
@@ -87,13 +87,13 @@ def _sizes(name, before, after):
         yield np.mean(hits if name == "stray" else (views["themes"] == camping).any(axis=1))
 
 
-def _reports(detector, sightings):
+def _reports(detector, predictions):
     """Each report on a shift, with the number of views, or else searches, that had come."""
-    views, ended = sightings.views, sightings.searches
+    views, ended = predictions.views, predictions.searches
     size = len(views) or len(ended)
     for at in range(0, size, STEP):
         parts = (it[len(it) * at // size : len(it) * (at + STEP) // size] for it in (views, ended))
-        step = Sightings(*(it.tobytes() for it in parts), sightings.names)
+        step = PredictionRecords(*(it.tobytes() for it in parts), predictions.names)
         yield from ((at + STEP, shift) for shift in detector.observe(step))
 
 

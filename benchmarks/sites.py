@@ -7,11 +7,11 @@ from itertools import accumulate, count, islice
 from random import Random
 
 from trodden.models.evaluation.comparison import Comparison
+from trodden.models.evaluation.dataset import Dataset
 from trodden.models.evaluation.experiments import encode_log
-from trodden.models.evaluation.trial import Trial
-from trodden.models.ontology.records import Recipe
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
-from trodden.models.recommend.rules import Rules
 
 VIEWS = 150_000
 DAY = 86_400_000
@@ -59,10 +59,10 @@ SITES = {
 def main():
     for name, rows in SITES.items():
         events = sorted((Event(*it, it[-1]) for it in islice(rows, VIEWS)), key=lambda it: it.time)
-        trial = Trial.of(
-            lambda *span, log=events: log[slice(*span)], encode_log(events), [], Recipe()
+        trial = Dataset.of(
+            lambda *span, log=events: log[slice(*span)], encode_log(events), [], OntologyConfig()
         )
-        scores = Comparison(trial, Rules()).run().methods
+        scores = Comparison(trial, LearnerConfig()).run().methods
         print(name, *(f"{method} {it.usefulness:.3f}" for method, it in scores.items()), flush=True)
 
 

@@ -23,17 +23,17 @@ import msgspec
 import psutil
 
 from trodden.models.evaluation.shop import Shop
-from trodden.models.ontology.records import Recipe
+from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.event import Event
-from trodden.streams.events import as_record
-from trodden.streams.items import Item
-from trodden.streams.jobs.feeding import feeding
-from trodden.streams.jobs.status import read_status
+from trodden.streams.admin.loading import loading
+from trodden.streams.admin.status import read_status
+from trodden.streams.config.settings import Settings
 from trodden.streams.local.ports import free_ports
 from trodden.streams.local.stack import running
-from trodden.streams.settings import Settings
-from trodden.streams.store.parcels import addressed_home
-from trodden.streams.store.topics import Topic
+from trodden.streams.schemas.events import as_record
+from trodden.streams.schemas.items import Item
+from trodden.streams.store.kafka.producer import addressed_home
+from trodden.streams.store.kafka.topics import Topic
 
 LIVE_RATE, LIVE_CROWD = 100, 100  # requests a second, and visitors
 REPLAY_RATE, REPLAY_CROWD = 200, 5000
@@ -107,9 +107,9 @@ async def soak(stack, seconds):
     shop, tally, peaks = Shop(), Counter(), defaultdict(lambda: [0] * 4)
     key = {"Authorization": f"Bearer {os.environ['TRODDEN_ADMIN_KEY']}"}
     watched = processes()  # reading one that has died raises
-    async with feeding(stack.site) as feed, aiohttp.ClientSession(stack.url, headers=key) as http:
+    async with loading(stack.site) as feed, aiohttp.ClientSession(stack.url, headers=key) as http:
         items = msgspec.convert(list(shop.products.values()), list[Item], from_attributes=True)
-        await feed.load_catalog(items, Recipe())
+        await feed.load_catalog(items, OntologyConfig())
         crowd = (browse(http, f"anon-{uuid4().hex}", shop, tally) for _ in range(LIVE_CROWD))
         traffic = asyncio.gather(*crowd, replay(feed, shop), watch(http, tally))
         began = time.monotonic()

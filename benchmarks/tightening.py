@@ -18,16 +18,16 @@ import msgspec
 import numpy as np
 
 from trodden.models.evaluation.searchers import Searchers
-from trodden.models.tightening.policy import Policy
-from trodden.streams.items import Item
-from trodden.streams.jobs.feeding import feeding
+from trodden.models.tightening.policy import TighteningPolicy
+from trodden.streams.admin.loading import loading
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.servers import start_servers
-from trodden.streams.searchable import Searchable
-from trodden.streams.settings import Site
-from trodden.streams.store.parcels import encode
-from trodden.streams.store.searches import LOGS
-from trodden.streams.store.topics import Topic
+from trodden.streams.schemas.items import Item
+from trodden.streams.store.kafka.producer import encode
+from trodden.streams.store.kafka.searches import LOGS
+from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.web.advice import SearchRequest, advise
 
 ITEMS, QUERIES, SESSIONS = 100_000, 3000, 1_000_000
@@ -60,7 +60,7 @@ def time_searches(catalogue):
         )
         body = encode({"visitor_id": "v", "filters": {feature: values[0]}})
         began = time.perf_counter()
-        answer = advise(catalogue, Policy(), decode(body)).answer
+        answer = advise(catalogue, TighteningPolicy(), decode(body)).answer
         encode(answer)
         if answer.suggestions:
             seconds.append(time.perf_counter() - began)
@@ -69,7 +69,7 @@ def time_searches(catalogue):
 
 
 async def log_sessions(site, trails):
-    async with feeding(site) as feed:
+    async with loading(site) as feed:
         for start in range(0, SESSIONS, len(trails)):
             numbered = enumerate(trails, start)
             fresh = (msgspec.structs.replace(trail, id=it, ended=it) for it, trail in numbered)
@@ -78,7 +78,9 @@ async def log_sessions(site, trails):
 
 def time_refit(catalogue):
     searchers = Searchers(catalogue.finder, ITEMS, leave=0.05)
-    trails = [searchers.trail(it, Policy().for_session(str(it), 0.05)) for it in range(2000)]
+    trails = [
+        searchers.trail(it, TighteningPolicy().for_session(str(it), 0.05)) for it in range(2000)
+    ]
     with TemporaryDirectory() as home, closing(Children()) as children:
         site = start_servers(children, Path(home), Site("benchmark", "", ""))
         asyncio.run(log_sessions(site, trails))
@@ -93,7 +95,7 @@ def time_refit(catalogue):
 def main():
     items = list(made_up_items())
     began = time.perf_counter()
-    catalogue = Searchable(items)
+    catalogue = SearchIndex(items)
     features = len(catalogue.finder.features)
     print(f"Index of {ITEMS:,} items, {features} features: {time.perf_counter() - began:.1f} s")
     time_searches(catalogue)

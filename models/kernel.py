@@ -8,19 +8,25 @@ from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
-from numba.core import event
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic, register_jitable
+
+from trodden.models.arrays import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_MODELS = Path(__file__).parent
+_CACHE_LINE = 64  # bytes
+
 
 @cache
-def _source_digest(subpackage: str) -> str:
-    """Of all the files that a kernel of this subpackage may call into."""
-    package = Path(__file__).parent
-    folders = [package / name for name in {"recommend", subpackage}]
-    sources = [*package.glob("*.py"), package / "ontology" / "records.py"]
-    sources += (file for folder in folders for file in folder.rglob("*.py"))
+def _source_digest(module: str) -> str:
+    """Of all the files that a kernel of this module may call into."""
+    subpackage = module.removeprefix(f"{__package__}.").partition(".")[0]
+    sources = [Path(__file__), _MODELS / "ontology" / "records.py"]
+    sources += (it for name in {"recommend", subpackage} for it in (_MODELS / name).rglob("*.py"))
     return xxhash.xxh32_hexdigest(b"".join(sorted(source.read_bytes() for source in sources)))
 
 
@@ -38,7 +44,7 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: _Function) -> _Function:
@@ -53,5 +59,25 @@ def entry_kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and cache it together with the kernels under it."""
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
-    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[2])
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        at = context.cast(builder, arguments[1], place, types.intp)
+        start = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        to_read_data_soon = [cgutils.int32_t(it) for it in (0, 3, 1)]
+        for offset in [*range(0, size, _CACHE_LINE), size - 1] if size > 16 else [0]:
+            builder.call(hint, [builder.gep(start, [cgutils.intp_t(offset)]), *to_read_data_soon])
+
+    return types.void(array, place), generate
+
+
+# Starts loading one element of a flat array into the processor's cache, so that a kernel's waits
+# for memory overlap. It changes no result.
+prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))

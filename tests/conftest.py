@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from trodden.models.evaluation.shop import Shop
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import Recipe
-from trodden.models.recommend.model import Model
-from trodden.models.warm_up import warm_up
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.pipeline import warm_up
+from trodden.models.recommend.model.model import Model
 
 settings.register_profile(
     "seeded",
@@ -37,12 +37,12 @@ def shop_log():
 
 
 @pytest.fixture(scope="session")
-def shop_filings(products):
-    return file_items(list(products.values()), Recipe())
+def shop_features(products):
+    return extract_features(list(products.values()), OntologyConfig())
 
 
 @pytest.fixture
-def shop_model(shop_filings):
+def shop_model(shop_features):
     model = Model()
-    model.file(shop_filings)
+    model.upsert(shop_features)
     return model

@@ -10,11 +10,11 @@ import platformdirs
 
 from benchmarks.speed import made_up
 from benchmarks.speed.service import Service
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.servers import start_servers
-from trodden.streams.settings import Site
 
-PEERS = Path(__file__).with_name("peers")
+BASELINES = Path(__file__).with_name("peers")
 ITEMS = 10_000
 
 
@@ -44,7 +44,7 @@ class Bench:
         """Quix Streams and Vowpal Wabbit are installed once, into the user's cache."""
         folder = platformdirs.user_cache_path("trodden") / "benchmark-peers"
         subprocess.run(["uv", "venv", "-q", "--allow-existing", "-p", "3.11", folder], check=True)
-        wanted = ["-r", PEERS / "requirements.txt"]
+        wanted = ["-r", BASELINES / "requirements.txt"]
         subprocess.run(["uv", "pip", "install", "-q", "-p", folder, *wanted], check=True)
         return folder / "bin" / "python"
 

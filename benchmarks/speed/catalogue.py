@@ -14,8 +14,8 @@ from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import in_background
 from benchmarks.speed.service import peak_megabytes, timed, wait_for
 from trodden.streams.jobs.snapshot import BACKLOG_BYTES, take_snapshot
-from trodden.streams.store.database import connected
-from trodden.streams.store.locks import exclusively
+from trodden.streams.store.redis.database import connected
+from trodden.streams.store.redis.locks import exclusively
 
 SMALL, USUAL, LARGE = 1000, 100_000, 1_000_000
 EVENTS = 200_000

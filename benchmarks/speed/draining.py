@@ -8,10 +8,10 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.speed.loads import events_in
-from trodden.streams.events import as_record
-from trodden.streams.jobs.feeding import feeding
-from trodden.streams.store.parcels import addressed_home
-from trodden.streams.store.topics import Topic
+from trodden.streams.admin.loading import loading
+from trodden.streams.schemas.events import as_record
+from trodden.streams.store.kafka.producer import addressed_home
+from trodden.streams.store.kafka.topics import Topic
 
 _SENT_AT_ONCE = 4000
 
@@ -29,7 +29,7 @@ def fill(service, log, most=None):
 
 async def send_live(site, events):
     events, sent = iter(events), 0
-    async with feeding(site) as feed:
+    async with loading(site) as feed:
         while chunk := list(islice(events, _SENT_AT_ONCE)):
             await feed.send(addressed_home(Topic.EVENTS, map(as_record, chunk)))
             sent += len(chunk)

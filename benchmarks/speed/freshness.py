@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import in_background, recommend_bodies
 from benchmarks.speed.service import timed, wait_for
-from trodden.models.recommend.visitor import CANDIDATES
+from trodden.models.recommend.visitor.record import CANDIDATES
 
 CLICKS = 200
 RATE = 1000  # other requests a second on the busy site

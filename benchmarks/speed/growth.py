@@ -8,8 +8,8 @@ from benchmarks.speed.bench import ITEMS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import closed_loop, events_in
 from benchmarks.speed.service import TRODDEN, timed, wait_for
-from trodden.streams.events import as_record
-from trodden.streams.store.parcels import encode
+from trodden.streams.schemas.events import as_record
+from trodden.streams.store.kafka.producer import encode
 
 EVALUATED = 200_000  # events
 

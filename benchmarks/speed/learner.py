@@ -8,17 +8,17 @@ import subprocess
 import time
 from itertools import islice
 
-from benchmarks.speed.bench import PEERS
+from benchmarks.speed.bench import BASELINES
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import events_in
 from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import Recipe
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.signal import INPUTS
-from trodden.models.recommend.visitor import unpack
-from trodden.models.warm_up import warm_up
-from trodden.streams.files.catalog import read_catalog
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.pipeline import warm_up
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.signals import SIGNALS
+from trodden.models.recommend.visitor.storage import unpack
+from trodden.streams.files.catalogues.catalog import read_catalog
 
 BATCH = 4000
 PEER_VIEWS = 5000
@@ -27,7 +27,7 @@ PEER_VIEWS = 5000
 def measure(bench):
     warm_up()
     learner, events = OfflineLearner(Model()), events_in(bench.log)
-    learner.model.file(file_items(read_catalog(bench.catalog).items, Recipe()))
+    learner.model.upsert(extract_features(read_catalog(bench.catalog).items, OntologyConfig()))
     seconds, views, held_back = 0, 0, list(islice(events, PEER_VIEWS))
     while more := list(islice(events, BATCH)):
         batch, held_back = held_back[: len(more)], held_back[len(more) :] + more
@@ -36,7 +36,7 @@ def measure(bench):
         seconds, views = seconds + time.process_time() - began, views + len(batch)
 
     examples = json.dumps(_examples(learner, held_back)).encode()
-    peer = subprocess.check_output([bench.peers_python, PEERS / "vowpal.py"], input=examples)
+    peer = subprocess.check_output([bench.peers_python, BASELINES / "vowpal.py"], input=examples)
     what = "Rank and learn, views a CPU-second; Vowpal Wabbit"
     yield Figure(what, views / seconds, 1e6 / float(peer), 10, 25, more_is_better=True)
 
@@ -53,7 +53,7 @@ def _examples(learner, events):
         candidates = list(filter(None, learner.model.ids_of(visitor["candidates"])))
         lines = [
             "|c " + " ".join(f"{at}:{level / 64:.3g}" for at, level in enumerate(signals) if level)
-            for signals in visitor["signals"][:INPUTS, : len(candidates)].T.tolist()
+            for signals in visitor["signals"][:SIGNALS, : len(candidates)].T.tolist()
         ]
         examples.append([lines, None])
         pending[event.visitor_id] = examples[-1], candidates

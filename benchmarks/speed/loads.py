@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.speed.service import KEY
-from trodden.streams.files.log import scan_log
-from trodden.streams.jobs.replay import batches_from
+from trodden.streams.admin.replay import batches_from
+from trodden.streams.files.logs.log import scan_log
 from trodden.streams.local.ports import LOOPBACK
 
 _MOST_CONNECTIONS = 500

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from trodden.streams.files.times import ISO_UTC
+from trodden.streams.files.logs.times import ISO_UTC
 
 AT_ONCE = 100_000
 SHELVES = 2000  # categories of the third level

@@ -8,8 +8,8 @@ import polars as pl
 from benchmarks.speed.bench import ITEMS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.service import timed
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.files.log import scan_log
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.files.logs.log import scan_log
 
 PRODUCTS = 50_000
 

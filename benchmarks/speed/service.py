@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from trodden.streams.jobs.status import read_status
+from trodden.streams.admin.status import read_status
 from trodden.streams.local.children import Child
 from trodden.streams.local.ports import LOOPBACK, free_ports
-from trodden.streams.store.topics import end_offsets, lanes_of
+from trodden.streams.store.kafka.topics import end_offsets, partitions_of
 
 TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 KEY = "the secret key of the benchmark"
@@ -97,4 +97,4 @@ class Service:
         wait_for(lambda: not any(self.status().lag.values()))
 
     def records_in(self, topic):
-        return sum(end_offsets(self.site, lanes_of(topic)).values())
+        return sum(end_offsets(self.site, partitions_of(topic)).values())

@@ -9,22 +9,22 @@ import numpy as np
 from msgspec import Struct
 
 from trodden.models.arrays import Array
+from trodden.models.evaluation.baselines import sequential_rules, vstan
+from trodden.models.evaluation.baselines.counting import item_to_item, top_from_category
+from trodden.models.evaluation.baselines.tuning import tuned
+from trodden.models.evaluation.dataset import Dataset, rankings_in
 from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.past import Past, past_of, places_of
-from trodden.models.evaluation.peers import sequential_rules, vstan
-from trodden.models.evaluation.peers.counting import item_to_item, top_from_category
-from trodden.models.evaluation.peers.tuning import tuned
 from trodden.models.evaluation.scores import Marks, Score, score, slices_of
-from trodden.models.evaluation.trial import Trial, rankings_in
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
+from trodden.models.pipeline import BatchResult
+from trodden.models.recommend.config import LearnerConfig, Policy
 from trodden.models.recommend.event import Event
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.rules import Policy, Rules
-from trodden.models.recommend.step import Stepped
-from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.record import SLATE_SIZE
 
-PEERS: dict[str, Callable[[Past, Array], Array]] = {
+BASELINES: dict[str, Callable[[Past, Array], Array]] = {
     "sequential_rules": lambda past, asked: tuned(
         sequential_rules.SequentialRules(past), sequential_rules.GRID, 12_000, past, asked
     ),
@@ -38,7 +38,7 @@ _POINTS = 40  # of a curve
 _CURVE_VIEWS = 60_000  # at most so many before the exam are marked for it
 
 
-class Alarm(Struct):
+class ReportedShift(Struct):
     """A shift as it is reported."""
 
     timestamp: datetime  # when it was raised
@@ -52,20 +52,20 @@ class Alarm(Struct):
     views: int | None
 
     @classmethod
-    def of(cls, shift: Shift) -> "Alarm":
+    def of(cls, shift: Shift) -> "ReportedShift":
         raised, began = (_EPOCH + timedelta(milliseconds=it) for it in (shift.raised, shift.began))
         figures = shift.before, shift.lowest, shift.level, shift.views
         return cls(raised, began, shift.description, shift.aftermath(), shift.outcome, *figures)
 
 
-class Outcome(Struct):
+class Evaluation(Struct):
     scored: int
     slices: dict[str, int]  # how many scored views each has
     methods: dict[str, Score]  # Trodden comes first
     views: int
     start: int  # the number of views before the exam
     curves: dict[str, list[tuple[int, float]]]  # views so far, and usefulness about then
-    shifts: list[Alarm]
+    shifts: list[ReportedShift]
 
 
 class WatchedLearner(OfflineLearner):
@@ -76,52 +76,52 @@ class WatchedLearner(OfflineLearner):
         self._detector = ShiftDetector()
         self.shifts: dict[int, Shift] = {}
 
-    def learn(self, events: Sequence[Event]) -> Stepped:
-        stepped = super().learn(events)
-        self.shifts |= {it.number: it for it in self._detector.observe(stepped.lesson.sightings)}
-        return stepped
+    def learn(self, events: Sequence[Event]) -> BatchResult:
+        processed = super().learn(events)
+        self.shifts |= {it.number: it for it in self._detector.observe(processed.predictions)}
+        return processed
 
 
 def _unheard(_: int) -> None:
     pass
 
 
-def _paper_policies(trial: Trial) -> Iterator[Policy]:
+def _paper_policies(trial: Dataset) -> Iterator[Policy]:
     """The variants to which the catalogue gives anything to recommend."""
-    if any(it.page_of for it in trial.filings.values()):
+    if any(it.page_of for it in trial.features.values()):
         yield Policy.PAPER
-    if any(it.concepts for it in trial.filings.values()):
+    if any(it.concepts for it in trial.features.values()):
         yield Policy.PAPER_SHARED
 
 
 class Comparison:
     """`thorough` adds curves, a copy frozen at the exam's start, and the paper's policy."""
 
-    def __init__(self, trial: Trial, rules: Rules, *, thorough: bool = False) -> None:
-        self._trial, self._rules, self._thorough = trial, rules, thorough
-        self._past = past_of(trial.encoded, trial.exam, trial.catalogue)
+    def __init__(self, trial: Dataset, config: LearnerConfig, *, thorough: bool = False) -> None:
+        self._trial, self._rules, self._thorough = trial, config, thorough
+        self._past = past_of(trial.encoded, trial.split, trial.catalogue)
         following = self._past.following()
-        self._start = int(np.searchsorted(trial.exam.views, trial.exam.start))
+        self._start = int(np.searchsorted(trial.split.views, trial.split.start))
         answerable = np.flatnonzero(following >= 0)
         earlier, later = answerable[answerable < self._start], answerable[answerable >= self._start]
         sample = earlier[:: 1 + len(earlier) // _CURVE_VIEWS] if thorough else earlier[:0]
         self._asked, self._unscored = np.append(sample, later), len(sample)
         self._answers = self._past.keys[self._past.items[following[self._asked]]]
-        self._rivals = [it for it in _paper_policies(trial) if thorough and it is not rules.policy]
+        self._rivals = [it for it in _paper_policies(trial) if thorough and it is not config.policy]
         self._done = 0
         self._on_progress: Callable[[int], None] = _unheard
 
         rows = len(trial.encoded)
-        self.work = rows * (1 + len(self._rivals)) + thorough * (rows - trial.exam.start)  # events
-        self.model = Model(rules)
+        self.work = rows * (1 + len(self._rivals)) + thorough * (rows - trial.split.start)  # events
+        self.model = Model(config)
         self._learner = WatchedLearner(self.model)
         self.slates = np.zeros((rows, SLATE_SIZE), np.int64)  # Trodden's, by event
 
-    def run(self, on_progress: Callable[[int], None] = _unheard) -> Outcome:
+    def run(self, on_progress: Callable[[int], None] = _unheard) -> Evaluation:
         """`on_progress` hears how much of `work` is done."""
         self._on_progress = on_progress
         shelved = any(item.categories for item in self._trial.catalogue)
-        names = [name for name in PEERS if shelved or name != "top_n_category"]
+        names = [name for name in BASELINES if shelved or name != "top_n_category"]
         with ThreadPoolExecutor(2) as beside:  # their kernels release the GIL
             peers = beside.map(self._mark_peer, names)
             marks = self._mark_trodden()
@@ -130,20 +130,20 @@ class Comparison:
         return self._outcome(marks)
 
     def _mark_peer(self, name: str) -> Marks:
-        rankings = self._past.keys[PEERS[name](self._past, self._asked)]
+        rankings = self._past.keys[BASELINES[name](self._past, self._asked)]
         return Marks(places_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
 
     def _mark_trodden(self) -> dict[str, Marks]:
         trial, learner = self._trial, self._learner
         before = self._mark(self._noted(trial.warm_up(learner), 0), 0)
-        exams = {"trodden": self._noted(trial.sit_exam(learner), trial.exam.start)}
+        tests = {"trodden": self._noted(trial.run_test(learner), trial.split.start)}
         if self._thorough:
-            exams["frozen"] = trial.sit_exam(learner.copy(self._rules._replace(frozen=True)))
-        return {name: before.then(self._mark(it, trial.exam.start)) for name, it in exams.items()}
+            tests["frozen"] = trial.run_test(learner.copy(self._rules._replace(frozen=True)))
+        return {name: before.then(self._mark(it, trial.split.start)) for name, it in tests.items()}
 
     def _mark_policy(self, policy: Policy) -> Marks:
         learner = OfflineLearner(Model(self._rules.under(policy)))
-        return self._mark(chain(self._trial.warm_up(learner), self._trial.sit_exam(learner)), 0)
+        return self._mark(chain(self._trial.warm_up(learner), self._trial.run_test(learner)), 0)
 
     def _noted(self, batches: Iterable[Array], row: int) -> Iterator[Array]:
         for results in batches:
@@ -153,7 +153,7 @@ class Comparison:
 
     def _mark(self, batches: Iterable[Array], row: int) -> Marks:
         """Mark the asked views among the learner's results, which start at this row of the log."""
-        rows = self._trial.exam.views[self._asked]
+        rows = self._trial.split.views[self._asked]
         places, slates = [np.zeros(0, np.uint8)], [self.slates[:0]]
         for results in batches:
             span = slice(*np.searchsorted(rows, (row, row + len(results))))
@@ -164,21 +164,21 @@ class Comparison:
             self._on_progress(self._done)
         return Marks(np.concatenate(places), np.concatenate(slates))
 
-    def _outcome(self, marks: dict[str, Marks]) -> Outcome:
+    def _outcome(self, marks: dict[str, Marks]) -> Evaluation:
         trial, past, views = self._trial, self._past, self._asked[self._unscored :]
-        slices = slices_of(past, trial.encoded["visitor"][trial.exam.views], views)
+        slices = slices_of(past, trial.encoded["visitor"][trial.split.views], views)
         listed = keys_of(item.item_id for item in trial.catalogue)
         scored = {
             name: Marks(*(column[self._unscored :] for column in it)) for name, it in marks.items()
         }
-        return Outcome(
+        return Evaluation(
             len(views),
             {name: int(chosen.sum()) for name, chosen in slices.items()},
             score(scored, past.sessions[views], slices, len(np.union1d(listed, past.keys[1:]))),
             len(past.items),
             self._start,
             {name: self._curve(it) for name, it in marks.items() if self._thorough},
-            list(map(Alarm.of, self._learner.shifts.values())),
+            list(map(ReportedShift.of, self._learner.shifts.values())),
         )
 
     def _curve(self, marks: Marks) -> list[tuple[int, float]]:

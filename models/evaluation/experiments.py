@@ -9,20 +9,22 @@ from msgspec.structs import replace
 from scipy import sparse
 
 from trodden.models.arrays import Array
+from trodden.models.evaluation.dataset import Dataset
 from trodden.models.evaluation.past import Past, past_of
-from trodden.models.evaluation.protocol import WARM_UP, set_exam
-from trodden.models.evaluation.trial import Trial
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import Recipe
+from trodden.models.evaluation.protocol import WARM_UP, split_log
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.event import Event, encode
-from trodden.models.recommend.keys import keys_of
+from trodden.models.recommend.hashing import keys_of
 
 WITHHELD = 0.05
 
 
-def with_new_items(trial: Trial, recipe: Recipe, seed: int = 0) -> tuple[Trial, list[str]]:
+def with_new_items(
+    trial: Dataset, ontology: OntologyConfig, seed: int = 0
+) -> tuple[Dataset, list[str]]:
     """Keep some items out of the catalogue and the events until the exam. Also returns them."""
-    events, start = trial.events(0, len(trial.encoded)), trial.exam.start
+    events, start = trial.events(0, len(trial.encoded)), trial.split.start
     ids = sorted({item.item_id for item in trial.catalogue} or {it.item_id for it in events} - {""})
     drawn = np.random.default_rng(seed).permutation(len(ids))[: max(1, int(WITHHELD * len(ids)))]
     withheld = {ids[number] for number in drawn}
@@ -31,17 +33,17 @@ def with_new_items(trial: Trial, recipe: Recipe, seed: int = 0) -> tuple[Trial, 
     early = [item for item in trial.catalogue if item.item_id not in withheld]
     late = [item for item in trial.catalogue if item.item_id in withheld]
     changed = _rerun(trial, list(compress(events, kept)), int(kept[:start].sum()))
-    before, after = file_items(early, recipe), file_items(late, recipe, early)
-    return changed._replace(filings=before, late_filings=after), sorted(withheld)
+    before, after = extract_features(early, ontology), extract_features(late, ontology, early)
+    return changed._replace(features=before, late_features=after), sorted(withheld)
 
 
-def with_shift(trial: Trial) -> tuple[Trial, list[str]]:
+def with_shift(trial: Dataset) -> tuple[Dataset, list[str]]:
     """Move the sessions of one taste to the exam. Also returns the items that gain most by it.
 
     Each session becomes a visitor of its own, and takes over the starting time of another.
     """
-    events, views = trial.events(0, len(trial.encoded)), trial.exam.views
-    past = past_of(trial.encoded, trial.exam, [])
+    events, views = trial.events(0, len(trial.encoded)), trial.split.views
+    past = past_of(trial.encoded, trial.split, [])
     firsts, sessions = np.unique(past.sessions, return_inverse=True)
     by_taste = np.argsort(_tastes(past, sessions), kind="stable")
     shifted = np.zeros(len(firsts), bool)
@@ -51,7 +53,7 @@ def with_shift(trial: Trial) -> tuple[Trial, list[str]]:
     moved = []
     for row, session in _with_sessions(trial, sessions):
         time = events[row].time + int(delays[session])
-        moved.append(replace(events[row], visitor_id=str(session), time=time, clock=time))
+        moved.append(replace(events[row], visitor_id=str(session), time=time, ingestion_time=time))
     moved.sort(key=lambda event: event.time)
     start = next((at for at, it in enumerate(moved) if shifted[int(it.visitor_id)]), 0)
 
@@ -73,9 +75,9 @@ def _tastes(past: Past, sessions: Array) -> Array:
     return np.asarray(viewed @ axis / viewed.sum(axis=1))
 
 
-def _with_sessions(trial: Trial, sessions: Array) -> list[tuple[int, int]]:
+def _with_sessions(trial: Dataset, sessions: Array) -> list[tuple[int, int]]:
     """Each event's row, and the session of its visitor's latest view if there is one."""
-    of_view = dict(zip(trial.exam.views.tolist(), sessions.tolist(), strict=True))
+    of_view = dict(zip(trial.split.views.tolist(), sessions.tolist(), strict=True))
     latest, found = {}, []
     for row, visitor in enumerate(trial.encoded["visitor"].tolist()):
         if row in of_view:
@@ -85,9 +87,9 @@ def _with_sessions(trial: Trial, sessions: Array) -> list[tuple[int, int]]:
     return found
 
 
-def _rerun(trial: Trial, events: Sequence[Event], start: int) -> Trial:
+def _rerun(trial: Dataset, events: Sequence[Event], start: int) -> Dataset:
     encoded = encode_log(events)
-    changed = trial._replace(encoded=encoded, exam=set_exam(encoded, start))
+    changed = trial._replace(encoded=encoded, split=split_log(encoded, start))
     return changed._replace(events=lambda first, end: events[first:end])
 
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.protocol import Exam
+from trodden.models.evaluation.protocol import TestSplit
 from trodden.models.kernel import entry_kernel
-from trodden.models.ontology.categories import concept_named
-from trodden.models.ontology.records import Listing
-from trodden.models.recommend.keys import keys_of
+from trodden.models.ontology.records import Listing, concept_named
+from trodden.models.recommend.hashing import keys_of
 
 DEPTH = 20  # of the rankings that are scored
 
@@ -32,14 +31,14 @@ class Past(NamedTuple):
         return following
 
 
-def past_of(events: Array, exam: Exam, catalogue: Sequence[Listing]) -> Past:
-    keys, items = _numbered(events["item"][exam.views])
-    previous = exam.previous[exam.views]
-    previous = np.where(previous < 0, -1, np.searchsorted(exam.views, previous))
+def past_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> Past:
+    keys, items = _numbered(events["item"][split.views])
+    previous = split.previous[split.views]
+    previous = np.where(previous < 0, -1, np.searchsorted(split.views, previous))
     listed = keys_of(item.item_id for item in catalogue).tolist()
     shelf_of = dict(zip(listed, (concept_named(it.categories) for it in catalogue), strict=True))
     _, shelves = _numbered(keys_of(shelf_of.get(key, "") for key in keys.tolist()))
-    return Past(items, previous, _first_views(previous), events["time"][exam.views], keys, shelves)
+    return Past(items, previous, _first_views(previous), events["time"][split.views], keys, shelves)
 
 
 def _numbered(keys: Array) -> tuple[Array, Array]:

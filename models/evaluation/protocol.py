@@ -6,18 +6,24 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.kernel import entry_kernel
-from trodden.models.recommend.sessions import ends_session, hear
+from trodden.models.recommend.visitor.sessions import ends_session, mark_active
 
 WARM_UP = 0.8  # the share of views that are learned from but not scored
 
 # The fields of a visitor that the session rules read and write, and the latest view that counted.
 _SEEN = np.dtype(
-    [("time", "i8"), ("clock", "i8"), ("session", "i8"), ("latest", "i8"), ("active", "?")],
+    [
+        ("time", "i8"),
+        ("ingestion_time", "i8"),
+        ("session", "i8"),
+        ("latest", "i8"),
+        ("active", "?"),
+    ],
     align=True,
 )
 
 
-class Exam(NamedTuple):
+class TestSplit(NamedTuple):
     """Events are named by their row in the log."""
 
     views: Array  # the events that count as views, which leaves out reloads
@@ -35,7 +41,7 @@ def count_hits(slates: Array, answers: Array) -> int:
     return int((slates == answers[:, None]).any(axis=1).sum())
 
 
-def set_exam(events: Array, start: int | None = None) -> Exam:
+def split_log(events: Array, start: int | None = None) -> TestSplit:
     """Apply the protocol to an array of event.ENCODED that is sorted by time.
 
     An experiment may name the event at which the warm-up ends.
@@ -51,7 +57,7 @@ def set_exam(events: Array, start: int | None = None) -> Exam:
     if start is None:
         start = int(views[int(WARM_UP * len(views))]) if len(views) else 0
     scored = start + np.flatnonzero(next_items[start:])
-    return Exam(views, previous, scored, next_items[scored], start)
+    return TestSplit(views, previous, scored, next_items[scored], start)
 
 
 @entry_kernel
@@ -60,7 +66,7 @@ def _link_views(events: Array, seen: Array, counts: Array, previous: Array) -> N
         visitor = seen[event.visitor]
         if ends_session(visitor, event):
             visitor.latest, visitor.session = -1, 0
-        hear(visitor, event)
+        mark_active(visitor, event)
         if event.item != 0 and (visitor.latest < 0 or events[visitor.latest].item != event.item):
             counts[row], previous[row] = True, visitor.latest
             visitor.latest = row

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.past import Past, grouped
-from trodden.models.recommend.newcomers import NEW_VIEWS
-from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.models.recommend.retrieval.popularity import NEW_VIEWS
+from trodden.models.recommend.visitor.record import SLATE_SIZE
 
 _RESAMPLES = 2000
 _GROUPS = 2000  # more sessions are resampled in groups, which leaves the variance as it is

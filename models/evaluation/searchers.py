@@ -9,7 +9,7 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.tightening.finder import Finder
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 from trodden.models.tightening.search import Move, Search, Trail
 
 _SEEN = 3  # results that a searcher looks at
@@ -33,16 +33,16 @@ class Searchers:
         self.impatience = 0.0  # the chance of leaving at the sight of suggestions
         self._preference = Random(seed).sample(finder.features, len(finder.features))
         self._ranks = np.random.default_rng(seed).permutation(items)
-        self._rates = Policy().rates(finder.features)
+        self._rates = TighteningPolicy().rates(finder.features)
         self._page = lru_cache(maxsize=1 << 16)(self._look_up)
 
-    def trail(self, number: int, policy: Policy) -> Trail:
+    def trail(self, number: int, policy: TighteningPolicy) -> Trail:
         search = Search(Trail(number))
         for move in self.moves(number, policy):
             search.make(move, time=number)
         return search.trail
 
-    def moves(self, number: int, policy: Policy) -> Iterator[Move]:
+    def moves(self, number: int, policy: TighteningPolicy) -> Iterator[Move]:
         """A trial's number settles its target and its luck, whatever the policy."""
         random = Random(number)
         target = random.randrange(self._items)
@@ -57,7 +57,9 @@ class Searchers:
                 yield Move("leave")
                 return
 
-    def _searching(self, target: int, wishes: dict[str, str], policy: Policy) -> Iterator[Move]:
+    def _searching(
+        self, target: int, wishes: dict[str, str], policy: TighteningPolicy
+    ) -> Iterator[Move]:
         query: _Query = frozenset()
 
         def constrain(feature: str | None) -> _Page:

@@ -35,15 +35,15 @@ class Shop:
             for shelf in shelves:
                 name = f"{RANGES[number % len(RANGES)]} {number // len(RANGES) + 1}"
                 item_id = f"{shelf} {name}".lower().replace(" ", "-")
-                filing = f"{department} > {shelf}"
+                features = f"{department} > {shelf}"
                 attributes = {
                     "range": name.split()[0],
                     "colour": looks.choice(COLOURS),
                     "price": f"€{round(looks.lognormvariate(4, 0.8))}.95",
                 }
-                self.products[item_id] = Listing(item_id, f"{shelf}, {name}", filing, attributes)
+                self.products[item_id] = Listing(item_id, f"{shelf}, {name}", features, attributes)
                 self._quality[item_id] = 1 / (1 + number)
-                self._shelves.setdefault(filing, []).append(item_id)
+                self._shelves.setdefault(features, []).append(item_id)
         self._appeal = list(accumulate(1 / rank for rank in range(1, per_shelf + 1)))
         self.change_tastes()
 
@@ -97,10 +97,10 @@ class Shop:
             else:
                 path.append(item_id)
                 time = _START + tick * 20_000 // crowd
-                yield Event(f"view-{tick}", visitor_id, item_id, time, clock=time)
+                yield Event(f"view-{tick}", visitor_id, item_id, time, ingestion_time=time)
 
-    def _pick(self, filing: str) -> str:
-        return self.random.choices(self._shelves[filing], cum_weights=self._appeal)[0]
+    def _pick(self, features: str) -> str:
+        return self.random.choices(self._shelves[features], cum_weights=self._appeal)[0]
 
     def _anything(self) -> str:
         return self._pick(self.random.choice(self._filings))

@@ -11,7 +11,7 @@ from trodden.models.evaluation.searchers import Searchers
 from trodden.models.tightening import mdp
 from trodden.models.tightening.evidence import weigh
 from trodden.models.tightening.mdp import SIZES, Rewards, Thresholds
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 from trodden.models.tightening.search import Decision
 
 COSTS = (-0.01, -0.02, -0.04, -0.08, -0.12)
@@ -19,7 +19,7 @@ TRIALS = 6000  # to learn from, and as many fresh ones to measure each policy on
 TRIALS_PER_POLICY = 150
 
 
-class Outcome(msgspec.Struct, rename={"returns": "return"}):
+class ExperimentResult(msgspec.Struct, rename={"returns": "return"}):
     """What was learned at one cost. The other fields are by policy."""
 
     cost: float
@@ -30,8 +30,10 @@ class Outcome(msgspec.Struct, rename={"returns": "return"}):
     interval: dict[str, dict[str, float]]  # half the 95% interval of `return` and `steps`
 
 
-def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -> list[Outcome]:
-    nutking, random = Policy(thresholds=thresholds), Random(0)
+def experiment(
+    searchers: Searchers, thresholds: Thresholds, rewards: Rewards
+) -> list[ExperimentResult]:
+    nutking, random = TighteningPolicy(thresholds=thresholds), Random(0)
     explorers = [
         nutking.doing(random.choices([0, 1], k=6)) for _ in range(TRIALS // TRIALS_PER_POLICY)
     ]
@@ -41,7 +43,7 @@ def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -
     @cache
     def measure(actions: tuple[Decision, ...]) -> tuple[Array, Array]:
         """Each fresh trial's number of steps, and whether it reached the goal."""
-        policy = Policy(actions, thresholds)
+        policy = TighteningPolicy(actions, thresholds)
         trials = [list(searchers.moves(it, policy)) for it in range(TRIALS, 2 * TRIALS)]
         reached = np.array([moves[-1].kind == "add_to_cart" for moves in trials])
         return np.array(list(map(len, trials))) + reached, reached  # the cart leads on to the goal
@@ -60,7 +62,7 @@ def experiment(searchers: Searchers, thresholds: Thresholds, rewards: Rewards) -
         returns = {name: priced.earned(*it) for name, it in trials.items()}
         steps = {name: lengths[reached] for name, (lengths, reached) in trials.items()}
         outcomes.append(
-            Outcome(
+            ExperimentResult(
                 cost,
                 dict(zip(SIZES, learned.actions, strict=True)),
                 {name: float(it.mean()) for name, it in returns.items()},

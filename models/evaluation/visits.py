@@ -7,7 +7,7 @@ from typing import Protocol
 ATTENTION = (1.0, 0.6, 0.4)  # the chance of noticing each slot of a slate
 
 
-class Site(Protocol):
+class SimulatedSite(Protocol):
     """A made-up site, with the tastes of its visitors. `path` is a visit's views so far."""
 
     random: Random
@@ -25,7 +25,7 @@ class Site(Protocol):
         """The chance of a purchase after the latest view."""
 
 
-def next_view(site: Site, path: Sequence[str], slate: Sequence[str] = ()) -> str | None:
+def next_view(site: SimulatedSite, path: Sequence[str], slate: Sequence[str] = ()) -> str | None:
     """The visitor reads the slate from the top. None means that they leave."""
     if path and site.random.random() < site.leaving(path[-1]):
         return None
@@ -35,11 +35,11 @@ def next_view(site: Site, path: Sequence[str], slate: Sequence[str] = ()) -> str
     return site.wander(path)
 
 
-def buys(site: Site, path: Sequence[str]) -> bool:
+def buys(site: SimulatedSite, path: Sequence[str]) -> bool:
     return site.random.random() < site.buying(path)
 
 
-def click_chances(site: Site, here: str, slate: Sequence[str]) -> list[float]:
+def click_chances(site: SimulatedSite, here: str, slate: Sequence[str]) -> list[float]:
     """Of each slot, for a visitor who does not leave."""
     chances, undecided = [], 1.0
     for attention, item in zip(ATTENTION, slate, strict=False):

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.sightings import Sightings
+from trodden.models.monitoring.predictions import PredictionRecords
 
 SECOND = 1000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
@@ -98,12 +98,12 @@ def added(*rows: Row) -> Row:
     return dict(total)
 
 
-def columns_of(sightings: Sightings, delays: Array) -> Columns:
+def columns_of(predictions: PredictionRecords, delays: Array) -> Columns:
     """`delays` are the milliseconds from each view's arrival to its being learned.
 
     Being shown draws clicks to a slate, so the baselines are marked only where none was.
     """
-    views, searches = sightings.views, sightings.searches
+    views, searches = predictions.views, predictions.searches
     own = views["continued"] & ~views["held_out"]
     shown, unshown = own & views["shown"], own & ~views["shown"]
     of_views = {
@@ -119,3 +119,38 @@ def columns_of(sightings: Sightings, delays: Array) -> Columns:
     amounts = {name: np.append(it, np.zeros(len(searches))) for name, it in of_views.items()}
     amounts |= {it: np.append(np.zeros(len(views)), searches[it]) for it in ("offered", "accepted")}
     return Columns(np.append(views["time"], searches["time"]), amounts)
+
+
+_REMAINING = 0.5
+_DOUBT = 3.5  # standard errors. The best and the worst of many stretches are compared
+
+
+class Collapse(NamedTuple):
+    before: float
+    after: float
+
+
+def collapse_in(history: Columns, cases: str, chances: str) -> Collapse | None:
+    """Compare the best stretch of the history with the worst of those that end at its end."""
+    if history.amount(chances).sum() < 2 * FEWEST:
+        return None
+    found, tried = history.windows(cases, chances)
+    floors = _wilson(found, tried, -_DOUBT)
+    best = floors.argmax()
+    before = float(found[best] / max(tried[best], 1))
+
+    found, tried = (history.amount(it)[::-1].cumsum() for it in (cases, chances))
+    first, last = np.searchsorted(tried, [FEWEST, STEADY])
+    found, tried = found[first : last + 1], tried[first : last + 1]
+    ceilings = _wilson(found, tried, _DOUBT)
+    worst = ceilings.argmin()
+    after = float(found[worst] / tried[worst])
+
+    clear = ceilings[worst] < floors[best] and after < _REMAINING * before
+    return Collapse(before, after) if clear else None
+
+
+def _wilson(found: Array, tried: Array, z: float) -> Array:
+    """A bound of Wilson's score interval: the lower if z is negative."""
+    variance = np.maximum(found * (tried - found), 0) / np.maximum(tried, 1)
+    return np.asarray((found + z**2 / 2 + z * np.sqrt(variance + z**2 / 4)) / (tried + z**2))

@@ -4,21 +4,22 @@ import numpy as np
 from msgspec import Struct
 
 from trodden.models.arrays import Array
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.popularity import HALF_LIVES, LONG, MEDIUM
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.retrieval.popularity import LONG, MEDIUM
+from trodden.models.recommend.tables import HALF_LIVES
 
 _LISTED = 5  # each way
 
 
-class Move(Struct):
+class Trend(Struct):
     name: str
     usual: float  # share of views
     lately: float
 
 
 class Trends(Struct):
-    rising: list[Move]
-    falling: list[Move]
+    rising: list[Trend]
+    falling: list[Trend]
 
 
 def trends_in(model: Model) -> tuple[Trends, Trends]:
@@ -26,7 +27,7 @@ def trends_in(model: Model) -> tuple[Trends, Trends]:
     arrays, tick = model.arrays(), int(model.tables.ticks[0])
     items, concepts = arrays["items"], arrays["concepts"]
     viewed, half_lives = np.flatnonzero(items["views"]), np.array(HALF_LIVES)[[LONG, MEDIUM]]
-    of_items = np.exp2(items["heat"][viewed][:, [LONG, MEDIUM]] - tick / half_lives)
+    of_items = np.exp2(items["popularity"][viewed][:, [LONG, MEDIUM]] - tick / half_lives)
     fading = np.exp2((concepts["updated"][:, None] - tick) / half_lives)
     of_concepts = np.column_stack([concepts["lasting"], concepts["recent"]]) * fading
     totals = np.maximum(of_items.sum(axis=0), 1)
@@ -42,9 +43,9 @@ def _trends(shares: Array, views: float, keys: Array, names: dict[int, str]) -> 
     errors = (lately - usual) / np.sqrt((lately + usual) / 4 + 1)  # fading halves the variance
     luck = np.sqrt(2 * np.log(max(len(keys), 100)))  # the most that chance gives one of so many
 
-    def moves(sign: int) -> list[Move]:
+    def moves(sign: int) -> list[Trend]:
         clear = np.flatnonzero(sign * errors > luck)
         clearest = clear[np.argsort(-sign * errors[clear])[:_LISTED]]
-        return [Move(names[int(keys[at])], *shares[at].tolist()) for at in clearest]
+        return [Trend(names[int(keys[at])], *shares[at].tolist()) for at in clearest]
 
     return Trends(moves(1), moves(-1))

@@ -8,12 +8,18 @@ from scipy.sparse import csr_array, eye_array
 
 from trodden.models.arrays import Array
 from trodden.models.ontology.graph import influences, path_counts
-from trodden.models.ontology.likeness import cosines
 from trodden.models.ontology.outline import Outline
-from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, Filing, Listing, Recipe
-from trodden.models.ontology.strongest import rows_of_entries, strongest
+from trodden.models.ontology.records import (
+    ITEM_CONCEPTS,
+    ITEM_TERMS,
+    TERM,
+    ItemFeatures,
+    Listing,
+    OntologyConfig,
+)
+from trodden.models.ontology.similarity import cosines, rows_of_entries, strongest
 from trodden.models.ontology.text import Corpus, lengths_beside, text_of
-from trodden.models.recommend.keys import short_keys
+from trodden.models.recommend.hashing import short_keys
 
 _WORD_CONCEPTS = 6  # for an item with no category
 _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0
@@ -23,35 +29,35 @@ _SITE_WEIGHT = 0.05  # and "", which every item has
 _AT_ONCE = 4096  # items
 
 
-def file_items(
-    items: Sequence[Listing], recipe: Recipe, beside: Sequence[Listing] = ()
-) -> dict[str, Filing]:
+def extract_features(
+    items: Sequence[Listing], ontology: OntologyConfig, beside: Sequence[Listing] = ()
+) -> dict[str, ItemFeatures]:
     """Return each item's filing by its id. `beside` are other items of the same catalogue.
 
     >>> albums = [Listing("a", categories="Music > Jazz|Sale")]
-    >>> file_items(albums, Recipe())["a"].concepts
+    >>> extract_features(albums, Recipe())["a"].concepts
     {'music > jazz': 1.0, 'sale': 1.0, 'music': 0.9}
     """
     ids = (item.item_id for item in items)
-    return dict(zip(ids, filings_of(items, recipe, beside), strict=True))
+    return dict(zip(ids, features_of(items, ontology, beside), strict=True))
 
 
-def filings_of(
-    items: Sequence[Listing], recipe: Recipe, beside: Sequence[Listing] = ()
-) -> Iterator[Filing]:
+def features_of(
+    items: Sequence[Listing], ontology: OntologyConfig, beside: Sequence[Listing] = ()
+) -> Iterator[ItemFeatures]:
     """Yield each item's filing in turn, so that a large catalogue's need not all be held."""
     if not items:
         return
     ids = {item.item_id for item in items if beside}
     everything = [*items, *(item for item in beside if item.item_id not in ids)]
-    corpus, outline = Corpus(map(text_of, everything)), Outline(everything, recipe.edges)
+    corpus, outline = Corpus(map(text_of, everything)), Outline(everything, ontology.edges)
     unfiled = outline.unfiled()
     shared = corpus.shared_words(unfiled, _WORD_CONCEPTS)
     outline.file_under(
         unfiled[rows_of_entries(shared)], map(corpus.words.__getitem__, shared.indices)
     )
     elements, edges = outline.drawn()
-    found = influences(_betas(edges, elements, corpus, recipe), recipe.combine).sorted_indices()
+    found = influences(_betas(edges, elements, corpus, ontology), ontology.combine).sorted_indices()
     names = {number: name for name, number in outline.concepts.items()}
     elementary = {name for at, name in names.items() if edges.indptr[at] == edges.indptr[at + 1]}
     word_keys = short_keys(corpus.words)
@@ -62,16 +68,18 @@ def filings_of(
         vectors = list(_vectors(found[elements[part]], names, pages))
         terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
         for vector, packed, page_of in zip(vectors, terms, pages, strict=True):
-            yield _filing(vector, [it for it in vector if it in elementary], packed, page_of)
+            yield _features(vector, [it for it in vector if it in elementary], packed, page_of)
 
 
-def _betas(edges: csr_array, elements: Array, corpus: Corpus, recipe: Recipe) -> csr_array:
+def _betas(
+    edges: csr_array, elements: Array, corpus: Corpus, ontology: OntologyConfig
+) -> csr_array:
     """The editor's β, or else the cosine of the two ends' texts, or 1 if one of them has none.
 
     A concept's text is that of its page and of all the items under it.
     """
     above = (path_counts(edges) + eye_array(edges.shape[0], format="csr"))[elements]
-    measured = cosines(corpus.weights, above.T.tocsr(), edges, recipe.similarity)
+    measured = cosines(corpus.weights, above.T.tocsr(), edges, ontology.similarity)
     measured = np.nan_to_num(measured, nan=1).clip(_LEAST_BETA, 1)
     beta = np.where(np.isnan(edges.data), measured, edges.data)
     return csr_array((beta, edges.indices, edges.indptr), edges.shape)
@@ -106,10 +114,12 @@ def _terms(words: csr_array, word_keys: Array, vectors: list[dict[str, float]]) 
     return [packed[start:end] for start, end in spans]
 
 
-def _filing(vector: dict[str, float], elementary: list[str], terms: bytes, page_of: str) -> Filing:
+def _features(
+    vector: dict[str, float], elementary: list[str], terms: bytes, page_of: str
+) -> ItemFeatures:
     if len(vector) > ITEM_CONCEPTS:
         # Equations 5 and 6 rest on the elementary concepts, the farthest and so the weakest.
         kept = list(dict.fromkeys([*elementary[: ITEM_CONCEPTS // 2], *vector]))[:ITEM_CONCEPTS]
         vector = {concept: weight for concept, weight in vector.items() if concept in kept}
         elementary = [concept for concept in elementary if concept in kept]
-    return Filing(vector, elementary, terms, page_of)
+    return ItemFeatures(vector, elementary, terms, page_of)

@@ -12,8 +12,7 @@ from scipy.sparse import csr_array
 
 from trodden.models.arrays import Array
 from trodden.models.errors import InputError
-from trodden.models.ontology.categories import concept_named, paths_of
-from trodden.models.ontology.records import Edge, Listing
+from trodden.models.ontology.records import Edge, Listing, concept_named, paths_of
 
 _Element: TypeAlias = str | int  # a concept's name, or the place of an item that is none
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.kernel import entry_kernel
-from trodden.models.recommend.index import build_index, insert, slot_of
-from trodden.models.recommend.mixing import mix
+from trodden.models.recommend.hashing import add_to_index, mix, new_index, row_of
 
 _SPACE = ord(" ")
 
@@ -23,7 +22,7 @@ class Cut(NamedTuple):
 class Pieces:
     def __init__(self) -> None:
         self.known = [""]  # by number
-        self._index = build_index(np.zeros(1), 1)
+        self._index = new_index(1)
 
     def cut(self, texts: Sequence[str]) -> Cut:
         encoded = [text.encode(errors="replace") for text in texts]
@@ -39,8 +38,9 @@ class Pieces:
     def _make_room(self, pieces: int) -> None:
         if pieces >= len(self._index):  # since few are new, it stays far from full
             keys = np.zeros(len(self.known), np.int64)
-            keys[self._index["slot"]] = self._index["key"]
-            self._index = build_index(keys, 1 << pieces.bit_length())
+            keys[self._index["row"]] = self._index["key"]
+            self._index = new_index(1 << pieces.bit_length())
+            add_to_index(self._index, keys[1:], 1)
 
 
 @entry_kernel
@@ -56,11 +56,11 @@ def _number(data: Array, ends: Array, index: Array, first: int, cut: Cut, spans:
                 continue
             if at > start:
                 key[0] = mix(int(np.int64(digest)), at - start)
-                number = slot_of(index, key[0])
+                number = row_of(index, key[0])
                 if number == 0:
                     number = first + new
                     spans[new, 0], spans[new, 1] = start, at
-                    insert(index, key, number)
+                    add_to_index(index, key, number)
                     new += 1
                 cut.numbers[count] = number
                 count += 1

@@ -1,5 +1,6 @@
-"""What goes into the ontology, and what comes out of it for each item."""
+"""What goes into the ontology, how category paths are read, and what comes out for each item."""
 
+from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Edge(NamedTuple):
     beta: float | None = None  # 0 removes the edge, and None leaves β to the text
 
 
-class Recipe(NamedTuple):
+class OntologyConfig(NamedTuple):
     """How to build the ontology."""
 
     combine: Combine = "mean"
@@ -41,10 +42,31 @@ class Recipe(NamedTuple):
     edges: tuple[Edge, ...] = ()
 
 
-class Filing(Struct, omit_defaults=True, gc=False):
+class ItemFeatures(Struct, omit_defaults=True, gc=False):
     """An item's place in the ontology."""
 
     concepts: Annotated[dict[str, _Weight], Meta(max_length=ITEM_CONCEPTS)] = {}  # u(c)
     elementary: Annotated[list[str], Meta(max_length=ITEM_CONCEPTS)] = []  # those with no parent
     terms: Annotated[bytes, Meta(max_length=ITEM_TERMS * TERM.itemsize)] = b""  # to find its like
     page_of: str = ""  # the concept that the item itself stands for
+
+
+CATEGORIES = "categories"  # the feature that searches know them by
+
+
+def paths_of(categories: str) -> list[list[str]]:
+    """The concepts on each path. Spacing makes no difference.
+
+    A concept is named by its whole path, so `Men > Shoes` and `Women > Shoes` are two concepts.
+
+    >>> paths_of("Music>Jazz | Sale")
+    [['Music', 'Music > Jazz'], ['Sale']]
+    """
+    tidy = " ".join(categories.split())
+    names = (filter(None, map(str.strip, path.split(">"))) for path in tidy.split("|"))
+    return [list(accumulate(path, "{} > {}".format)) for path in names]
+
+
+def concept_named(path: str) -> str:
+    """The ontology's name for the end of the first path, whatever its letter case."""
+    return "".join(paths_of(path.casefold())[0][-1:])

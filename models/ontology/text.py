@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from trodden.models.arrays import Array
 from trodden.models.ontology.pieces import Pieces
 from trodden.models.ontology.records import Listing
-from trodden.models.ontology.strongest import rows_of_entries, strongest
+from trodden.models.ontology.similarity import rows_of_entries, strongest
 
 _LONGEST = 2000  # characters of an item's text that count
 _AT_ONCE = 1024  # texts

@@ -1,1 +1,3 @@
-"""The recommender: from a visitor's views to slates, and from what follows to lessons."""
+"""The recommender. A view moves its `visitor` on, `retrieval` finds candidates, `ranking` makes a
+slate of them, and `value` learns what that led to. `step.py` is the entry, and `serving` runs the
+same stages without learning."""

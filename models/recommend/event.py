@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.recommend.keys import bits_of
-from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.models.recommend.hashing import bits_of
+from trodden.models.recommend.visitor.record import SLATE_SIZE
 from trodden.models.tightening.search import Move
 
 
@@ -23,35 +23,35 @@ class Served(msgspec.Struct, gc=False):
 
 
 class Event(msgspec.Struct, gc=False):
-    """A view, a searcher's move, a deed, or else a session's end. Times are epoch milliseconds."""
+    """A view, a searcher's move, feedback or a session's end. Times are epoch milliseconds."""
 
     id: str
     visitor_id: str
     item_id: str
     time: int  # when it happened
-    clock: int  # when it was heard of, which is what sessions time out by
+    ingestion_time: int  # when it reached Trodden, which is what sessions time out by
     session_id: str = ""
     slate_id: str = ""  # the slate that the visitor clicked to get here, or has seen
     served: Served | None = None
     search: Move | None = None
-    deed: str = ""  # its type, if it earns a reward or has an Effect
+    feedback: str = ""  # its type, if it earns a reward or is a FeedbackType
     subject: str = ""  # the item of a purchase, or the anonymous visitor of a login
     live: bool = False
     throttled: bool = False  # it moves its visitor on, but the model learns nothing from it
 
     @property
     def kind(self) -> str:
-        """The type of a move or a deed, by which it is rewarded."""
-        return self.search.kind if self.search else self.deed
+        """The type of a move or of feedback, by which it is rewarded."""
+        return self.search.kind if self.search else self.feedback
 
     @property
     def anonymous_id(self) -> str:
         """Who the visitor was before, if this is a login."""
-        return self.subject if self.deed == "login" else ""
+        return self.subject if self.feedback == "login" else ""
 
 
-class Effect(IntEnum):
-    """What the deed of this name does, beside earning any reward."""
+class FeedbackType(IntEnum):
+    """The feedback that changes its visitor, beside earning any reward."""
 
     NONE = 0
     PURCHASE = 1
@@ -60,7 +60,7 @@ class Effect(IntEnum):
     ERASE = 4
 
 
-_EFFECTS = {effect.name.lower(): effect for effect in Effect}
+_FEEDBACK_TYPES = {it.name.lower(): it for it in FeedbackType}
 
 ENCODED = np.dtype(
     [
@@ -68,12 +68,12 @@ ENCODED = np.dtype(
         ("visitor", "i8"),  # row in the batch's visitors
         ("item", "i8"),
         ("time", "i8"),
-        ("clock", "i8"),
+        ("ingestion_time", "i8"),
         ("session", "i8"),
         ("slate_id", "i8"),
         ("subject", "i8"),  # an item's key, or for a login a row in the batch's visitors
         ("reward", "f4"),
-        ("effect", "u1"),
+        ("feedback", "u1"),
         ("live", "?"),
         ("throttled", "?"),
         ("closes", "?"),  # it is the end of a session
@@ -100,12 +100,12 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
             row,
             bits_of(event.item_id),
             event.time,
-            event.clock,
+            event.ingestion_time,
             bits_of(event.session_id),
             bits_of(event.slate_id),
             bits_of(event.subject),
             0 if event.throttled else rewards.get(kind, 0),
-            _EFFECTS.get(kind, 0),
+            _FEEDBACK_TYPES.get(kind, 0),
             event.live,
             event.throttled,
             not (event.item_id or kind),

@@ -1,92 +1,81 @@
-"""The one step that workers and `evaluate` share: events in; slates, visitors and a lesson out."""
+"""Learns from a batch of events, strictly one after another, and gives each view its slate."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import heapq
+from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
-from trodden.models.arrays import Array
-from trodden.models.monitoring.sightings import Sightings, pack_searches
-from trodden.models.recommend.event import Effect, Event, encode
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.learner import RESULT, learn_batch
-from trodden.models.recommend.lesson import Lesson
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.sessions import Fate
-from trodden.models.recommend.sighting import COHORTS
-from trodden.models.recommend.visitor import pack, searches_in, unpack
-from trodden.models.recommend.weights import is_visit_count
-from trodden.models.tightening.search import ImpossibleMoveError, Trail
-from trodden.models.tightening.tracking import Searches
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel, kernel, prefetch
+from trodden.models.recommend.event import Event, FeedbackType, encode
+from trodden.models.recommend.hashing import row_of
+from trodden.models.recommend.model.delta import ModelDelta, weight_changes
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.policy import RANKED, learn_outcome, respond
+from trodden.models.recommend.predictions import MOST_SURPRISE, PREDICTION, record_view
+from trodden.models.recommend.ranking.choice import position_bias
+from trodden.models.recommend.retrieval.neighbours import TRANSITION, WINDOW, observe, prefetch_pair
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.value.sarsa import reinforce
+from trodden.models.recommend.visitor.feedback import apply_feedback, candidate_of
+from trodden.models.recommend.visitor.history import (
+    insert,
+    is_reload,
+    position_in_session,
+    session_span,
+    views_after,
+)
+from trodden.models.recommend.visitor.record import NONE, SLATE
+from trodden.models.recommend.visitor.sessions import (
+    SESSION_TIMEOUT,
+    EventStatus,
+    deduplicate,
+    ends_session,
+    erase,
+    forget_session,
+    is_new_step,
+    mark_active,
+    mark_idle,
+)
+from trodden.models.recommend.visitor.storage import VisitorBatch
+from trodden.models.recommend.workspace import Workspace
 
-END_OF_TIME = 2**62
 MAX_UNLISTED = 50_000  # items beside a catalogue, after which live views add no more to the model
 
-
-class Known(NamedTuple):
-    """A visitor going into a step."""
-
-    state: bytes | None
-    horizon: int  # every event of theirs up to this clock time is in the batch or was before it
-
-
-class Updated(NamedTuple):
-    """A visitor coming out of a step."""
-
-    state: bytes  # empty if there is nothing to keep
-    heard: int | None  # the clock time from which they time out; None once they have
-
-
-class Stepped(NamedTuple):
-    results: Array  # one learner.RESULT for each event
-    visitors: dict[str, Updated]
-    lesson: Lesson
-    trails: list[tuple[str, Trail]]  # the searches that ended, with their visitor's id
-    impossible: dict[int, str]  # by event, why its move was set aside
+RESULT = np.dtype(
+    [
+        ("slate", SLATE),
+        ("ranked", RANKED),
+        ("transition", TRANSITION),  # its item is 0 if there was nothing to count
+        ("prediction", PREDICTION),
+        ("visitor", "i4"),  # their row in the batch
+        ("status", "u1"),
+        ("session_ended", "?"),  # whatever session the visitor had is over
+        ("continued", "?"),  # the view had a slate before it in its session
+        ("followed", "?"),  # and was in it
+        ("rewarded", "?"),  # and earned the reward for that
+    ],
+    align=True,
+)
 
 
 def step(
-    model: Model, visitors: Mapping[str, Known], events: Sequence[Event], share: float = 1
-) -> Stepped:
-    """Learn from the events in order. The model is left as if it had followed the lesson.
-
-    `visitors` holds everyone who has an event, the subject of each login, and anyone whose
-    session may be due to time out. How events are cut into batches makes no difference to what is
-    learned or recommended.
-
-    `share` is this learner's part of the traffic, and scales its changes to the weights. Several
-    workers each move a busy weight all the way in one batch, so the sum would overshoot.
-    """
-    states = [known.state for known in visitors.values()]
-    records = unpack(states)
-    searches = Searches(searches_in(records, states))
-    horizons = np.array([known.horizon for known in visitors.values()], np.int64)
-    rows = {visitor_id: row for row, visitor_id in enumerate(visitors)}
-    encoded = encode(events, [rows[event.visitor_id] for event in events], model.rules.rewards)
-    for at in np.flatnonzero(encoded["effect"] == Effect.LOGIN).tolist():
+    model: Model, visitors: VisitorBatch, watermarks: Array, events: Sequence[Event], share: float
+) -> tuple[Array, ModelDelta]:
+    """Update the model and the visitors. Return a RESULT for each event, and the model's delta."""
+    rows = visitors.rows
+    encoded = encode(events, [rows[event.visitor_id] for event in events], model.config.rewards)
+    for at in np.flatnonzero(encoded["feedback"] == FeedbackType.LOGIN).tolist():
         encoded["subject"][at] = rows[events[at].subject]
     new_items = model.add_items(_items_to_add(model, events))
-    results = np.zeros(len(events), RESULT)
-    before = model.tables.weights.copy()
+    results, before = np.zeros(len(events), RESULT), model.tables.weights.copy()
+    results["visitor"] = encoded["visitor"]
 
-    learn_batch(model.tables, model.workspace, records, horizons, encoded, results)
-    impossible = _follow_searches(searches, events, encoded, results)
-    for row in [row for row in searches.open if not records["active"][row]]:
-        searches.abandon(row)
+    _learn_batch(model.tables, model.workspace, visitors.records, watermarks, encoded, results)
 
-    heard = [clock if active else None for active, clock in records[["active", "clock"]].tolist()]
-    visitor_ids, updated = list(visitors), map(Updated, pack(records, searches.stored()), heard)
-    cohorts = (keys_of(visitor_ids) % COHORTS)[encoded["visitor"]]
-    sightings = _sightings(model, results, cohorts, [trail for _, trail in searches.ended])
-    lesson = _lesson(new_items, results["transition"], before, model.tables.weights, share)
-    return Stepped(
-        results,
-        dict(zip(visitor_ids, updated, strict=True)),
-        replace(lesson, sightings=sightings),
-        [(visitor_ids[row], trail) for row, trail in searches.ended],
-        impossible,
-    )
+    transitions = results["transition"][results["transition"]["item"] != 0].tobytes()
+    changes = weight_changes(before, model.tables.weights, share)
+    return results, ModelDelta(new_items=new_items, transitions=transitions, weights=changes)
 
 
 def _items_to_add(model: Model, events: Sequence[Event]) -> list[str]:
@@ -96,49 +85,149 @@ def _items_to_add(model: Model, events: Sequence[Event]) -> list[str]:
     return list(dict.fromkeys(named))
 
 
-def _follow_searches(
-    searches: Searches, events: Sequence[Event], encoded: Array, results: Array
-) -> dict[int, str]:
-    moves = (encoded["item"] == 0) & ~encoded["closes"] & (results["fate"] == Fate.APPLIED)
-    searching = np.isin(encoded["visitor"], [*searches.open, *encoded["visitor"][moves]])
-    impossible = {}
-    for at in np.flatnonzero(moves | searching & results["parted"]).tolist():
-        event, row = events[at], int(encoded["visitor"][at])
-        if encoded["effect"][at] == Effect.ERASE:
-            searches.open.pop(row, None)
-        elif results["parted"][at]:
-            searches.abandon(row)
-        if event.search and event.throttled:  # a search with a move missing would mislead
-            searches.open.pop(row, None)
-        # With no search open, an add_to_cart is only a deed.
-        elif event.search and (row in searches.open or event.search.kind != "add_to_cart"):
-            try:
-                name = f"{event.time} {event.visitor_id} {event.id}"
-                searches.make(row, event.search, event.time, name)
-            except ImpossibleMoveError as error:
-                results["fate"][at], impossible[at] = Fate.IMPOSSIBLE, str(error)
-    return impossible
+@entry_kernel
+def _learn_batch(
+    tables: Tables, work: Workspace, visitors: Array, watermarks: Array, events: Array, out: Array
+) -> None:
+    """Apply the events, and time out each session at the point between them where it is due."""
+    due = [
+        (visitors[row].ingestion_time, visitors[row].ids[0], row)
+        for row in range(len(visitors))
+        if visitors[row].active
+    ]
+    heapq.heapify(due)
+    for at in range(len(events) + 1):
+        ended = at == len(events)
+        while due and (ended or due[0][0] + SESSION_TIMEOUT < events[at].ingestion_time):
+            latest, _, row = heapq.heappop(due)
+            visitor = visitors[row]
+            if visitor.ingestion_time == latest and latest + SESSION_TIMEOUT < watermarks[row]:
+                _end_session(tables, work, visitor)
+                mark_idle(visitor)
+        if not ended:
+            event = events[at]
+            _prefetch_next(tables, visitors, events[min(at + 1, len(events) - 1)])
+            visitor = visitors[event.visitor]
+            _apply(tables, work, visitors, event, out[at])
+            if out[at].status == EventStatus.APPLIED.value and visitor.active:
+                heapq.heappush(due, (visitor.ingestion_time, visitor.ids[0], event.visitor))
 
 
-def _sightings(model: Model, results: Array, cohorts: Array, trails: list[Trail]) -> Sightings:
-    sighted = results["sighting"]
-    sighted["cohort"], sighted["slate"] = cohorts, results["slate"]["items"]
-    views = sighted[sighted["seen"]]
-    themes = set(views["themes"].ravel().tolist()) - {0}
-    names = {key: model.concept_names.get(key) or model.item_ids[key] for key in themes}
-    return Sightings(views.tobytes(), pack_searches(trails), names)
+@kernel
+def _prefetch_next(tables: Tables, visitors: Array, event: Record) -> None:
+    prefetch(tables.items, row_of(tables.item_index, event.item))
+    prefetch_pair(tables, visitors[event.visitor].history[0], event.item)
 
 
-def _lesson(
-    new_items: list[str], transitions: Array, before: Array, after: Array, share: float
-) -> Lesson:
-    changed = np.flatnonzero(after != before)
-    if share != 1:
-        scaled = changed[~is_visit_count(changed)]
-        after[scaled] = before[scaled] + np.rint(share * (after[scaled] - before[scaled]))
-    return Lesson(
-        new_items=new_items,
-        transitions=transitions[transitions["item"] != 0].tobytes(),
-        changed=changed.astype("<i4").tobytes(),
-        changes=(after[changed] - before[changed]).astype("<i4").tobytes(),
-    )
+@kernel
+def _apply(tables: Tables, work: Workspace, visitors: Array, event: Record, result: Record) -> None:
+    visitor = visitors[event.visitor]
+    if event.feedback == FeedbackType.ERASE.value:
+        erase(visitor)
+        return
+    result.status = deduplicate(visitor, event).value
+    if result.status != EventStatus.APPLIED.value:
+        return
+    logs_in = event.feedback == FeedbackType.LOGIN.value  # the merged history starts a new session
+    result.session_ended = not visitor.active or logs_in or ends_session(visitor, event)
+    if result.session_ended:
+        _end_session(tables, work, visitor)
+    mark_active(visitor, event)
+    if event.item == 0:
+        apply_feedback(visitors, visitor, event)
+        return
+    event.shown |= event.answered and event.id == visitor.seen_early
+    later_views = 0 if event.answered else views_after(visitor, event.time)
+    if later_views:
+        _apply_out_of_order(tables, work.buffers[0].config, visitor, event, later_views, result)
+        return
+    if not is_reload(visitor, event.item):
+        _apply_view(tables, work, visitor, event, result)
+    elif event.answered:  # a reload teaches nothing, but it may have shown another slate
+        respond(tables, work, event, visitor, result.ranked)
+    result.slate = visitor.slate
+
+
+@kernel
+def _apply_view(
+    tables: Tables, work: Workspace, visitor: Record, view: Record, result: Record
+) -> None:
+    """Learn what came of the pending slate, decide on the next, and make SARSA's update."""
+    buffers, error = work.buffers[0], 0.0
+    config, chosen = buffers.config, candidate_of(visitor, view.item)
+    result.continued = visitor.depth > 0
+    result.followed = result.continued and _follows_slate(visitor, view)
+    visitor.earns |= view.slate_id != 0 and view.slate_id == visitor.slate_id  # it was clicked
+    result.rewarded = result.followed and visitor.earns
+    visitor.teaches = not (config.frozen or view.throttled) and is_new_step(visitor, view.item)
+    if visitor.teaches:
+        _note_transition(tables, visitor, view, chosen, 0, result.transition)
+        record_view(tables, view, result.transition.before[0], buffers.baseline, result.prediction)
+        if result.continued:
+            error = learn_outcome(tables, work, visitor, chosen, result.rewarded)
+            _record_outcome(config, buffers.choice, visitor, view, chosen, result)
+        observe(tables, result.transition)
+    else:
+        visitor.earned, visitor.traces[:] = 0, 0
+
+    next_value = respond(tables, work, view, visitor, result.ranked)
+    reinforce(tables.weights, config, visitor, error + config.gamma * next_value)
+
+
+@kernel
+def _record_outcome(
+    config: Record, choice: Record, visitor: Record, view: Record, chosen: int, result: Record
+) -> None:
+    prediction = result.prediction
+    prediction.continued, prediction.followed = True, result.followed
+    prediction.shown = visitor.earns and view.live and not config.shadow
+    bits = MOST_SURPRISE if chosen == NONE else -np.log2(choice.chance[chosen])
+    prediction.surprise = min(bits, MOST_SURPRISE)
+
+
+@kernel
+def _apply_out_of_order(
+    tables: Tables, config: Record, visitor: Record, view: Record, at: int, result: Record
+) -> None:
+    """A view that later ones have overtaken is counted, and takes its true place in the history.
+
+    Its page has been left, so it gets the pending slate, less its own item.
+    """
+    if not (config.frozen or view.throttled) and is_new_step(visitor, view.item):
+        _note_transition(tables, visitor, view, NONE, at, result.transition)
+        observe(tables, result.transition)
+    insert(tables, config, visitor, view.item, view.time, at)
+    result.slate = visitor.slate
+    for slot, item in enumerate(visitor.slate.items):
+        result.slate.items[slot] = item if item != view.item else 0
+
+
+@kernel
+def _note_transition(
+    tables: Tables, visitor: Record, view: Record, chosen: int, at: int, transition: Record
+) -> None:
+    transition.item = view.item
+    # Counted in full, the clicks that slates cause would make the slates of tomorrow.
+    slot = 0 if chosen == NONE else visitor.slots[chosen]
+    transition.amount = 1 / position_bias(tables.weights, slot)
+    transition.revisit = position_in_session(visitor, view.item, at) >= 0
+    for position in range(at, min(session_span(visitor), at + WINDOW)):
+        transition.before[position - at] = visitor.history[position]
+
+
+@kernel
+def _follows_slate(visitor: Record, view: Record) -> bool:
+    offered = False
+    for item in visitor.slate.items:
+        offered |= item == view.item
+    return offered and (view.slate_id == 0 or view.slate_id == visitor.slate_id)
+
+
+@kernel
+def _end_session(tables: Tables, work: Workspace, visitor: Record) -> None:
+    """The terminal update: the pending slate was not followed, and no value comes after it."""
+    config = work.buffers[0].config
+    if visitor.depth > 0 and visitor.teaches and not config.frozen:
+        error = learn_outcome(tables, work, visitor, NONE, False)
+        reinforce(tables.weights, config, visitor, error)
+    forget_session(visitor)

@@ -1,66 +1,125 @@
-"""The arrays that make up a model, as the kernels see them."""
+"""The arrays that make up a model, as the kernels see them.
+
+Tables and their fields are stored by name. One that an older snapshot lacks starts at zero.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.ontology.records import ITEM_CONCEPTS
-from trodden.models.recommend.popularity import HALF_LIVES, LEADERS
-from trodden.models.recommend.rows import row_type
+from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS
+from trodden.models.recommend.hashing import new_index
+from trodden.models.recommend.weights import WEIGHTS
 
-PAIR_ROWS = 1 << 18
+HALF_LIVES = (100.0, 2000.0, 50000.0)  # of popularity, in views of the whole site
+TOP_SIZE, POSTINGS_SIZE = 8, 8  # items in one list
+NEXT_SIZE, NEAR_SIZE, PAIR_SIZE = 48, 24, 6  # likewise
+PAIR_ROWS = 1 << 18  # pairs share them by hash
+POSTING_LISTS = 1 << 16  # and terms these
 
+CATALOGUE = np.dtype(
+    [
+        ("listed", "i8"),  # items that it has now
+        ("most_listed", "i8"),  # and at its largest; 0 if the site has never had one
+        ("deleted", "i8"),  # items that it has deleted and that still have a row
+        ("deletions", "i8"),  # how often it has deleted any
+    ]
+)
 ITEM = np.dtype(
     [
         ("key", "i8"),
         ("arrived", "i8"),  # the tick at which it was listed or first viewed
         ("last_viewed", "i8"),
-        ("heat", "f8", len(HALF_LIVES)),
+        ("popularity", "f8", len(HALF_LIVES)),
         ("views", "f4"),
         ("revisits", "f4"),  # views by a session that had seen the item before
         ("retreats", "f4"),  # views after which the session went back to an earlier item
         ("norm", "f4"),  # |u(c)|
-        ("concepts", "i4", ITEM_CONCEPTS),  # slots, the strongest first
+        ("concepts", "i4", ITEM_CONCEPTS),  # rows, the strongest first
         ("influence", "f4", ITEM_CONCEPTS),
-        ("page_of", "i4"),  # the slot of the concept that it stands for
-        ("row", "i4"),  # its place in the arrays of rows; 0, which stays empty, until it needs one
+        ("page_of", "i4"),  # the row of the concept that it stands for
+        ("neighbours", "i4"),  # the row of its neighbour lists; 0, which stays empty, if none
         ("listed", "?"),  # the catalogue has it
+        ("deletion", "i4"),  # the number of the deletion that took it from the catalogue, or 0
     ],
     align=True,
 )
+TOP = np.dtype([("popularity", "f8", TOP_SIZE), ("items", "i4", TOP_SIZE)], align=True)  # unsorted
 CONCEPT = np.dtype(
     [
         ("key", "i8"),
         ("updated", "i8"),
-        ("recent", "f4"),  # faded views of its items, at the medium half-life
+        ("recent", "f4"),  # decayed views of its items, at the medium half-life
         ("lasting", "f4"),  # and at the long one
         ("trend", "f4"),  # log2 of its recent share of views over its lasting share
         ("elementary", "?"),  # it has no parent
-        ("leaders", LEADERS),
+        ("top", TOP),
     ],
     align=True,
 )
-NEXT_ROW, PAIR_ROW, NEAR_ROW = row_type(48), row_type(6), row_type(24)
+TERMS = np.dtype([("keys", "i4", ITEM_TERMS), ("weights", "f4", ITEM_TERMS)])  # padded with 0
+POSTINGS = np.dtype(  # the latest first
+    [
+        ("keys", "i4", POSTINGS_SIZE),
+        ("arrived", "f4", POSTINGS_SIZE),
+        ("items", "i4", POSTINGS_SIZE),
+        ("weights", "f4", POSTINGS_SIZE),
+    ]
+)
+
+
+def neighbour_list(size: int) -> np.dtype[np.void]:
+    """The items most often counted in it, from the front, with all-time and recent counts."""
+    totals = [("updated", "i8"), ("total", "f4"), ("recent_total", "f4")]
+    return np.dtype(
+        [*totals, ("items", "i4", size), ("counts", "f4", size), ("recent", "f4", size)]
+    )
 
 
 class Tables(NamedTuple):
-    """Per-item arrays are indexed by slot; slot 0 stays empty and answers for unknown items."""
+    """Row 0 of the items and of the concepts stays empty, and answers for unknown ones."""
 
     ticks: Array  # one element: how many views have been counted
-    listed: Array  # one element: how many items the catalogue has had
-    last_row: Array  # one element. Most of a large catalogue has no traffic, and takes no rows
+    catalogue: Array  # one element
+    last_neighbours: Array  # one element. An item with no traffic takes no neighbour lists
     item_index: Array
     items: Array
-    bars: Array  # standing.Bar; apart from the items, since every pooled one is looked up
-    next_rows: Array  # what came directly after the item
-    later_rows: Array  # what came within a few views after it
-    earlier_rows: Array  # what came within a few views before it
+    exclusions: Array  # apart from the items, since that of every pooled one is looked up
+    successors: Array  # what came directly after the item
+    later: Array  # what came within a few views after it
+    earlier: Array  # what came within a few views before it
     pair_keys: Array
-    pair_rows: Array  # what came directly after two items in a row
+    pair_successors: Array  # what came directly after two items in a row
     terms: Array
     postings: Array
     concept_index: Array
     concepts: Array
-    trending: Array  # the site's leaders at each half-life
+    trending: Array  # the site's top items at each half-life
     weights: Array  # of the choice model and the value function
+
+
+BY_ITEM = "items", "exclusions", "terms"
+NEIGHBOUR_LISTS = "successors", "later", "earlier"
+
+
+def new_tables() -> Tables:
+    return Tables(
+        ticks=np.zeros(1, np.int64),
+        catalogue=np.zeros(1, CATALOGUE),
+        last_neighbours=np.zeros(1, np.int64),
+        item_index=new_index(1),
+        items=np.zeros(1, ITEM),
+        exclusions=np.zeros(1, np.uint8),
+        successors=np.zeros(1, neighbour_list(NEXT_SIZE)),
+        later=np.zeros(1, neighbour_list(NEAR_SIZE)),
+        earlier=np.zeros(1, neighbour_list(NEAR_SIZE)),
+        pair_keys=np.zeros(PAIR_ROWS, np.int64),
+        pair_successors=np.zeros(PAIR_ROWS, neighbour_list(PAIR_SIZE)),
+        terms=np.zeros(1, TERMS),
+        postings=np.zeros(POSTING_LISTS, POSTINGS),
+        concept_index=new_index(1),
+        concepts=np.zeros(1, CONCEPT),
+        trending=np.zeros(len(HALF_LIVES), TOP),
+        weights=np.zeros(WEIGHTS, np.int32),
+    )

@@ -1,45 +1,88 @@
-"""Lays out the learned weights in one array of fixed-point integers, and moves them by Adagrad.
+"""Lays out the learned weights as named sections of one array, and moves them by Adagrad.
 
-Integers add exactly and in any order, so a replica that adds a lesson's changes ends up with
-the very same weights as the worker that learned them.
+They are fixed-point integers. Those add exactly and in any order, so a replica that adds a delta's
+changes ends up with the very same weights as the worker that learned them.
+
+Snapshots and deltas carry the layout that they were written with. A section that they lack starts
+at zero, and the others are found by name.
 """
 
+from collections.abc import Mapping
 from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.kernel import kernel
-from trodden.models.recommend.cmac import CELLS
-from trodden.models.recommend.signal import INPUTS
-from trodden.models.recommend.visitor import SLATE_SIZE
+from trodden.models.recommend.signals import LEVEL, TILED_PAIRS, Signal
+from trodden.models.recommend.visitor.record import SLATE_SIZE
+
+Layout: TypeAlias = Mapping[str, int]  # the size of each section, in order
 
 ONE = 1 << 20  # the integer that stands for 1.0
 HIDDEN = 16  # units of the network
-REMEMBERED = 2  # items of the history
-MEMORY_SIZE, PULL_SIZE, VALUE_SIZE = 1 << 18, 1 << 15, 1 << 16
-
-# The parameters of the choice model come first. Each has its sum of squared gradients at SQUARES.
-(
-    CMAC_START,
-    LINEAR_START,
-    SLOT_START,
-    NETWORK_START,  # a row for each input, then the biases, then the output layer
-    MEMORY_START,
-    PULL_START,
-    SQUARES,
-) = accumulate([0, CELLS, INPUTS, SLATE_SIZE, (INPUTS + 2) * HIDDEN, MEMORY_SIZE, PULL_SIZE])
-# Each tile of a value function is a weight, and after it how often the tile has been visited.
-REACH_START, VALUE_START, PAPER_START, WEIGHTS = accumulate(
-    [2 * SQUARES, 1 << 8, 2 * VALUE_SIZE, 2 * VALUE_SIZE]
-)
+GRID_SIDE = 256 // LEVEL + 1  # tiles along each side of a tiling
+CROSS_SIZE, ITEM_BIAS_SIZE, VALUE_SIZE = 1 << 18, 1 << 15, 1 << 16
 
 _SQUARES_CAP = 1000.0  # the rate stops falling here, so the model never stops adapting
 _WEIGHT_CAP = 64.0  # far beyond any useful weight, and far below an overflow
 
+# Each tile of a value function is a weight, and after it how often the tile has been visited.
+# Stored visitors name the tiles of their traces by place, so these sections stay in front.
+_VALUES = {"hit rate": 1 << 8, "value": 2 * VALUE_SIZE, "paper": 2 * VALUE_SIZE}
+_CHOICE_MODEL = {
+    **{f"cmac {first.name} {second.name}": GRID_SIDE**2 for first, second in TILED_PAIRS},
+    **{f"linear {signal.name}": 1 for signal in Signal},
+    "position bias": SLATE_SIZE,
+    **{f"network {signal.name}": HIDDEN for signal in Signal},
+    "network bias": HIDDEN,
+    "network output": HIDDEN,
+    "cross": CROSS_SIZE,
+    "item bias": ITEM_BIAS_SIZE,
+}
+
+
+def with_squares(parameters: Layout) -> dict[str, int]:
+    """These sections, followed by Adagrad's sum of squared gradients for each."""
+    return {**parameters, **{f"{name} squares": size for name, size in parameters.items()}}
+
+
+def starts_in(layout: Layout) -> dict[str, int]:
+    return dict(zip(layout, accumulate(layout.values(), initial=0), strict=False))
+
+
+def _start(prefix: str) -> int:
+    return next(at for name, at in starts_in(LAYOUT).items() if name.startswith(prefix))
+
+
+LAYOUT: Layout = _VALUES | with_squares(_CHOICE_MODEL)
+WEIGHTS = sum(LAYOUT.values())
+HIT_RATE_START, VALUE_START, PAPER_START = map(_start, _VALUES)
+CMAC_START, LINEAR_START, NETWORK_START = map(_start, ("cmac", "linear", "network"))
+POSITION_BIAS_START, CROSS_START, ITEM_BIAS_START = map(_start, ("position", "cross", "item"))
+TO_SQUARES = sum(_CHOICE_MODEL.values())  # from a parameter of the choice model
+
+
+class Adagrad(NamedTuple):
+    rate: float
+    floor: float  # it counts as squares already summed, and tames the first steps
+
+
+def places_from(layout: Layout) -> Array:
+    """Where each weight of another layout belongs in ours, or -1 if ours has no such section."""
+    starts = starts_in(LAYOUT)
+    return np.concatenate(
+        [
+            starts[name] + np.arange(size) if LAYOUT.get(name) == size else np.full(size, -1)
+            for name, size in layout.items()
+        ]
+    )
+
 
 def is_visit_count(places: Array) -> Array:
-    return np.asarray((places >= VALUE_START) & ((places - VALUE_START) % 2 == 1))
+    is_value = (places >= VALUE_START) & (places < CMAC_START)
+    return np.asarray(is_value & ((places - VALUE_START) % 2 == 1))
 
 
 @kernel
@@ -48,14 +91,13 @@ def weight(weights: Array, parameter: int) -> np.float32:
 
 
 @kernel
-def ascend(weights: Array, parameter: int, gradient: np.float32, rate: float, floor: float) -> None:
-    """One step of Adagrad. `floor` counts as squares already summed, and tames the first steps."""
-    at, beside = np.uint64(parameter), np.uint64(parameter + SQUARES)
+def ascend(weights: Array, parameter: int, gradient: np.float32, adagrad: Adagrad) -> None:
+    """weight += rate × gradient / √(floor + Σ gradient²) (Duchi et al. 2011)."""
+    at, beside = np.uint64(parameter), np.uint64(parameter + TO_SQUARES)
     square = min(gradient * gradient, np.float32(_SQUARES_CAP)) * np.float32(ONE)
     squares = min(np.int32(weights[beside] + np.int32(square)), np.int32(_SQUARES_CAP * ONE))
     weights[beside] = squares
-    spread = np.sqrt(np.float32(squares) + np.float32(floor * ONE))
-    moved = np.int32(
-        weights[at] + np.int32(np.rint(np.float32(rate * ONE**1.5) * gradient / spread))
-    )
+    spread = np.sqrt(np.float32(squares) + np.float32(adagrad.floor * ONE))
+    change = np.rint(np.float32(adagrad.rate * ONE**1.5) * gradient / spread)
+    moved = np.int32(weights[at] + np.int32(change))
     weights[at] = min(max(moved, np.int32(-_WEIGHT_CAP * ONE)), np.int32(_WEIGHT_CAP * ONE))

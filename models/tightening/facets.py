@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trodden.models.arrays import Array
-from trodden.models.ontology.categories import CATEGORIES, paths_of
+from trodden.models.ontology.records import CATEGORIES, paths_of
 from trodden.models.tightening.quantities import Amounts, range_edges, range_names, read_amounts
 
 LIST_SEPARATORS = "[|;]", r"[|;]|,(?!\d)"  # without commas, and with them

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from trodden.models.arrays import Array
 from trodden.models.errors import InputError
 from trodden.models.kernel import entry_kernel
-from trodden.models.ontology.categories import CATEGORIES, paths_of
+from trodden.models.ontology.records import CATEGORIES, paths_of
 from trodden.models.tightening.facets import LIST_SEPARATORS, Column, Holders, SparseColumn, folded
 from trodden.models.tightening.postings import postings_of
 from trodden.models.tightening.tally import Tally

@@ -25,7 +25,7 @@ _LEAST_RATE = 0.02  # so that a feature which narrows very well is still offered
 _LEAST_RATE_CHANGE = 0.1  # of its square root, whose standard error is at most 0.5 / √n
 
 
-class Policy(msgspec.Struct, frozen=True):
+class TighteningPolicy(msgspec.Struct, frozen=True):
     actions: Annotated[tuple[Decision, ...], msgspec.Meta(min_length=6, max_length=6)] = NUTKING
     thresholds: Thresholds = Thresholds()
     acceptance: dict[str, float] = {}  # by feature, the share of accepts among accepts and declines
@@ -43,17 +43,17 @@ class Policy(msgspec.Struct, frozen=True):
             return "execute"
         return self.actions[self.thresholds.classify(count, round(expected))]
 
-    def for_session(self, session: str, exploration: float) -> "Policy":
+    def for_session(self, session: str, exploration: float) -> "TighteningPolicy":
         """In each state, that share of sessions takes the other action."""
         draws = np.frombuffer(xxh3_128_digest(session.encode()), "<u2", len(SIZES)) / 2**16
         return self.doing(self.suggests() ^ (draws < exploration))
 
-    def doing(self, suggests: Sequence[int] | Array) -> "Policy":
+    def doing(self, suggests: Sequence[int] | Array) -> "TighteningPolicy":
         actions = tuple("suggest" if it else "execute" for it in suggests)
         return msgspec.structs.replace(self, actions=actions)
 
 
-def revised(policy: Policy, evidence: Evidence, rewards: Rewards) -> Policy:
+def revised(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> TighteningPolicy:
     """Policy iteration, in which nothing changes unless the evidence is beyond doubt."""
     # Transitions that the counts make plausible, by the Bayesian bootstrap.
     draws = np.random.default_rng(0).gamma(evidence.counts, size=(_DRAWS, *evidence.counts.shape))
@@ -90,7 +90,7 @@ def _observed_advantages(evidence: Evidence, rewards: Rewards) -> tuple[Array, A
     )
 
 
-def _acceptance(policy: Policy, evidence: Evidence) -> dict[str, float]:
+def _acceptance(policy: TighteningPolicy, evidence: Evidence) -> dict[str, float]:
     """The rates as they are measured now if one has moved beyond doubt, or else as they were."""
     accepted = Counter(evidence.accepted)
     tallies = (accepted + Counter(evidence.declined)).items()

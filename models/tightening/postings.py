@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from trodden.models.arrays import Array
-from trodden.models.ontology.categories import CATEGORIES
+from trodden.models.ontology.records import CATEGORIES
 from trodden.models.tightening.facets import Column, SparseColumn, facet_of
 
 MAX_FEATURES = (

@@ -1,9 +1,11 @@
-"""One search session: the moves that a searcher may make on each page, and the path they leave."""
+"""Search sessions: the moves that a searcher may make on each page, and the path they leave."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
 import msgspec
+from xxhash import xxh3_64_intdigest
 
 LONGEST_PATH = 40  # steps that are logged of one session
 _AT_A_GLANCE = 3  # so few results are quicker to read than any suggestion
@@ -148,3 +150,31 @@ class Search(msgspec.Struct, array_like=True):
             self.trail.path += step
             self.trail.counts.append(self.count)
             self.trail.expected.append(self.expected)
+
+
+_decode = msgspec.msgpack.Decoder(Search).decode
+
+
+class Searches:
+    """Visitors are named by their row in the batch."""
+
+    def __init__(self, stored: Mapping[int, bytes]) -> None:
+        self.open = {visitor: _decode(state) for visitor, state in stored.items()}
+        self.ended: list[tuple[int, Trail]] = []
+
+    def make(self, visitor: int, move: Move, time: int, name: str = "") -> None:
+        """`name` is unique to the move. If it raises ImpossibleMoveError, nothing has changed."""
+        search = self.open.get(visitor)
+        if search is None:
+            search = Search(Trail(xxh3_64_intdigest(name.encode()) >> 11))  # JSON keeps 53 bits
+        search.make(move, time)
+        self.open[visitor] = search
+        if search.page == "end":
+            self.ended.append((visitor, self.open.pop(visitor).trail))
+
+    def abandon(self, visitor: int) -> None:
+        if search := self.open.get(visitor):
+            self.make(visitor, Move("leave"), search.trail.ended)
+
+    def stored(self) -> dict[int, bytes]:
+        return {visitor: msgspec.msgpack.encode(search) for visitor, search in self.open.items()}

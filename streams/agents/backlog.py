@@ -12,8 +12,8 @@ from itertools import islice, repeat
 
 from trodden.streams.agents.fetches import TICK, Part
 from trodden.streams.agents.intake import Entry, understand
-from trodden.streams.events import ReplayEnd
-from trodden.streams.store.topics import Lane, Topic, share_of
+from trodden.streams.schemas.events import ReplayEnd
+from trodden.streams.store.kafka.topics import Partition, Topic, share_of
 
 BATCH = 4000
 _SMALLEST_BATCH = 250
@@ -31,20 +31,22 @@ class _Queue:
 
 
 class Backlog:
-    def __init__(self, starts: Mapping[Lane, int], deeds: tuple[str, ...] = ()) -> None:
-        self._deeds = deeds
-        self._queues = {lane: _Queue(start) for lane, start in starts.items()}
+    def __init__(
+        self, starts: Mapping[Partition, int], feedback_types: tuple[str, ...] = ()
+    ) -> None:
+        self._feedback_types = feedback_types
+        self._queues = {partition: _Queue(start) for partition, start in starts.items()}
 
-    def add(self, parts: Mapping[Lane, Part]) -> None:
-        for lane, part in parts.items():
-            queue = self._queues[lane]
-            queue.entries += understand(lane.topic, part.records, self._deeds)
+    def add(self, parts: Mapping[Partition, Part]) -> None:
+        for partition, part in parts.items():
+            queue = self._queues[partition]
+            queue.entries += understand(partition.topic, part.records, self._feedback_types)
             queue.position, queue.behind = part.position, part.behind
             # A replay writes to all lanes at once, but they do not all arrive in one fetch.
-            if part.records and lane.topic is Topic.REPLAY:
+            if part.records and partition.topic is Topic.REPLAY:
                 queue.patient_until = time.monotonic() + TICK
 
-    def take(self, topic: Topic) -> list[tuple[Lane, Entry]]:
+    def take(self, topic: Topic) -> list[tuple[Partition, Entry]]:
         """The next batch. It stops where a lane runs dry whose next entry may be the earliest.
 
         It also stops at the end of a replay, whose sessions close before the next one begins.
@@ -54,36 +56,42 @@ class Backlog:
         if not all(queue.entries for queue in awaited):
             return []
         last = {id(queue.entries[-1]) for queue in awaited}
-        lanes = (zip(repeat(lane), queue.entries) for lane, queue in queues.items())
+        partitions = (zip(repeat(partition), queue.entries) for partition, queue in queues.items())
         batch, taken = [], dict.fromkeys(queues, 0)
-        for pair in islice(heapq.merge(*lanes, key=_order), _batch_size(topic, queues)):
+        for pair in islice(heapq.merge(*partitions, key=_order), _batch_size(topic, queues)):
             batch.append(pair)
             taken[pair[0]] += 1
             if id(pair[1]) in last or isinstance(pair[1].content, ReplayEnd):
                 break
-        for lane, number in taken.items():
-            del queues[lane].entries[:number]
+        for partition, number in taken.items():
+            del queues[partition].entries[:number]
         return batch
 
-    def next_offset(self, lane: Lane) -> int:
-        queue = self._queues[lane]
+    def next_offset(self, partition: Partition) -> int:
+        queue = self._queues[partition]
         return int(queue.entries[0].record.offset) if queue.entries else queue.position
 
-    def is_drained(self, lane: Lane) -> bool:
-        return not (self._queues[lane].entries or self._queues[lane].behind)
+    def is_drained(self, partition: Partition) -> bool:
+        return not (self._queues[partition].entries or self._queues[partition].behind)
 
-    def full_lanes(self) -> frozenset[Lane]:
-        return frozenset(lane for lane, it in self._queues.items() if len(it.entries) >= BATCH)
+    def full_partitions(self) -> frozenset[Partition]:
+        return frozenset(
+            partition for partition, it in self._queues.items() if len(it.entries) >= BATCH
+        )
 
-    def _of(self, topic: Topic) -> dict[Lane, _Queue]:
-        return {lane: queue for lane, queue in self._queues.items() if lane.topic is topic}
+    def _of(self, topic: Topic) -> dict[Partition, _Queue]:
+        return {
+            partition: queue
+            for partition, queue in self._queues.items()
+            if partition.topic is topic
+        }
 
 
-def _batch_size(topic: Topic, lanes: Iterable[Lane]) -> int:
+def _batch_size(topic: Topic, partitions: Iterable[Partition]) -> int:
     """Within a batch a worker is blind to what the others learn, the more so the more they are."""
-    share = 1 if topic is Topic.CATALOG else share_of(lanes)
+    share = 1 if topic is Topic.CATALOG else share_of(partitions)
     return max(int(BATCH * share**2), _SMALLEST_BATCH)
 
 
-def _order(pair: tuple[Lane, Entry]) -> tuple[int, int]:
+def _order(pair: tuple[Partition, Entry]) -> tuple[int, int]:
     return pair[1].time, pair[1].record.offset  # with coarse times, the lanes take turns

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterable
 
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import Recipe
-from trodden.models.recommend.filing import encode_filings
-from trodden.models.recommend.lesson import Lesson
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.recommend.model.catalogue import encode_upserts
+from trodden.models.recommend.model.delta import ModelDelta
 from trodden.streams.agents.intake import Content
-from trodden.streams.items import Blocking, Deletion, Item
+from trodden.streams.schemas.items import Blocking, Deletion, Item
 
 
-def lesson_of(contents: Iterable[Content], recipe: Recipe) -> Lesson:
+def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> ModelDelta:
     """The last word on each item holds."""
-    items, gone, blocked = dict[str, Item](), dict[str, bool](), dict[str, bool]()
+    items, deleted, blocked = dict[str, Item](), dict[str, bool](), dict[str, bool]()
     for content in contents:
         if isinstance(content, Item):
-            items[content.item_id], gone[content.item_id] = content, not content.is_in_stock()
+            items[content.item_id], deleted[content.item_id] = content, False
         elif isinstance(content, Deletion):
-            gone[content.item_id] = True
+            deleted[content.item_id] = True
         elif isinstance(content, Blocking):
             blocked[content.item_id] = content.blocked
-    made = file_items([item for item in items.values() if item.filing is None], recipe)
-    return Lesson(
-        filed=encode_filings({name: item.filing or made[name] for name, item in items.items()}),
-        gone=[item_id for item_id in gone if gone[item_id]],
+    made = extract_features([item for item in items.values() if item.features is None], ontology)
+    return ModelDelta(
+        upserts=encode_upserts({name: item.features or made[name] for name, item in items.items()}),
+        out_of_stock=[item_id for item_id, item in items.items() if not item.is_in_stock()],
+        deleted=[item_id for item_id in deleted if deleted[item_id]],
         blocked=blocked,
     )

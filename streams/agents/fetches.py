@@ -21,9 +21,9 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from trodden.models.errors import ServiceError
-from trodden.streams.settings import Site
-from trodden.streams.store.access import client_options, unusable
-from trodden.streams.store.topics import INPUTS, Lane
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.clients import client_options, unusable
+from trodden.streams.store.kafka.topics import INPUTS, Partition
 
 TICK = 0.25  # seconds after which a fetch is delivered even if it is empty
 
@@ -45,17 +45,17 @@ class Route:
     """The agent's orders. Each new one makes the consumer seek, and numbers fetches from 1."""
 
     assignment: object
-    starts: Mapping[Lane, int]
-    held: frozenset[Lane] = frozenset()  # not to be fetched for now
-    applied: Mapping[Lane, int] = field(default_factory=dict)
+    starts: Mapping[Partition, int]
+    held: frozenset[Partition] = frozenset()  # not to be fetched for now
+    applied: Mapping[Partition, int] = field(default_factory=dict)
 
 
 class Fetch(NamedTuple):
     assignment: Any  # another object after every rebalance
-    lanes: list[Lane]
+    partitions: list[Partition]
     route: Route | None  # None while the agent has given none for this assignment
     number: int  # Faust drops queued events in a rebalance, which shows as a gap
-    parts: dict[Lane, Part]
+    parts: dict[Partition, Part]
 
     def is_stale(self) -> bool:
         return not self.assignment.active
@@ -68,9 +68,9 @@ class Tap:
     site: Site
     route: Route | None = None
 
-    def lane(self, partition: TopicPartition) -> Lane:
-        topic = next(topic for topic in INPUTS if topic.of(self.site) == partition.topic)
-        return Lane(topic, partition.partition)
+    def partition(self, assigned: TopicPartition) -> Partition:
+        topic = next(topic for topic in INPUTS if topic.of(self.site) == assigned.topic)
+        return Partition(topic, assigned.partition)
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -106,54 +106,68 @@ class _Thread(driver.AIOKafkaConsumerThread):
             return {}
         tap: Tap = self.app.tap  # type: ignore[attr-defined]
         assignment, route = subscription.subscription.assignment, tap.route
-        lanes = {partition: tap.lane(partition) for partition in sorted(assignment.tps)}
+        partitions = {assigned: tap.partition(assigned) for assigned in sorted(assignment.tps)}
         if route is None or route.assignment is not assignment:
-            fetch = Fetch(assignment, list(lanes.values()), None, 0, {})
+            fetch = Fetch(assignment, list(partitions.values()), None, 0, {})
             await asyncio.sleep(TICK / 5)
         else:
-            parts = await self._follow(consumer, route, lanes)
-            fetch = Fetch(assignment, list(lanes.values()), route, self._number, parts)
-        carrier = next(iter(lanes))
+            parts = await self._follow(consumer, route, partitions)
+            fetch = Fetch(assignment, list(partitions.values()), route, self._number, parts)
+        carrier = next(iter(partitions))
         if carrier not in consumer.assignment():
             return {}
         return {carrier: [ConsumerRecord(*carrier, 0, 0, 0, None, fetch, None, 0, 0, ())]}
 
     async def _follow(
-        self, consumer: AIOKafkaConsumer, route: Route, lanes: Mapping[TopicPartition, Lane]
-    ) -> dict[Lane, Part]:
+        self,
+        consumer: AIOKafkaConsumer,
+        route: Route,
+        partitions: Mapping[TopicPartition, Partition],
+    ) -> dict[Partition, Part]:
         if route is not self._route:
             self._route, self._number = route, 0
-            for partition, lane in lanes.items():
-                consumer.seek(partition, route.starts[lane])
+            for assigned, partition in partitions.items():
+                consumer.seek(assigned, route.starts[partition])
         self._number += 1
         if self._linger:
-            consumer.pause(*lanes)  # or it would fetch the first record early, and the rest late
+            consumer.pause(
+                *partitions
+            )  # or it would fetch the first record early, and the rest late
             await asyncio.sleep(self._linger)
             consumer.resume(*consumer.paused())
-        wanted = {partition for partition, lane in lanes.items() if lane not in route.held}
+        wanted = {
+            assigned for assigned, partition in partitions.items() if partition not in route.held
+        }
         try:
-            fetched = await super()._fetch_records(consumer, wanted or set(lanes), timeout=TICK)
+            fetched = await super()._fetch_records(
+                consumer, wanted or set(partitions), timeout=TICK
+            )
         except (OffsetOutOfRangeError, NoOffsetForPartitionError):
             self._number += 1  # at a gap the agent looks again where the lanes start and end
             return {}
         assignment: Any = route.assignment
         parts = {}
-        for partition, lane in lanes.items():
-            state = assignment.state_value(partition)
+        for assigned, partition in partitions.items():
+            state = assignment.state_value(assigned)
             if assignment.active and state.has_valid_position:
                 behind = state.lso is None or state.position < state.lso
-                parts[lane] = Part(list(fetched.get(partition, ())), state.position, behind)
+                parts[partition] = Part(list(fetched.get(assigned, ())), state.position, behind)
         linger = min(_LINGER + _LINGER_FOR_EACH * sum(map(len, fetched.values())), _LONGEST_LINGER)
         self._linger = linger if fetched and not any(it.behind for it in parts.values()) else 0
-        self._report(consumer, route, lanes)
+        self._report(consumer, route, partitions)
         return parts
 
     def _report(
-        self, consumer: AIOKafkaConsumer, route: Route, lanes: Mapping[TopicPartition, Lane]
+        self,
+        consumer: AIOKafkaConsumer,
+        route: Route,
+        partitions: Mapping[TopicPartition, Partition],
     ) -> None:
-        async def commit(applied: Mapping[Lane, int]) -> None:
+        async def commit(applied: Mapping[Partition, int]) -> None:
             with suppress(KafkaError):
-                await consumer.commit({it: applied[lane] for it, lane in lanes.items()})
+                await consumer.commit(
+                    {it: applied[partition] for it, partition in partitions.items()}
+                )
 
         is_due = route.applied and time.monotonic() > self._reported + _REPORT_INTERVAL
         if is_due and (self._reporting is None or self._reporting.done()):

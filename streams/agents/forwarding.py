@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 
 from aiokafka import ConsumerRecord
 
-from trodden.streams.store.positions import Position
-from trodden.streams.store.topics import Lane, Survey, Topic
+from trodden.streams.store.kafka.topics import Partition, PartitionOffsets, Topic
+from trodden.streams.store.redis.checkpoint import Position
 
 _ORIGIN = "trodden-origin"  # a header: topic id/partition@offset
 _PATIENCE = 600_000  # milliseconds after which a record that has not come has gone to retention
 
 
-def lane_name(lane: Lane, position: Position) -> str:
-    return f"{position.topic_id}/{lane.partition}"
+def partition_name(partition: Partition, position: Position) -> str:
+    return f"{position.topic_id}/{partition.number}"
 
 
 def origin_header(name: str, offset: int) -> tuple[str, bytes]:
@@ -27,37 +27,45 @@ def origin_of(record: ConsumerRecord) -> tuple[str, int] | None:
     return None
 
 
-class Frontier:
+class ForwardingWatermark:
     """The time up to which other workers have passed on all live events of some lanes' visitors.
 
     A visitor who fell idle any sooner would forget their ids, and take such an event for late.
     """
 
-    def __init__(self, own: Collection[Lane]) -> None:
+    def __init__(self, own: Collection[Partition]) -> None:
         self.time = 0
-        self._own = {lane for lane in own if lane.topic is Topic.EVENTS}
+        self._own = {partition for partition in own if partition.topic is Topic.EVENTS}
         self._next, self._since = 0, 0
-        self._awaited: list[tuple[Lane, str, int]] = []  # home, origin and offset, for `_next`
+        self._awaited: list[tuple[Partition, str, int]] = []  # home, origin and offset, for `_next`
 
-    def advance(self, positions: Mapping[Lane, Position], survey: Survey) -> None:
-        if not self._pass(positions, survey):
+    def advance(
+        self, positions: Mapping[Partition, Position], fetch_offsets: PartitionOffsets
+    ) -> None:
+        if not self._pass(positions, fetch_offsets):
             return
-        live = {lane: it for lane, it in positions.items() if lane.topic is Topic.EVENTS}
-        behind = [it for it in live.keys() - self._own if live[it].offset < survey.ends[it]]
-        self._next = min([survey.time, *(live[lane].clock for lane in behind)])
-        self._since = survey.time
+        live = {
+            partition: it for partition, it in positions.items() if partition.topic is Topic.EVENTS
+        }
+        behind = [it for it in live.keys() - self._own if live[it].offset < fetch_offsets.ends[it]]
+        self._next = min(
+            [fetch_offsets.time, *(live[partition].ingestion_time for partition in behind)]
+        )
+        self._since = fetch_offsets.time
         self._awaited = [
-            (home, lane_name(lane, position), position.sent[home.partition])
-            for lane, position in live.items()
+            (home, partition_name(partition, position), position.sent[home.number])
+            for partition, position in live.items()
             for home in self._own
-            if home.partition in position.sent
+            if home.number in position.sent
         ]
-        self._pass(positions, survey)
+        self._pass(positions, fetch_offsets)
 
-    def _pass(self, positions: Mapping[Lane, Position], survey: Survey) -> bool:
-        overdue = survey.time > self._since + _PATIENCE
+    def _pass(
+        self, positions: Mapping[Partition, Position], fetch_offsets: PartitionOffsets
+    ) -> bool:
+        overdue = fetch_offsets.time > self._since + _PATIENCE
         for home, origin, offset in self._awaited:
-            lost = overdue and positions[home].offset >= survey.ends[home]
+            lost = overdue and positions[home].offset >= fetch_offsets.ends[home]
             if positions[home].forwarded.get(origin, -1) < offset and not lost:
                 return False
         self.time = max(self.time, self._next)

@@ -7,22 +7,22 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from trodden.models.recommend.event import Event, Served
-from trodden.streams.events import (
+from trodden.streams.schemas.events import (
     Choice,
-    DeadLetter,
     Erase,
-    Happening,
+    EventRecord,
     LoggedView,
     ReplayEnd,
     complaint,
     events_beside,
 )
-from trodden.streams.items import Blocking, Deletion, Item, Malformed, parse_record
-from trodden.streams.store.topics import Topic
+from trodden.streams.schemas.items import Blocking, Deletion, Item, Malformed, parse_record
+from trodden.streams.schemas.outputs import DeadLetter
+from trodden.streams.store.kafka.topics import Topic
 
 MAX_EVENT_BYTES = 64 * 1024
 
-Content: TypeAlias = Happening | ReplayEnd | Item | Deletion | Blocking | DeadLetter
+Content: TypeAlias = EventRecord | ReplayEnd | Item | Deletion | Blocking | DeadLetter
 
 _QUOTED_BYTES = 4096
 
@@ -40,8 +40,8 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
 
 
 @cache
-def _decoder(topic: Topic, deeds: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
-    events = events_beside(LoggedView, deeds)
+def _decoder(topic: Topic, feedback_types: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
+    events = events_beside(LoggedView, feedback_types)
     return msgspec.json.Decoder(events | (Erase if topic is Topic.EVENTS else ReplayEnd))
 
 
@@ -51,11 +51,11 @@ def _from_catalogue(record: ConsumerRecord) -> Content:
 
 
 def understand(
-    topic: Topic, records: list[ConsumerRecord], deeds: tuple[str, ...] = ()
+    topic: Topic, records: list[ConsumerRecord], feedback_types: tuple[str, ...] = ()
 ) -> list[Entry]:
     if topic is Topic.CATALOG:
         return [Entry(record, _from_catalogue(record)) for record in records]
-    decode, live, entries = _decoder(topic, deeds).decode, topic is Topic.EVENTS, []
+    decode, live, entries = _decoder(topic, feedback_types).decode, topic is Topic.EVENTS, []
     for record in records:
         value = record.value or b""
         try:
@@ -64,8 +64,8 @@ def understand(
             content = decode(value)
         except (ValueError, RecursionError) as error:
             content = dead_letter(record, complaint(error))
-        if isinstance(content, Happening) and content.consent is not False:
-            event = content.heard(record.timestamp if live else None)
+        if isinstance(content, EventRecord) and content.consent is not False:
+            event = content.to_event(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):
                 served = content.served
                 items = [item.item_id for item in served.items]

@@ -4,18 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from trodden.streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
-from trodden.streams.agents.turn import Turn
-from trodden.streams.agents.vetting import vet
-from trodden.streams.learning import Learning
-from trodden.streams.settings import Site
-from trodden.streams.store.database import Database, connected
-from trodden.streams.store.erasures import Erasures
-from trodden.streams.store.inbox import send_stranded
+from trodden.streams.agents.task import Task
+from trodden.streams.config.settings import Learning
+from trodden.streams.config.site import Site
+from trodden.streams.recovery.recover import recover
+from trodden.streams.store.kafka.erasures import Erasures
+from trodden.streams.store.kafka.producer import producing
+from trodden.streams.store.kafka.topics import CATALOG, Partition, ensure_topics
 from trodden.streams.store.outages import OUTAGES, forever, pause_after
-from trodden.streams.store.outbox import publish
-from trodden.streams.store.parcels import sending
-from trodden.streams.store.presence import stay_present
-from trodden.streams.store.topics import CATALOG, Lane, ensure_topics
+from trodden.streams.store.redis.database import Database, connected
+from trodden.streams.store.redis.outbox import publish, send_stranded
+from trodden.streams.store.redis.presence import stay_present
 
 _INSPECTION_INTERVAL = 3  # seconds
 
@@ -24,8 +23,8 @@ class Worker:
     def __init__(self, database: Database, learning: Learning) -> None:
         self._database, self._learning = database, learning
         self.tap, self.erasures = Tap(database.site), Erasures()
-        self._turn: Turn | None = None
-        self._warrant, self._lanes = "", list[Lane]()
+        self._turn: Task | None = None
+        self._fencing_token, self._partitions = "", list[Partition]()
         self._fetches = 0  # taken on the current route
 
     async def learn(self, fetches: AsyncIterator[Fetch]) -> None:
@@ -37,10 +36,10 @@ class Worker:
                 await pause_after(error)
 
     async def publish(self) -> None:
-        async with sending(self._database.site) as sender:
+        async with producing(self._database.site) as producer:
             while True:
-                if self._lanes:
-                    await publish(self._database, sender, self._lanes, self._warrant)
+                if self._partitions:
+                    await publish(self._database, producer, self._partitions, self._fencing_token)
                 else:
                     await asyncio.sleep(TICK / 5)
 
@@ -48,7 +47,7 @@ class Worker:
         await asyncio.sleep(_INSPECTION_INTERVAL)
         if self._turn:
             await self._turn.inspect()
-        if CATALOG in self._lanes:  # which is true of one worker
+        if CATALOG in self._partitions:  # which is true of one worker
             await send_stranded(self._database)
 
     async def _take(self, fetch: Fetch) -> None:
@@ -61,16 +60,18 @@ class Worker:
             self._fetches += 1
             if fetch.number == self._fetches and not turn.is_over():
                 await turn.work(fetch.parts)
-                route.held, route.applied = turn.backlog.full_lanes(), turn.offsets()
+                route.held, route.applied = turn.backlog.full_partitions(), turn.offsets()
                 return
         replica = await turn.hand_over() if turn else None
         self._turn = turn = None  # an old replica goes before a new one is loaded
         database, terms = self._database, (self._learning, self.erasures)
-        self._warrant = await vet(database, *terms)
+        self._fencing_token = await recover(database, *terms)
         if fetch.is_stale():
             return
-        self._lanes = fetch.lanes
-        self._turn = await Turn.begin(database, self._warrant, fetch.lanes, *terms, replica)
+        self._partitions = fetch.partitions
+        self._turn = await Task.begin(
+            database, self._fencing_token, fetch.partitions, *terms, replica
+        )
         self.tap.route, self._fetches = Route(fetch.assignment, self._turn.offsets()), 0
 
 

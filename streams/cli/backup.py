@@ -11,21 +11,21 @@ import msgspec
 import typer
 
 from trodden.models.errors import InputError
-from trodden.streams.cli.waiting import result_of
+from trodden.streams.cli.context import current_settings, current_site, result_of
+from trodden.streams.config.site import DEFAULT_SITE, SITE_NAME, Site
 from trodden.streams.local.home import find_site, is_occupied, occupied
-from trodden.streams.settings import DEFAULT_SITE, SITE_NAME, Site, read_settings
 
 if TYPE_CHECKING:
-    from trodden.streams.jobs.archive import Moment
+    from trodden.streams.admin.archive import Moment
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Write all that has been learned into a file. The service may go on running."""
     from rich.filesize import decimal
 
-    from trodden.streams.jobs.backup import back_up
+    from trodden.streams.admin.backup import back_up
 
-    moment = result_of(back_up(find_site(read_settings()), file))
+    moment = result_of(back_up(current_site(), file))
     print(f"Wrote {_described(moment)} to {file} ({decimal(file.stat().st_size)}).")
 
 
@@ -36,9 +36,9 @@ def restore(
     ] = False,
 ) -> None:
     """Fill a site from a backup. No role may be running."""
-    from trodden.streams.jobs import restore
+    from trodden.streams.admin import restore
 
-    found, name = restore.checked(file), read_settings().site or DEFAULT_SITE
+    found, name = restore.checked(file), current_settings().site or DEFAULT_SITE
     with _servers_of(name) as site:
         visitors = result_of(restore.restore(site, found, in_place=replace))
     print(f"Restored {_described(found.moment)} as {name}, with {visitors:,} visitors.")
@@ -52,10 +52,10 @@ def restore(
 
 def delete_site(name: Annotated[str, typer.Argument(help="The site's name.")]) -> None:
     """Delete a site's keys and topics for good. No role may be running."""
-    from trodden.streams.jobs import purging
+    from trodden.streams.admin import deleting
 
     with _servers_of(name) as site:
-        if not result_of(purging.delete_site(site)):
+        if not result_of(deleting.delete_site(site)):
             raise InputError(f"These servers hold no site named {name}.")
     print(f"Deleted the site {name}. Its list of erasures is kept, for any later restore.")
 
@@ -66,7 +66,7 @@ def _servers_of(name: str) -> Iterator[Site]:
     from trodden.streams.local.children import Children
     from trodden.streams.local.servers import start_servers
 
-    settings = read_settings()
+    settings = current_settings()
     site = Site(name, settings.kafka or "", settings.redis or "", settings.access)
     if not re.fullmatch(SITE_NAME, name):
         raise InputError("A site's name is up to 64 lower-case letters, digits and hyphens.")
@@ -78,6 +78,6 @@ def _servers_of(name: str) -> Iterator[Site]:
 
 
 def _described(backup: "Moment") -> str:
-    from trodden.streams.events import moment
+    from trodden.streams.schemas.events import moment
 
     return f"the site {backup.site} of {moment(backup.time):%Y-%m-%d %H:%M:%S} UTC"

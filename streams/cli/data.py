@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from trodden.models.errors import InputError
+from trodden.streams.cli.context import current_site, result_of
 from trodden.streams.cli.inputs import (
     CatalogFile,
     ChosenColumns,
@@ -13,14 +14,11 @@ from trodden.streams.cli.inputs import (
     OntologyFile,
     RejectedFile,
     UrlPattern,
+    check_writable,
     read_events,
     read_ontology,
 )
 from trodden.streams.cli.output import AsJson, print_fields, print_json, progress
-from trodden.streams.cli.waiting import result_of
-from trodden.streams.files.writable import check_writable
-from trodden.streams.local.home import find_site
-from trodden.streams.settings import read_settings
 
 
 def load(
@@ -34,17 +32,16 @@ def load(
     force: Annotated[bool, typer.Option("--force", help="Even if they are the most.")] = False,
 ) -> None:
     """Publish items and their ontology, and wait until the model has them."""
-    from trodden.streams.jobs.feeding import feeding
-    from trodden.streams.jobs.replacing import left_out
+    from trodden.streams.admin.loading import left_out, loading
 
     check_writable([rejected], inputs=[file, ontology])
     items, learning = read_ontology(file, ontology, column, rejected)
-    site = find_site(read_settings())
+    site = current_site()
 
     async def run() -> int:
-        async with feeding(site) as feed:
+        async with loading(site) as feed:
             deleted = await left_out(site, items, force=force) if replace else None
-            await feed.load_catalog(items, learning.recipe, deleted)
+            await feed.load_catalog(items, learning.ontology, deleted)
         return len(deleted or ())
 
     deleted = result_of(run())
@@ -64,19 +61,19 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Send past events through the service, and score its slates."""
-    from trodden.streams.jobs.feeding import feeding
-    from trodden.streams.jobs.replay import Replay, Report
+    from trodden.streams.admin.loading import loading
+    from trodden.streams.admin.replay import Replay, Report
 
     if speed is not None and not speed > 0:
         raise InputError("--speed must be above 0. Leave it out for full speed.")
     check_writable([rejected], inputs=[file, catalog, ontology])
-    site = find_site(read_settings())  # before minutes are spent on a long log
+    site = current_site()  # before minutes are spent on a long log
     items, learning = read_ontology(catalog, ontology)
     log = read_events(file, items, learning, column, pattern, rejected)
 
     async def run() -> Report:
-        async with feeding(site) as feed:
-            await feed.load_catalog(items, learning.recipe)
+        async with loading(site) as feed:
+            await feed.load_catalog(items, learning.ontology)
             with progress("Replaying", log.events) as show:
                 return await Replay(feed, log, show).run(speed)
 

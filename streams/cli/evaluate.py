@@ -20,7 +20,7 @@ from trodden.streams.cli.inputs import (
 from trodden.streams.cli.output import AsJson, print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from trodden.models.evaluation.comparison import Outcome
+    from trodden.models.evaluation.comparison import Evaluation
 
 
 def evaluate(
@@ -44,28 +44,27 @@ def evaluate(
     TRODDEN_POLICY=paper or paper-shared scores the paper's policy in place of the default.
     """
     from trodden.models.evaluation.comparison import Comparison
+    from trodden.models.evaluation.dataset import Dataset
     from trodden.models.evaluation.experiments import with_new_items, with_shift
-    from trodden.models.evaluation.trial import Trial
-    from trodden.models.recommend.rules import Policy
-    from trodden.streams.files.report import write_report
-    from trodden.streams.files.slates import write_slates
-    from trodden.streams.files.writable import check_writable
+    from trodden.models.recommend.config import Policy
+    from trodden.streams.cli.inputs import check_writable
+    from trodden.streams.files.report import write_report, write_slates
 
     check_writable([slates, report, rejected], inputs=[file, catalog, ontology])
     items, learning = read_ontology(catalog, ontology)
     scanned = read_events(file, items, learning, column, pattern, rejected)
     log = scanned.whole()
-    trial = Trial.of(log.events, log.encoded(), items, learning.recipe)
-    if learning.rules.policy is Policy.PAPER and not any(
-        it.page_of for it in trial.filings.values()
+    trial = Dataset.of(log.events, log.encoded(), items, learning.ontology)
+    if learning.config.policy is Policy.PAPER and not any(
+        it.page_of for it in trial.features.values()
     ):
         print(
             "With no category pages, `paper` has no item to offer. Try paper-shared.",
             file=sys.stderr,
         )
 
-    def run(label: str, trial: Trial) -> "tuple[Outcome, Comparison]":
-        comparison = Comparison(trial, learning.rules, thorough=bool(report))
+    def run(label: str, trial: Dataset) -> "tuple[Evaluation, Comparison]":
+        comparison = Comparison(trial, learning.config, thorough=bool(report))
         with progress(label, comparison.work) as show:
             return comparison.run(show), comparison
 
@@ -77,7 +76,7 @@ def evaluate(
         if outcome.scored:
             changed, examples["shift"] = with_shift(trial)
             others["shift"], _ = run("A shift", changed)
-            changed, examples["new_items"] = with_new_items(trial, learning.recipe)
+            changed, examples["new_items"] = with_new_items(trial, learning.ontology)
             others["new_items"], _ = run("New items", changed)
         write_report(report, file.name, {"steady": outcome} | others, examples)
 
@@ -91,7 +90,7 @@ def evaluate(
             print(f"\nThe experiments are in {report}.")
 
 
-def _print(outcome: "Outcome", events: int) -> None:
+def _print(outcome: "Evaluation", events: int) -> None:
     from trodden.streams.files.report import METHODS, SLICES, share, span
 
     if not outcome.scored:
@@ -113,7 +112,7 @@ def _print(outcome: "Outcome", events: int) -> None:
     )
 
 
-def _print_shifts(outcome: "Outcome") -> None:
+def _print_shifts(outcome: "Evaluation") -> None:
     from trodden.streams.files.report import minute
 
     print("\nShifts in behaviour" if outcome.shifts else "\nNo shift in behaviour was detected.")

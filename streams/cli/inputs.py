@@ -1,16 +1,18 @@
-"""Reads the files that a command is given, and tells the user what was understood."""
+"""Reads the files that a command is given, and checks those that it is to write."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trodden.models.errors import InputError
+from trodden.streams.cli.context import current_settings
 
 if TYPE_CHECKING:
-    from trodden.streams.files.log import Log
-    from trodden.streams.items import Item
-    from trodden.streams.learning import Learning
+    from trodden.streams.config.settings import Learning
+    from trodden.streams.files.logs.log import Log
+    from trodden.streams.schemas.items import Item
 
 EventsFile = Annotated[
     Path,
@@ -47,10 +49,12 @@ def read_events(
     rejected: Path | None = None,
 ) -> "Log":
     from trodden.streams.cli.understood import tell_log
-    from trodden.streams.events import deeds_in
-    from trodden.streams.files.log import scan_log
+    from trodden.streams.files.logs.log import scan_log
+    from trodden.streams.schemas.events import feedback_types_in
 
-    log = scan_log(path, items, deeds_in(learning.rules.rewards), _chosen(columns), pattern)
+    log = scan_log(
+        path, items, feedback_types_in(learning.config.rewards), _chosen(columns), pattern
+    )
     tell_log(log, bool(items), rejected)
     return log
 
@@ -63,7 +67,7 @@ def read_items(
     ids_matter: bool = True,
 ) -> "list[Item]":
     from trodden.streams.cli.understood import tell_catalog
-    from trodden.streams.files.catalog import read_catalog
+    from trodden.streams.files.catalogues.catalog import read_catalog
 
     if path is None:
         return []
@@ -80,17 +84,16 @@ def read_ontology(
 ) -> "tuple[list[Item], Learning]":
     """The items, and the settings with the editor's edges in their recipe."""
     from trodden.streams.cli.understood import tell
-    from trodden.streams.files.edges import read_edges
-    from trodden.streams.learning import read_learning
+    from trodden.streams.files.catalogues.edges import read_edges
 
-    learning, items = read_learning(), read_items(catalog, columns, rejected)
+    learning, items = current_settings().learning, read_items(catalog, columns, rejected)
     if edges is None:
         return items, learning
     if catalog is None:
         raise InputError("--ontology needs the --catalog whose items it is about.")
     usable, account = read_edges(edges, items)
     tell(account, {"Edges": len(usable)})
-    return items, learning._replace(recipe=learning.recipe._replace(edges=usable))
+    return items, learning._replace(ontology=learning.ontology._replace(edges=usable))
 
 
 def _chosen(columns: list[str] | None) -> dict[str, str]:
@@ -103,3 +106,18 @@ def _chosen(columns: list[str] | None) -> dict[str, str]:
             )
         chosen[name] = column
     return chosen
+
+
+def check_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    taken = dict.fromkeys(filter(None, inputs), "an input")
+    for out in filter(None, outputs):
+        for other, role in taken.items():
+            if other.is_dir() and out.resolve().is_relative_to(other.resolve()):
+                raise InputError(f"{out} is in a folder that is {role}. Write somewhere else.")
+            if out == other or (out.exists() and other.exists() and out.samefile(other)):
+                raise InputError(f"{out} is {role}. Write to another file.")
+        try:
+            out.open("ab").close()
+        except OSError as error:
+            raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+        taken[out] = "the other output"

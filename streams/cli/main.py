@@ -11,7 +11,7 @@ import typer
 from trodden.models.errors import TroddenError
 from trodden.streams.cli import backup, data, roles, service, status, tightening
 from trodden.streams.cli.evaluate import evaluate
-from trodden.streams.logs import start_logging
+from trodden.streams.cli.output import start_logging
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,6 +48,7 @@ def _options(
     ] = False,
 ) -> None:
     """A streaming recommender that learns from every click."""
+    start_logging()
 
 
 def main() -> None:
@@ -55,7 +56,6 @@ def main() -> None:
     atexit.register(gc.freeze)  # or ending would spend a quarter of a second on looking for them
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only spin, on matrices this small
     try:
-        start_logging()
         app(prog_name="trodden")
     except* TroddenError as errors:
         error: BaseException = errors

@@ -1,11 +1,14 @@
-"""Prints results to standard output and notes to standard error."""
+"""Prints results to standard output, and notes and the log to standard error."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, TextIO
 
 import msgspec
 import typer
+
+from trodden.streams.cli.context import current_settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -49,3 +52,18 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+def start_logging() -> None:
+    """To standard error, a line an event, as text or as JSON."""
+    handler = logging.StreamHandler()
+    if current_settings().log == "json":
+        from pythonjsonlogger.json import JsonFormatter
+
+        names = {"levelname": "level", "name": "logger", "process": "pid"}
+        handler.setFormatter(
+            JsonFormatter([*names, "message"], rename_fields=names, timestamp=True)
+        )
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", handlers=[handler])
+    for library in "aiokafka", "faust", "kafka", "mode":  # they log each retry; we log the outcome
+        logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -10,10 +10,9 @@ from typing import Annotated
 
 import typer
 
-from trodden.streams.cli.waiting import result_of
-from trodden.streams.local.home import find_site
+from trodden.streams.cli.context import current_settings, current_site, result_of
+from trodden.streams.config.site import Site
 from trodden.streams.local.ports import LOOPBACK, listen
-from trodden.streams.settings import Site, read_settings
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of the HTTP API.")]
 
@@ -29,9 +28,8 @@ def worker() -> None:
     """One role: learn from the topics and publish slates."""
     _drop_library_variables()
     from trodden.streams.agents.worker import run_worker
-    from trodden.streams.learning import read_learning
 
-    site, learning = find_site(read_settings()), read_learning()
+    site, learning = current_site(), current_settings().learning
     _run_role(site, lambda: run_worker(site, learning))
 
 
@@ -42,15 +40,12 @@ def serve(
 ) -> None:
     """One role: serve the HTTP API, the dashboard and metrics."""
     _drop_library_variables()
-    from trodden.streams.keys import read_keys
-    from trodden.streams.learning import read_learning
-    from trodden.streams.limits import read_limits
-    from trodden.streams.qtp_settings import read_qtp_settings
+    from trodden.streams.config.secrets import read_keys
     from trodden.streams.web.gate import Gate
     from trodden.streams.web.server import run_web
 
-    site, gate = find_site(read_settings()), Gate(read_keys(), read_limits())
-    learning, exploration = read_learning(), read_qtp_settings().exploration
+    site, gate = current_site(), Gate(read_keys(), current_settings())
+    learning, exploration = current_settings().learning, current_settings().qtp_exploration
     listen(host, port).close()  # a taken port is reported at once
 
     async def role() -> None:
@@ -64,9 +59,8 @@ def jobs() -> None:
     """One role: snapshots, tightening refits, history and alarms."""
     _drop_library_variables()
     from trodden.streams.jobs.role import run_jobs
-    from trodden.streams.qtp_settings import read_qtp_settings
 
-    site, settings = find_site(read_settings()), read_qtp_settings()
+    site, settings = current_site(), current_settings()
     _run_role(site, lambda: run_jobs(site, settings))
 
 
@@ -75,12 +69,12 @@ def visitors(url: str) -> None:
     from trodden.streams.local.demo import run_visitors
 
     with suppress(KeyboardInterrupt):
-        result_of(run_visitors(find_site(read_settings()), url))
+        result_of(run_visitors(current_site(), url))
 
 
 def compile_kernels() -> None:
     """Compile the learner, or load it if that has been done."""
-    from trodden.models.warm_up import warm_up
+    from trodden.models.pipeline import warm_up
 
     warm_up()
 

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
+from trodden.streams.cli.context import current_settings
 from trodden.streams.cli.output import print_fields
 from trodden.streams.cli.roles import Port
-from trodden.streams.settings import DEFAULT_SITE, read_settings
+from trodden.streams.config.site import DEFAULT_SITE
 
 # So that a minute shows what would take a real site hours. The user's own settings come first.
 _DEMO = {
@@ -31,24 +32,18 @@ def up(
     workers: Annotated[int, typer.Option(min=1, max=8, help="How many workers to run.")] = 1,
 ) -> None:
     """Run the whole service. It starts a Kafka and a Redis unless others are named."""
-    _run_stack(read_settings().site or DEFAULT_SITE, port, workers, demo=False)
+    _run_stack(current_settings().site or DEFAULT_SITE, port, workers, demo=False)
 
 
 def _run_stack(name: str, port: int, workers: int, *, demo: bool) -> None:
-    from trodden.streams.learning import read_learning
-    from trodden.streams.limits import read_limits
-    from trodden.streams.local.launcher import end_with_uv
+    from trodden.streams.local.children import end_with_uv
     from trodden.streams.local.stack import running, watch
-    from trodden.streams.qtp_settings import read_qtp_settings
-    from trodden.streams.store.database import without_password
+    from trodden.streams.store.redis.database import without_password
 
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)
     end_with_uv()
-    settings = read_settings()
-    read_qtp_settings()  # so that a mistake is reported before anything starts
-    read_learning()
-    read_limits()
+    settings = current_settings()
     print(f"Starting Trodden in {settings.home_path}", file=sys.stderr)
     with suppress(KeyboardInterrupt), running(settings, name, port, workers, demo=demo) as stack:
         print(f"Trodden is up at {stack.url}. Ctrl-C stops it.")

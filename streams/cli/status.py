@@ -5,24 +5,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trodden.models.errors import ServiceError
+from trodden.streams.cli.context import current_site, result_of
 from trodden.streams.cli.output import AsJson, print_fields, print_json
-from trodden.streams.cli.waiting import result_of
-from trodden.streams.local.home import find_site
-from trodden.streams.settings import read_settings
 
 if TYPE_CHECKING:
-    from trodden.models.evaluation.lift import Lift
+    from trodden.models.monitoring.lift import Lift
 
 _LATEST_ALARMS = 5
 
 
 def status(as_json: AsJson = False) -> None:
     """Show the servers, workers, lag, counts and alarms."""
-    from trodden.streams.jobs.status import read_status
+    from trodden.streams.admin.status import read_status
     from trodden.streams.store.capacity import local_disk
 
     try:
-        found = result_of(read_status(find_site(read_settings())))
+        found = result_of(read_status(current_site()))
     except ServiceError as error:
         if full := local_disk():
             raise ServiceError(f"{full}. {error}") from None
@@ -79,7 +77,7 @@ def keys(
     as_json: AsJson = False,
 ) -> None:
     """Show the two keys. The publishable one is for pages, the secret one for your servers."""
-    from trodden.streams.keys import read_keys
+    from trodden.streams.config.secrets import read_keys
 
     found = read_keys()
     if secret:

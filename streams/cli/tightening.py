@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from trodden.models.errors import InputError
+from trodden.streams.cli.context import current_settings, current_site, result_of
 from trodden.streams.cli.inputs import read_items
 from trodden.streams.cli.output import AsJson, print_json, print_table
-from trodden.streams.cli.waiting import result_of
-from trodden.streams.local.home import find_site
-from trodden.streams.settings import read_settings
 
 if TYPE_CHECKING:
-    from trodden.models.evaluation.tightening import Outcome
-    from trodden.streams.store.database import Database
-    from trodden.streams.store.policies import Version
+    from trodden.models.evaluation.tightening import ExperimentResult
+    from trodden.streams.store.kafka.policies import Version
+    from trodden.streams.store.redis.database import Database
 
 app = typer.Typer(no_args_is_help=True, help="Learn when to help a searcher narrow a query.")
 
@@ -36,15 +34,14 @@ def simulate(
     """Run the experiment of Ricci and Mahmood on a catalogue. It needs no servers."""
     from trodden.models.evaluation.searchers import Searchers
     from trodden.models.evaluation.tightening import TRIALS, experiment
-    from trodden.streams.qtp_settings import read_qtp_settings
-    from trodden.streams.searchable import Searchable
+    from trodden.streams.catalogue.index import SearchIndex
 
-    settings, items = read_qtp_settings(), read_items(catalog, ids_matter=False)
-    finder = Searchable(items).finder
+    settings, items = current_settings(), read_items(catalog, ids_matter=False)
+    finder = SearchIndex(items).finder
     if not finder.features:
         raise InputError(f"{catalog} has no column that groups its items, so none to search by.")
     searchers = Searchers(finder, len(items), seed, leave)
-    outcomes = experiment(searchers, settings.thresholds, settings.rewards)
+    outcomes = experiment(searchers, settings.thresholds, settings.search_rewards)
     if as_json:
         print_json({"items": len(items), "features": finder.features, "costs": outcomes})
     else:
@@ -52,10 +49,12 @@ def simulate(
         _print_outcomes(outcomes)
 
 
-def _print_outcomes(outcomes: "list[Outcome]") -> None:
+def _print_outcomes(outcomes: "list[ExperimentResult]") -> None:
     from trodden.models.tightening.policy import NUTKING
 
-    def within(outcome: "Outcome", measure: str, means: dict[str, float], digits: int) -> list[str]:
+    def within(
+        outcome: "ExperimentResult", measure: str, means: dict[str, float], digits: int
+    ) -> list[str]:
         halves = outcome.interval[measure]
         return [
             f"{means[it]:.{digits}f} ± {halves[it]:.{digits}f}" if it in means else "never"
@@ -79,9 +78,8 @@ def _print_outcomes(outcomes: "list[Outcome]") -> None:
 def refit(as_json: AsJson = False) -> None:
     """Re-estimate the policy from the logged searches. It is published if it has changed."""
     from trodden.streams.jobs.refit import refit
-    from trodden.streams.qtp_settings import read_qtp_settings
 
-    settings = read_qtp_settings()
+    settings = current_settings()
     version, published, evidence = _connected(lambda database: refit(database, settings))
     if as_json:
         print_json({"sessions": evidence.sessions, "published": published, "version": version})
@@ -95,9 +93,8 @@ def refit(as_json: AsJson = False) -> None:
 def show(as_json: AsJson = False) -> None:
     """Show the policy, its evidence and the versions before it."""
     from trodden.streams.jobs.review import review
-    from trodden.streams.qtp_settings import read_qtp_settings
 
-    rewards = read_qtp_settings().rewards
+    rewards = current_settings().search_rewards
     found = _connected(lambda database: review(database.site, rewards))
     if as_json:
         print_json(found)
@@ -145,10 +142,10 @@ def _described(version: "Version") -> str:
 
 
 def _connected(work: "Callable[[Database], Awaitable[_Result]]") -> _Result:
-    from trodden.streams.store.database import connected
-    from trodden.streams.store.topics import ensure_topics
+    from trodden.streams.store.kafka.topics import ensure_topics
+    from trodden.streams.store.redis.database import connected
 
-    site = find_site(read_settings())
+    site = current_site()
     ensure_topics(site)
 
     async def run() -> _Result:

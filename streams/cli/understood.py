@@ -8,11 +8,11 @@ from tempfile import NamedTemporaryFile
 
 from trodden.models.errors import InputError
 from trodden.streams.cli.output import print_fields
-from trodden.streams.events import moment
 from trodden.streams.files.account import Account
-from trodden.streams.files.catalog import Catalog
-from trodden.streams.files.log import Log
-from trodden.streams.files.visitors import is_implausible
+from trodden.streams.files.catalogues.catalog import Catalog
+from trodden.streams.files.logs.log import Log
+from trodden.streams.files.logs.visitors import is_implausible
+from trodden.streams.schemas.events import moment
 
 _EXAMPLES = 5
 _COLUMNS = 12

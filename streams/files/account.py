@@ -8,8 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from trodden.models.errors import InputError
-from trodden.streams.files.spool import Spool
-from trodden.streams.files.spreadsheet import not_a_formula
+from trodden.streams.files.logs.spool import Spool
 
 LINE = " line"  # no column of a file can have this name, since names are stripped
 
@@ -113,3 +112,10 @@ class Account:
         return (
             rows.sort(LINE).select(file, line, "reason", "row") for rows in self._rejected.parts()
         )
+
+
+def not_a_formula(column: str) -> pl.Expr:
+    """Put an apostrophe before text that a spreadsheet would compute."""
+    text = pl.col(column)
+    computed = text.str.contains("^[=+@-]") & ~text.str.contains(r"^[+-]?[\d.|-]*$")
+    return pl.when(computed).then("'" + text).otherwise(text).alias(column)

@@ -15,7 +15,7 @@ def bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-class Columns(NamedTuple):
+class ColumnNames(NamedTuple):
     """`usual` has other names for a column, best first. Those in one string are equally good."""
 
     required: Sequence[str]
@@ -28,7 +28,7 @@ class Columns(NamedTuple):
     def names(self) -> tuple[str, ...]:
         return *self.required, *self.optional
 
-    def choosing(self, chosen: Mapping[str, str]) -> "Columns":
+    def choosing(self, chosen: Mapping[str, str]) -> "ColumnNames":
         for name in chosen:
             if name not in self.names:
                 raise InputError(

@@ -1,4 +1,4 @@
-"""Writes the experiments of an evaluation as one HTML page that needs nothing else."""
+"""Writes the results of an evaluation: an HTML page, and every view's slate as CSV."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -6,9 +6,15 @@ from math import floor, log10
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from trodden.models.evaluation.comparison import Outcome
+from trodden.models.arrays import Array
+from trodden.models.evaluation.comparison import Evaluation
+from trodden.models.recommend.model.model import Model
+from trodden.streams.files.account import not_a_formula
+from trodden.streams.files.logs.timeline import Timeline
+from trodden.streams.files.logs.times import ISO_UTC
 
 METHODS = {
     "trodden": "Trodden",
@@ -55,7 +61,7 @@ def minute(time: datetime) -> str:
 
 
 def write_report(
-    out: Path, source: str, outcomes: Mapping[str, Outcome], examples: Mapping[str, list[str]]
+    out: Path, source: str, outcomes: Mapping[str, Evaluation], examples: Mapping[str, list[str]]
 ) -> None:
     """`examples` has, for some experiments, the items that it is about."""
     pages = Environment(
@@ -77,6 +83,19 @@ def write_report(
     out.write_text(page, encoding="utf-8")
 
 
-def _axes(outcome: Outcome) -> tuple[Axis, Axis]:
+def _axes(outcome: Evaluation) -> tuple[Axis, Axis]:
     shares = (usefulness for curve in outcome.curves.values() for _, usefulness in curve)
     return Axis.up_to(max(outcome.views, 5)), Axis.up_to(1.1 * max(0.05, *shares))
+
+
+def write_slates(out: Path, log: Timeline, slates: Array, model: Model) -> None:
+    """`slates` has a row of item keys for each event of the log. Each view gets a row."""
+    slots = [pl.lit(pl.Series(model.ids_of(keys))).replace("", None) for keys in slates.T]
+    rows = log.rows.select(
+        pl.from_epoch("time", "ms").dt.to_string(ISO_UTC).alias("timestamp"),
+        "visitor_id",
+        "item_id",
+        slate=pl.concat_str(slots, separator="|", ignore_nulls=True),
+    )
+    texts = map(not_a_formula, ("visitor_id", "item_id", "slate"))
+    rows.filter(pl.col("item_id") != "").with_columns(texts).write_csv(out)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import polars as pl
 
 from trodden.models.errors import InputError
-from trodden.streams.files.access import access_chunks, is_access_log
 from trodden.streams.files.account import LINE, Account
-from trodden.streams.files.columns import Columns
-from trodden.streams.files.delimited import delimited_chunks
-from trodden.streams.files.feed import feed_records
-from trodden.streams.files.parquet import MAGIC, parquet_chunks
-from trodden.streams.files.records import json_records, record_chunks
-from trodden.streams.files.sources import Source, files_in, is_packed, opened
+from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.formats.access import access_chunks, is_access_log
+from trodden.streams.files.formats.delimited import delimited_chunks
+from trodden.streams.files.formats.feed import feed_records
+from trodden.streams.files.formats.parquet import MAGIC, parquet_chunks
+from trodden.streams.files.formats.records import json_records, record_chunks
+from trodden.streams.files.formats.sources import Source, files_in, is_packed, opened
 
 _HEADER_LINES = 50  # how far down the header may be
 _SHOWN = 200  # characters of each cell of a rejected row
@@ -72,14 +72,14 @@ def quoting(column: str, complaint: str) -> pl.Expr:
     return pl.format(f"the {column} '{{}}' {complaint}", pl.col(column).str.head(40))
 
 
-def read_table(path: Path, columns: Columns) -> Table:
+def read_table(path: Path, columns: ColumnNames) -> Table:
     account = Account(path)
     chunks = [table.rows for table in read_tables(account, columns)]
     account.require_usable(len(chunks))
     return Table(pl.concat(chunks, how="diagonal").fill_null(""), account)
 
 
-def read_tables(account: Account, columns: Columns) -> Iterator[Table]:
+def read_tables(account: Account, columns: ColumnNames) -> Iterator[Table]:
     """The rows of the account's path, a bounded number at a time."""
     for file in files_in(account.path):
         account.files.append(str(file))
@@ -89,7 +89,7 @@ def read_tables(account: Account, columns: Columns) -> Iterator[Table]:
             yield Table(rows, account)
 
 
-def _chunks(file: Source, columns: Columns, account: Account) -> Iterator[pl.DataFrame]:
+def _chunks(file: Source, columns: ColumnNames, account: Account) -> Iterator[pl.DataFrame]:
     with opened(file) as stream:
         start = stream.peek(256)
         if start.startswith(MAGIC):

@@ -1,1 +1,1 @@
-"""Work that is not driven by one event: snapshots, replays and catalogue loads."""
+"""The jobs role's periodic work: snapshots, refits, monitoring and purging."""

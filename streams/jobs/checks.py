@@ -11,17 +11,16 @@ from trodden.models.errors import ServiceError
 from trodden.models.monitoring import feed
 from trodden.models.monitoring.feed import Pulse, Trouble
 from trodden.models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
-from trodden.streams.alarms import Alarm, Kind
-from trodden.streams.events import milliseconds_now, moment
 from trodden.streams.jobs.diagnostics import Diagnostics
+from trodden.streams.schemas.events import milliseconds_now, moment
+from trodden.streams.schemas.outputs import Alarm, Kind
 from trodden.streams.store.alarms import note_alarms, stored_alarms
-from trodden.streams.store.database import Database
-from trodden.streams.store.history import History
-from trodden.streams.store.lag import LagMeter
+from trodden.streams.store.kafka.producer import encode
+from trodden.streams.store.kafka.topics import CATALOG, Topic
 from trodden.streams.store.outages import UnreachableError
-from trodden.streams.store.parcels import encode
-from trodden.streams.store.topics import CATALOG, Topic
-from trodden.streams.store.vitals import Totals
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.history import History
+from trodden.streams.store.vitals import LagMeter, Totals
 
 _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3
@@ -47,7 +46,11 @@ class Checks:
         while True:
             previous = meter.ends
             await self._measure()
-            live = {lane: end for lane, end in meter.ends.items() if lane.topic is Topic.EVENTS}
+            live = {
+                partition: end
+                for partition, end in meter.ends.items()
+                if partition.topic is Topic.EVENTS
+            }
             self._arrived += sum(max(0, end - previous.get(it, end)) for it, end in live.items())
             self.heard_from_kafka = meter.latest.measured
             await self._diagnostics.ask_kafka(meter.applied[CATALOG])
@@ -83,9 +86,7 @@ class Checks:
     async def store(self, row: Row) -> None:
         database, now = self._database, milliseconds_now()
         vitals = replace(self._meter.latest, checked=now)
-        await database.even_if_full(
-            ("SET", database.key("watch", "vitals"), encode(vitals).decode())
-        )
+        await database.even_if_full(("SET", database.keys.vitals, encode(vitals).decode()))
         row["waiting"] = vitals.lag.get(Topic.EVENTS, 0) * row["seconds"]
         transaction = database.redis.pipeline()
         await self._history.add(transaction, Columns.of({now - _STEP // 2: row}))

@@ -4,12 +4,11 @@ import asyncio
 import time
 from contextlib import suppress
 
-from trodden.models.recommend.model import Model
-from trodden.streams.alarms import Kind
+from trodden.streams.schemas.outputs import Kind
 from trodden.streams.store.capacity import kafka_disk, redis_memory, redis_refusals
-from trodden.streams.store.database import Database
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.presence import settings_in_use
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.presence import settings_in_use
 from trodden.streams.store.replica import load_replica
 from trodden.streams.store.vitals import diagnose
 
@@ -49,15 +48,10 @@ class Diagnostics:
         began = time.monotonic()
         changed = catalogue_offset != self._catalogue_offset
         if changed and began > self._model_due and await self._is_paper():
-            self._lacks_pages = not _has_pages((await load_replica(self._database)).model)
+            self._lacks_pages = not (await load_replica(self._database)).model.has_category_pages()
             self._catalogue_offset = catalogue_offset
             self._model_due = began + _REST * (time.monotonic() - began)
 
     async def _is_paper(self) -> bool:
         policies = (await settings_in_use(self._database)).get("TRODDEN_POLICY", {})
         return any(role != "jobs" for role in policies.get("paper", ()))  # that one ranks nothing
-
-
-def _has_pages(model: Model) -> bool:
-    arrays = model.arrays()
-    return bool(arrays["items"]["page_of"][arrays["bars"] == 0].any())

@@ -1,24 +1,19 @@
-"""Removes for good what an erased visitor or a deleted site would leave behind."""
+"""Has Redis rewrite its append-only file, which would otherwise keep erased visitors."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing
 
 from redis.exceptions import ResponseError
 
 from trodden.models.errors import ServiceError
-from trodden.streams.settings import Site
-from trodden.streams.store.access import administering
-from trodden.streams.store.database import Database, connected
-from trodden.streams.store.erasures import ERASURES
-from trodden.streams.store.locks import exclusively
-from trodden.streams.store.outbox import unsent
-from trodden.streams.store.positions import lag
-from trodden.streams.store.presence import running_workers
-from trodden.streams.store.reading import changes
-from trodden.streams.store.topics import Topic, survey
+from trodden.streams.store.kafka.consumer import changes
+from trodden.streams.store.kafka.erasures import ERASURES
+from trodden.streams.store.kafka.topics import fetch_offsets
+from trodden.streams.store.redis.checkpoint import lag
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.outbox import unsent
 
 _ERASING = 4  # seconds, longer than a request to erase may take
 _SHORTEST_REST = 60  # seconds between two rewrites
@@ -30,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 async def keep_purging(database: Database) -> None:
     """Redis's append-only file keeps a deleted key until it is rewritten, so ask for that."""
-    purged = database.key("purged")  # the offset of the first erasure that the file may predate
+    purged = database.keys.purged
     start = end = int(await database.redis.get(purged) or 0)
     async with aclosing(changes(database.site, ERASURES, start)) as batches:
         async for records in batches:
@@ -39,7 +34,7 @@ async def keep_purging(database: Database) -> None:
             elif end != start:
                 await _workers_have_erased(database)
                 began = time.monotonic()
-                await _rewrite_append_only_file(database)
+                await rewrite_append_only_file(database)
                 await database.redis.set(purged, start := end)
                 await asyncio.sleep(max(_SHORTEST_REST, _REST * (time.monotonic() - began)))
 
@@ -47,7 +42,7 @@ async def keep_purging(database: Database) -> None:
 async def _workers_have_erased(database: Database) -> None:
     """Their commits name the visitor too, so the rewrite must come after those."""
     await asyncio.sleep(_ERASING)
-    topics = await asyncio.to_thread(survey, database.site)
+    topics = await asyncio.to_thread(fetch_offsets, database.site)
     while any((await lag(database, topics.topic_ids, topics.ends)).values()):
         await asyncio.sleep(_POLL)
     for _ in range(int(_ERASING / _POLL)):  # on a busy site, the outboxes are never empty
@@ -56,7 +51,7 @@ async def _workers_have_erased(database: Database) -> None:
         await asyncio.sleep(_POLL)
 
 
-async def _rewrite_append_only_file(database: Database) -> None:
+async def rewrite_append_only_file(database: Database) -> None:
     async def once_idle() -> dict[str, object]:
         while True:
             about = await database.redis.info("persistence")
@@ -76,39 +71,3 @@ async def _rewrite_append_only_file(database: Database) -> None:
             return
     if (await once_idle()).get("aof_last_bgrewrite_status") != "ok":
         raise ServiceError("Redis could not rewrite its append-only file. Its log says why.")
-
-
-@asynccontextmanager
-async def stopped(site: Site) -> AsyncIterator[Database]:
-    """Refuse a site that is running, and keep any role that starts meanwhile waiting."""
-    async with (
-        connected(site) as database,
-        exclusively(database, "rebuild", wait=True),
-        exclusively(database, "watch", wait=False) as unwatched,
-    ):
-        if not unwatched or await running_workers(database):
-            raise ServiceError(f"The site {site.name} is running. Stop its roles first.")
-        yield database
-
-
-async def delete_site(site: Site) -> bool:
-    """Return whether there was one. Its erasures stay, or a restore would undo them."""
-    async with stopped(site) as database:
-        found = await asyncio.to_thread(_delete_topics, site)
-        locks = database.key("lock", "").encode()
-        async for names in database.pages_of("*"):
-            if doomed := [name for name in names if not name.startswith(locks)]:
-                found |= bool(await database.redis.unlink(*doomed))
-        if found:
-            await _rewrite_append_only_file(database)
-    return found
-
-
-def _delete_topics(site: Site) -> bool:
-    names = {topic.of(site) for topic in Topic if topic is not Topic.ERASURES}
-    with administering(site) as admin:
-        if present := names.intersection(admin.list_topics()):
-            admin.delete_topics(list(present))
-        while names.intersection(admin.list_topics()):  # the brokers hear of it a moment later
-            time.sleep(_POLL)
-    return bool(present)

@@ -11,13 +11,13 @@ import msgspec
 from trodden.models.errors import InputError
 from trodden.models.tightening.evidence import Evidence
 from trodden.models.tightening.mdp import SIZES
-from trodden.models.tightening.policy import Policy, revised
+from trodden.models.tightening.policy import TighteningPolicy, revised
+from trodden.streams.config.settings import Settings
 from trodden.streams.jobs.review import keep_review
-from trodden.streams.qtp_settings import QtpSettings
-from trodden.streams.store.database import Database
-from trodden.streams.store.locks import exclusively
-from trodden.streams.store.policies import Version, publish_after, read_versions
-from trodden.streams.store.searches import gather_evidence, log_ends
+from trodden.streams.store.kafka.policies import Version, publish_after, read_versions
+from trodden.streams.store.kafka.searches import gather_evidence, log_ends
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.locks import exclusively
 
 _DUTY = 0.05  # the most of its time that the jobs role spends refitting
 
@@ -30,13 +30,13 @@ class Refit(NamedTuple):
     evidence: Evidence
 
 
-async def refit(database: Database, settings: QtpSettings) -> Refit:
+async def refit(database: Database, settings: Settings) -> Refit:
     site = database.site
     async with exclusively(database, "policy", wait=True):
         evidence = await gather_evidence(site, settings.thresholds)
         latest = (await read_versions(site))[-1]
         start = msgspec.structs.replace(latest.policy, thresholds=settings.thresholds)
-        policy = latest.policy if latest.held else revised(start, evidence, settings.rewards)
+        policy = latest.policy if latest.held else revised(start, evidence, settings.search_rewards)
         if policy == latest.policy:
             return Refit(latest, False, evidence)
         version = await publish_after(site, latest, policy, _changes(latest.policy, policy))
@@ -44,7 +44,7 @@ async def refit(database: Database, settings: QtpSettings) -> Refit:
 
 
 async def keep_refitting(
-    database: Database, settings: QtpSettings, announce: Callable[[float], None]
+    database: Database, settings: Settings, announce: Callable[[float], None]
 ) -> None:
     """`announce` hears in how many seconds the next is due."""
     seen = None
@@ -52,10 +52,10 @@ async def keep_refitting(
         began = time.monotonic()
         if seen != (seen := await log_ends(database.site)):
             version, published, evidence = await refit(database, settings)
-            await keep_review(database, version, evidence, settings.rewards)
+            await keep_review(database, version, evidence, settings.search_rewards)
             if published:
                 _log.warning("Tightening policy %d: %s.", version.number, version.reason)
-        announce(pause := max(settings.interval, (time.monotonic() - began) / _DUTY))
+        announce(pause := max(settings.qtp_interval, (time.monotonic() - began) / _DUTY))
         await asyncio.sleep(pause)
 
 
@@ -81,7 +81,7 @@ async def release(database: Database) -> Version:
         return await publish_after(database.site, latest, latest.policy, "hold released")
 
 
-def _changes(old: Policy, new: Policy) -> str:
+def _changes(old: TighteningPolicy, new: TighteningPolicy) -> str:
     states = zip(SIZES, old.actions, new.actions, strict=True)
     changes = [f"{now} in ({size})" for size, before, now in states if now != before]
     changes += ["new thresholds"] * (new.thresholds != old.thresholds)

@@ -5,12 +5,12 @@ import msgspec
 from trodden.models.tightening import mdp
 from trodden.models.tightening.evidence import Evidence
 from trodden.models.tightening.mdp import SIZES, Action, Rewards
-from trodden.models.tightening.policy import Policy, observations
+from trodden.models.tightening.policy import TighteningPolicy, observations
 from trodden.models.tightening.search import Decision
-from trodden.streams.settings import Site
-from trodden.streams.store.database import Database
-from trodden.streams.store.policies import Version, read_versions
-from trodden.streams.store.searches import gather_evidence
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.policies import Version, read_versions
+from trodden.streams.store.kafka.searches import gather_evidence
+from trodden.streams.store.redis.database import Database
 
 _CHOICES = {"execute": Action.EXECUTE, "suggest": Action.SUGGEST}
 
@@ -41,11 +41,11 @@ async def keep_review(
 ) -> None:
     """Weighing the sessions takes seconds, so the dashboard shows what the last refit found."""
     found = Review(version, evidence.sessions, _states(version.policy, evidence, rewards), [])
-    await database.redis.set(database.key("watch", "review"), msgspec.json.encode(found))
+    await database.redis.set(database.keys.review, msgspec.json.encode(found))
 
 
 async def kept_review(database: Database, history: list[Version]) -> Review:
-    stored = await database.redis.get(database.key("watch", "review"))
+    stored = await database.redis.get(database.keys.review)
     kept = stored and msgspec.json.decode(stored, type=Review)
     states = kept.states if kept else {size: State("execute", {}, {}) for size in SIZES}
     for state, action in zip(states.values(), history[-1].policy.actions, strict=True):
@@ -53,7 +53,7 @@ async def kept_review(database: Database, history: list[Version]) -> Review:
     return Review(history[-1], kept.sessions if kept else 0, states, history)
 
 
-def _states(policy: Policy, evidence: Evidence, rewards: Rewards) -> dict[str, State]:
+def _states(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> dict[str, State]:
     values = mdp.action_values(mdp.likeliest(evidence.counts), rewards, policy.suggests())
     rows = zip(SIZES, policy.actions, values[mdp.DECISIONS], observations(evidence), strict=True)
     return {

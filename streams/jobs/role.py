@@ -2,22 +2,22 @@
 
 import asyncio
 
+from trodden.streams.config.settings import Settings
+from trodden.streams.config.site import Site
 from trodden.streams.jobs.checks import Checks
 from trodden.streams.jobs.purging import keep_purging
 from trodden.streams.jobs.refit import keep_refitting
 from trodden.streams.jobs.snapshot import keep_snapshots
 from trodden.streams.jobs.watch import keep_watch
-from trodden.streams.qtp_settings import QtpSettings
-from trodden.streams.settings import Site
 from trodden.streams.store.alarms import keep_announcing
-from trodden.streams.store.database import Database, connected
-from trodden.streams.store.locks import exclusively
+from trodden.streams.store.kafka.topics import ensure_topics
 from trodden.streams.store.outages import forever
-from trodden.streams.store.presence import stay_present
-from trodden.streams.store.topics import ensure_topics
+from trodden.streams.store.redis.database import Database, connected
+from trodden.streams.store.redis.locks import exclusively
+from trodden.streams.store.redis.presence import stay_present
 
 
-async def run_jobs(site: Site, settings: QtpSettings) -> None:
+async def run_jobs(site: Site, settings: Settings) -> None:
     await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, asyncio.TaskGroup() as tasks:
         checks = Checks(database)

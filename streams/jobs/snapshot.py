@@ -5,13 +5,13 @@ import time
 
 import msgspec
 
-from trodden.streams.store.database import Database
-from trodden.streams.store.locks import exclusively
-from trodden.streams.store.outbox import oldest_unsent
-from trodden.streams.store.positions import Position
+from trodden.streams.store.kafka.snapshots import SNAPSHOTS, Snapshot, write_snapshot
+from trodden.streams.store.kafka.topics import CATALOG, LOAD_PACE, delete_before
+from trodden.streams.store.redis.checkpoint import Position
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.locks import exclusively
+from trodden.streams.store.redis.outbox import oldest_unsent
 from trodden.streams.store.replica import load_replica, order_of
-from trodden.streams.store.snapshots import SNAPSHOTS, Snapshot, write_snapshot
-from trodden.streams.store.topics import CATALOG, LOAD_PACE, delete_before
 
 BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
@@ -24,7 +24,7 @@ _PATIENCE = 10  # seconds
 
 async def take_snapshot(database: Database) -> None:
     """Write a snapshot, unless another process is at it; keep it and the one that it grew from."""
-    site, key = database.site, database.key
+    site, keys = database.site, database.keys
     async with exclusively(database, "snapshot", wait=False) as alone:
         if not alone:
             return
@@ -35,16 +35,16 @@ async def take_snapshot(database: Database) -> None:
         backlog = int(snapshot.counts.pop("backlog", 0))
         await database.reach_disk()  # a snapshot must never be ahead of Redis
         await write_snapshot(site, snapshot)
-        await database.even_if_full(("HINCRBY", key("counts"), "backlog", -backlog))
+        await database.even_if_full(("HINCRBY", keys.counts, "backlog", -backlog))
         if replica.base:
-            offset, lesson_id = replica.base
-            await database.redis.xtrim(key("lessons"), minid=lesson_id, approximate=False)
+            offset, delta_id = replica.base
+            await database.redis.xtrim(keys.deltas, minid=delta_id, approximate=False)
             await asyncio.to_thread(delete_before, site, SNAPSHOTS, offset)
 
 
 async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
     """Wait a while for Kafka to have all its output, since a rebuild would send none of that."""
-    deadline, last = time.monotonic() + _PATIENCE, order_of(snapshot.lesson_id)
+    deadline, last = time.monotonic() + _PATIENCE, order_of(snapshot.delta_id)
     while any(order_of(it) <= last for it in await oldest_unsent(database, snapshot.positions)):
         if time.monotonic() > deadline:
             return False
@@ -53,7 +53,7 @@ async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
 
 
 async def _filed(database: Database) -> int:
-    stored = await database.redis.hget(database.key("positions"), str(CATALOG))
+    stored = await database.redis.hget(database.keys.positions, str(CATALOG))
     return msgspec.json.decode(stored, type=Position).offset if stored else 0
 
 
@@ -63,9 +63,7 @@ async def keep_snapshots(database: Database) -> None:
         before, filed = filed, await _filed(database)
         loading = filed - before > LOAD_PACE  # which would soon outdate a snapshot
         backlog = 0 if loading else (await database.counts()).get("backlog", 0)
-        cramped = (
-            await database.is_full() and await database.redis.xlen(database.key("lessons")) > 1
-        )
+        cramped = await database.is_full() and await database.redis.xlen(database.keys.deltas) > 1
         if cramped or backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
             began = time.process_time()
             await take_snapshot(database)

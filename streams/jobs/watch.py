@@ -10,16 +10,21 @@ import numpy as np
 
 from trodden.models.errors import ServiceError
 from trodden.models.monitoring.history import columns_of
+from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
-from trodden.models.monitoring.sightings import Sightings
-from trodden.streams.alarms import Alarm
-from trodden.streams.events import Source, milliseconds_now, moment
+from trodden.streams.schemas.events import Source, milliseconds_now, moment
+from trodden.streams.schemas.outputs import Alarm
 from trodden.streams.store.alarms import note_alarms
-from trodden.streams.store.database import Database
-from trodden.streams.store.history import History, note_recommended
-from trodden.streams.store.replica import NO_LESSON
-from trodden.streams.store.sighted import ENOUGH, Sighted, horizons, sighted_after
-from trodden.streams.store.topics import SOURCES
+from trodden.streams.store.kafka.topics import SOURCES
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.deltas import (
+    ENOUGH,
+    NO_DELTA,
+    CommittedPredictions,
+    predictions_after,
+    watermarks,
+)
+from trodden.streams.store.redis.history import History, note_recommended
 
 _INTERVAL = 1  # seconds
 _MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less
@@ -31,11 +36,17 @@ class _Lookout:
     def __init__(self, source: Source, stored: Mapping[bytes, bytes]) -> None:
         self._source, waiting = source, stored.get(f"{source}:waiting".encode())
         self._detector = ShiftDetector(stored.get(source.encode()))
-        self.waiting = msgspec.msgpack.decode(waiting, type=Sightings) if waiting else Sightings()
+        self.waiting = (
+            msgspec.msgpack.decode(waiting, type=PredictionRecords)
+            if waiting
+            else PredictionRecords()
+        )
 
-    def look(self, sighted: Sighted | None, horizon: int) -> list[Alarm]:
-        seen = Sightings.joined([self.waiting, sighted.sightings] if sighted else [self.waiting])
-        due, self.waiting = seen.parted(horizon, _MOST_WAITING)
+    def look(self, sighted: CommittedPredictions | None, watermark: int) -> list[Alarm]:
+        seen = PredictionRecords.joined(
+            [self.waiting, sighted.predictions] if sighted else [self.waiting]
+        )
+        due, self.waiting = seen.parted(watermark, _MOST_WAITING)
         return [_alarm(shift, self._source) for shift in self._detector.observe(due)]
 
     def stored(self) -> dict[str, bytes]:
@@ -45,23 +56,23 @@ class _Lookout:
 
 async def keep_watch(database: Database) -> None:
     """Each round is stored whole with the lesson that it reached, so no view counts twice."""
-    state = database.key("watch", "state")
+    state = database.keys.detectors
     stored = await database.redis.hgetall(state)
     lookouts = {source: _Lookout(source, stored) for source in SOURCES.values()}
-    lesson_id = stored.get(b"lesson", NO_LESSON.encode()).decode()
+    delta_id = stored.get(b"lesson", NO_DELTA.encode()).decode()
     while True:
-        complete = await horizons(database)
-        latest, sighted = await sighted_after(database, lesson_id)
+        complete = await watermarks(database)
+        latest, sighted = await predictions_after(database, delta_id)
         busy = [it for it in lookouts if it in sighted or lookouts[it].waiting.packed_views]
-        if busy or latest != lesson_id:
-            async with _advancing(database, lesson_id, latest) as transaction:
+        if busy or latest != delta_id:
+            async with _advancing(database, delta_id, latest) as transaction:
                 for source in busy:
                     alarms = lookouts[source].look(sighted.get(source), complete[source])
                     await note_alarms(database, transaction, alarms)
                     transaction.hset(state, mapping=lookouts[source].stored())
                 for source, seen in sighted.items():
                     await _note_history(database, transaction, source, seen)
-        lesson_id = latest
+        delta_id = latest
         if sum(len(it.learned) for it in sighted.values()) < ENOUGH:  # or else it is behind
             await asyncio.sleep(_INTERVAL)
 
@@ -69,10 +80,10 @@ async def keep_watch(database: Database) -> None:
 @asynccontextmanager
 async def _advancing(database: Database, previous: str, latest: str) -> AsyncIterator[Any]:
     """A transaction that is stored only if no other has gone on from the previous lesson."""
-    state = database.key("watch", "state")
+    state = database.keys.detectors
     async with database.redis.pipeline() as transaction:
         await transaction.watch(state)
-        if (await transaction.hget(state, "lesson") or NO_LESSON.encode()) != previous.encode():
+        if (await transaction.hget(state, "lesson") or NO_DELTA.encode()) != previous.encode():
             raise ServiceError("The history in Redis has changed under its keeper.")
         transaction.multi()
         yield transaction.hset(state, "lesson", latest)
@@ -80,11 +91,11 @@ async def _advancing(database: Database, previous: str, latest: str) -> AsyncIte
 
 
 async def _note_history(
-    database: Database, transaction: Any, source: Source, seen: Sighted
+    database: Database, transaction: Any, source: Source, seen: CommittedPredictions
 ) -> None:
-    views = seen.sightings.views
-    delays = np.maximum(seen.learned - views["time"], 0) * seen.sightings.live
-    await History(database, source).add(transaction, columns_of(seen.sightings, delays))
+    views = seen.predictions.views
+    delays = np.maximum(seen.learned - views["time"], 0) * seen.predictions.live
+    await History(database, source).add(transaction, columns_of(seen.predictions, delays))
     note_recommended(database, transaction, np.setdiff1d(views["slate"], 0), milliseconds_now())
 
 

@@ -1,12 +1,17 @@
 """Child processes that cannot outlive this one, and that are started again when they die."""
 
 import logging
+import os
+import signal
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 # The children join this shell's process group. Its input closes when we end, in whatever way.
 _WATCHDOG = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -KILL 0"]
@@ -89,3 +94,19 @@ class Children:
             self.stop(*self._runs)
         finally:
             self._watchdog.communicate()
+
+
+def end_with_uv() -> None:
+    """End when the `uv run` that started us is killed, which uv cannot pass on.
+
+    Any other parent may go: a shell that leaves us running in the background means it.
+    """
+    parent = psutil.Process().parent()
+
+    def watch(pid: int) -> None:
+        while os.getppid() == pid:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if parent and parent.name() in ("uv", "uvx"):
+        threading.Thread(target=watch, args=[parent.pid], daemon=True).start()

@@ -18,21 +18,20 @@ from trodden.models.evaluation.shop import SHELVES, Shop
 from trodden.models.evaluation.visits import buys, next_view
 from trodden.models.ontology.records import Listing
 from trodden.models.recommend.event import Event
-from trodden.models.tightening.policy import Policy
-from trodden.streams.events import as_record, milliseconds_now
-from trodden.streams.items import Item
-from trodden.streams.jobs.feeding import Feed, feeding
-from trodden.streams.keys import read_keys
-from trodden.streams.learning import read_learning
-from trodden.streams.qtp_settings import read_qtp_settings
-from trodden.streams.searchable import Searchable
-from trodden.streams.settings import Site
-from trodden.streams.store.database import Database
-from trodden.streams.store.orders import Order, orders_after
+from trodden.models.tightening.policy import TighteningPolicy
+from trodden.streams.admin.loading import Loader, loading
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.config.secrets import read_keys
+from trodden.streams.config.settings import read_settings
+from trodden.streams.config.site import Site
+from trodden.streams.schemas.events import as_record, milliseconds_now
+from trodden.streams.schemas.items import Item
+from trodden.streams.store.kafka.consumer import mirror
+from trodden.streams.store.kafka.policies import versions_in
+from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.outages import forever
-from trodden.streams.store.policies import versions_in
-from trodden.streams.store.reading import mirror
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.redis.buttons import Order, orders_after
+from trodden.streams.store.redis.database import Database
 
 _VISITORS, _SEARCHERS = 200, 40  # at once
 _DWELL = 0.4  # mean seconds on a page
@@ -52,7 +51,7 @@ class Scenario:
     def __init__(self) -> None:
         self.shop = Shop()
         items = list(map(_as_item, self.shop.products.values()))
-        self.searchers = Searchers(Searchable(items).finder, len(items))
+        self.searchers = Searchers(SearchIndex(items).finder, len(items))
         self._favourites, self._last_id = cycle(reversed(SHELVES)), "0"
 
     async def catch_up(self, database: Database, wait: int | None = None) -> bool:
@@ -77,12 +76,12 @@ class Scenario:
 
 
 class _Crowd:
-    def __init__(self, http: aiohttp.ClientSession, feed: Feed) -> None:
+    def __init__(self, http: aiohttp.ClientSession, feed: Loader) -> None:
         self._http, self._feed, self._scenario = http, feed, Scenario()
         self._shop, self._searchers = self._scenario.shop, self._scenario.searchers
-        self._policy, self._trials = Policy(), count(time.time_ns())
+        self._policy, self._trials = TighteningPolicy(), count(time.time_ns())
         self._listed, self._ordered = 0, time.monotonic()
-        self._exploration = read_qtp_settings().exploration
+        self._exploration = read_settings().qtp_exploration
         self.tally = Counter[str]()
 
     async def obey(self, wait: int | None = _ORDER_WAIT) -> None:
@@ -90,7 +89,7 @@ class _Crowd:
         if await self._scenario.catch_up(self._feed.database, wait):
             self._ordered = time.monotonic()
         if items := list(map(_as_item, self._shop.products.values()))[self._listed :]:
-            await self._feed.load_catalog(items, read_learning().recipe)
+            await self._feed.load_catalog(items, read_settings().learning.ontology)
             self._listed += len(items)
 
     async def keep_doing(self, visit: Callable[[str], Awaitable[None]]) -> None:
@@ -163,7 +162,7 @@ def _as_item(product: Listing) -> Item:
 async def run_visitors(site: Site, url: str) -> None:
     key = {"Authorization": f"Bearer {read_keys().secret}"}
     async with (
-        feeding(site) as feed,
+        loading(site) as feed,
         aiohttp.ClientSession(url, headers=key) as http,
         asyncio.TaskGroup() as tasks,
     ):

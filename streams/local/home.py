@@ -5,11 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from trodden.models.errors import ServiceError
-from trodden.streams.settings import DEFAULT_SITE, Settings, Site
+from trodden.streams.config.site import DEFAULT_SITE, Site
+
+if TYPE_CHECKING:
+    from trodden.streams.config.settings import Settings
 
 _LOCK, _RUNNING = "up.lock", "running.json"
 _HEAD_START = 2  # seconds, for a command that was started at the same moment as `up`
@@ -45,7 +49,7 @@ def announce(home: Path, site: Site) -> None:
     draft.replace(home / _RUNNING)
 
 
-def find_site(settings: Settings) -> Site:
+def find_site(settings: "Settings") -> Site:
     """The servers that the environment names, or else those of the `up` in this home."""
     if settings.kafka and settings.redis:
         return Site(settings.site or DEFAULT_SITE, settings.kafka, settings.redis, settings.access)

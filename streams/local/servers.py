@@ -11,10 +11,10 @@ import msgspec
 from redis import Redis, RedisError
 
 from trodden.models.errors import ServiceError
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import LOOPBACK, free_ports, is_open
 from trodden.streams.local.programs import Programs, installed
-from trodden.streams.settings import Site
 
 _KAFKA_PROPERTIES = """\
 process.roles=broker,controller

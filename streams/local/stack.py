@@ -11,14 +11,15 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from trodden.streams.config.settings import Settings
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.home import announce, occupied
 from trodden.streams.local.ports import LOOPBACK, listen
 from trodden.streams.local.servers import start_servers, wait_for
-from trodden.streams.settings import Settings, Site
-from trodden.streams.store.database import connected
-from trodden.streams.store.presence import running_workers
-from trodden.streams.store.topics import ensure_topics
+from trodden.streams.store.kafka.topics import ensure_topics
+from trodden.streams.store.redis.database import connected
+from trodden.streams.store.redis.presence import running_workers
 
 # -P keeps a `trodden` folder in the working directory from being imported.
 _TRODDEN = [sys.executable, "-P", "-m", "trodden.streams.cli"]

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from trodden.streams.alarms import Alarm
-from trodden.streams.store.database import Database
-from trodden.streams.store.parcels import Outgoing, encode, sending
-from trodden.streams.store.reading import table_of
-from trodden.streams.store.topics import Lane, Topic
+from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.kafka.consumer import table_of
+from trodden.streams.store.kafka.producer import OutgoingRecord, encode, producing
+from trodden.streams.store.kafka.topics import Partition, Topic
+from trodden.streams.store.redis.database import Database
 
 KEPT = 200
 
@@ -22,18 +22,18 @@ _log = logging.getLogger(__name__)
 
 async def note_alarms(database: Database, transaction: Any, alarms: Iterable[Alarm]) -> None:
     """Queue the writes that store new or changed alarms, and log each new outcome."""
-    stored = database.key("watch", "alarms")
+    stored = database.keys.alarms
     for alarm in alarms:
         earlier = _decoded(filter(None, [await database.redis.hget(stored, alarm.id)]))
         if [it.outcome for it in earlier] != [alarm.outcome]:
             _log.warning("Alarm: %s", alarm, extra={"alarm": alarm.id, "outcome": alarm.outcome})
         transaction.hset(stored, alarm.id, encode(alarm))
-        transaction.hset(database.key("watch", "unsent"), alarm.id, encode(alarm))
+        transaction.hset(database.keys.unsent_alarms, alarm.id, encode(alarm))
 
 
 async def stored_alarms(database: Database) -> list[Alarm]:
     """The latest come first."""
-    return _decoded(await database.redis.hvals(database.key("watch", "alarms")))
+    return _decoded(await database.redis.hvals(database.keys.alarms))
 
 
 def _decoded(records: Iterable[bytes]) -> list[Alarm]:
@@ -47,18 +47,17 @@ def _decoded(records: Iterable[bytes]) -> list[Alarm]:
 async def keep_announcing(database: Database) -> None:
     """Send each change to the topic, at least once, and bring back what a wiped Redis lacks."""
     redis, site = database.redis, database.site
-    stored, unsent, recalled = (
-        database.key("watch", it) for it in ("alarms", "unsent", "recalled")
-    )
+    keys = database.keys
+    stored, unsent, recalled = keys.alarms, keys.unsent_alarms, keys.alarms_restored
     while True:
         if not await redis.exists(recalled):
             for alarm in _decoded((await table_of(site, Topic.ALARMS)).values())[:KEPT]:
                 await redis.hsetnx(stored, alarm.id, encode(alarm))
             await redis.set(recalled, 1)
         if changes := await redis.hgetall(unsent):
-            records: list[Outgoing] = [(key, value, ()) for key, value in changes.items()]
-            async with sending(site) as sender:
-                await sender.send({Lane(Topic.ALARMS, 0): records})
+            records: list[OutgoingRecord] = [(key, value, ()) for key, value in changes.items()]
+            async with producing(site) as producer:
+                await producer.send({Partition(Topic.ALARMS, 0): records})
             for key, value in changes.items():
                 await redis.eval(_DROP_IF_SAME, 1, unsent, key, value)
             for alarm in (await stored_alarms(database))[KEPT:]:

@@ -4,9 +4,10 @@ import shutil
 
 from redis.exceptions import ResponseError
 
-from trodden.streams.settings import Site, read_settings
-from trodden.streams.store.access import administering
-from trodden.streams.store.database import Database
+from trodden.streams.config.settings import read_settings
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.clients import administering
+from trodden.streams.store.redis.database import Database
 
 _MB = 1 << 20
 _LEAST_BYTES, _LEAST_SHARE = 200 * _MB, 0.1  # a disk with less free than both counts as full

@@ -8,10 +8,10 @@ from aiokafka.errors import KafkaConnectionError, NodeNotReadyError, RequestTime
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
-from trodden.streams.settings import Site
-from trodden.streams.store.database import connected
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.topics import ensure_topics
 from trodden.streams.store.outages import UnreachableError, pause_after
-from trodden.streams.store.topics import ensure_topics
+from trodden.streams.store.redis.database import connected
 
 # A server may also go while the role loads, and then a client's own error comes through.
 _REDIS_AWAY = RedisConnectionError, RedisTimeoutError

@@ -1,18 +1,19 @@
-"""How the service stands, and its alarms, for a reader that has only Redis."""
+"""How the service stands: its lag, its counts and its alarms."""
 
-from collections import Counter
+import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import msgspec
 
-from trodden.streams.alarms import Alarm, Kind
-from trodden.streams.events import milliseconds_now, moment
+from trodden.streams.schemas.events import milliseconds_now, moment
+from trodden.streams.schemas.outputs import Alarm, Kind
 from trodden.streams.store.alarms import stored_alarms
 from trodden.streams.store.capacity import redis_disk, redis_memory
-from trodden.streams.store.database import Database
-from trodden.streams.store.positions import lag
-from trodden.streams.store.presence import settings_in_use
-from trodden.streams.store.topics import SOURCES, Lane, Survey
+from trodden.streams.store.kafka.topics import SOURCES, Partition, PartitionOffsets, fetch_offsets
+from trodden.streams.store.redis.checkpoint import lag, read_positions
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.presence import settings_in_use
 
 _JOBS_PATIENCE = 60_000  # milliseconds
 _FRESH = 10_000  # and for which a measurement of the lag holds
@@ -49,19 +50,19 @@ class Totals(msgspec.Struct):
         return cls(*fates, *(found[name] for name in cls.__struct_fields__[len(_FATES) :]))
 
 
-async def lag_by_topic(database: Database, topics: Survey) -> Counter[str]:
+async def lag_by_topic(database: Database, topics: PartitionOffsets) -> Counter[str]:
     return by_topic(await lag(database, topics.topic_ids, topics.ends))
 
 
-def by_topic(waiting: Mapping[Lane, int]) -> Counter[str]:
+def by_topic(waiting: Mapping[Partition, int]) -> Counter[str]:
     behind = Counter[str]()
-    for lane, records in waiting.items():
-        behind[lane.topic.value] += records
+    for partition, records in waiting.items():
+        behind[partition.topic.value] += records
     return behind
 
 
 async def read_vitals(database: Database) -> Vitals:
-    stored = await database.redis.get(database.key("watch", "vitals"))
+    stored = await database.redis.get(database.keys.vitals)
     return msgspec.json.decode(stored or b"{}", type=Vitals)
 
 
@@ -97,3 +98,43 @@ async def read_alarms(database: Database, vitals: Vitals) -> list[Alarm]:
         times = moment(checked + _JOBS_PATIENCE), moment(checked)
         alarms.append(Alarm(f"jobs-{checked}", "jobs", "live", *times, told))
     return alarms + stored
+
+
+class LagMeter:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.latest = Vitals()
+        self.ends, self.applied = dict[Partition, int](), dict[Partition, int]()
+        self._first_seen: dict[frozenset[tuple[Partition, int]], int] = {}
+
+    async def measure(self) -> None:
+        database = self._database
+        topics = await asyncio.to_thread(fetch_offsets, database.site)
+        positions = read_positions(
+            await database.table(database.keys.positions), topics.topic_ids, topics.ends
+        )
+        self.note(
+            topics.time,
+            topics.ends,
+            {partition: position.offset for partition, position in positions.items()},
+            await database.table(database.keys.owners),
+        )
+
+    def note(
+        self,
+        time: int,
+        ends: dict[Partition, int],
+        applied: dict[Partition, int],
+        owners: Mapping[str, str],
+    ) -> None:
+        """A worker may hold one partition back for another's sake, so its own count together."""
+        waiting = Counter(ends) - Counter(applied)
+        offsets = defaultdict[str | None, set[tuple[Partition, int]]](set)
+        for partition, offset in applied.items():
+            offsets[owners.get(str(partition))].add((partition, offset))
+        behind = {frozenset(offsets[owners.get(str(partition))]) for partition in waiting}
+        self._first_seen = {it: self._first_seen.get(it, time) for it in behind}
+        stalled = time - min(self._first_seen.values(), default=time)
+        lag = by_topic({partition: waiting[partition] for partition in ends})
+        self.latest = Vitals(lag=lag, measured=time, stalled=stalled)
+        self.ends, self.applied = ends, applied

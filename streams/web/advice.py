@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 from msgspec import UNSET, Meta, Struct
 
 from trodden.models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 from trodden.models.tightening.search import Decision, Move
-from trodden.streams.events import Count, Expected, FeatureNames, Id, OptionalId
-from trodden.streams.searchable import Searchable
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.schemas.events import Count, Expected, FeatureNames, Id, OptionalId
 
 
 class SearchRequest(Struct, forbid_unknown_fields=True):
@@ -62,13 +62,13 @@ class Advice(NamedTuple):
     findings: Findings | None  # unless the site did the finding
 
 
-def advise(catalogue: Searchable, policy: Policy, request: SearchRequest) -> Advice:
-    finder, findings = catalogue.finder, None
+def advise(index: SearchIndex, policy: TighteningPolicy, request: SearchRequest) -> Advice:
+    finder, findings = index.finder, None
     accepted, suggested = request.accepted or "", request.suggested
     if request.count is not None and request.expected is not None:
         answer = SearchAnswer("execute", request.count, request.expected)
     else:
-        hits = None if request.items is None else catalogue.rows_of(request.items)
+        hits = None if request.items is None else index.rows_of(request.items)
         findings = finder.examine(request.filters, hits)
         answer = SearchAnswer("execute", len(findings.rows), findings.expected())
         answer.relax = None if answer.count else finder.relax(request.filters, hits)

@@ -11,8 +11,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler
 
-from trodden.streams.web.dispatch import MAX_BODY, Dispatch
-from trodden.streams.web.failures import Failure, failure_of
+from trodden.streams.web.dispatch import MAX_BODY, Dispatch, Failure, failure_of
 from trodden.streams.web.gate import TOKEN_HEADER, Gate
 from trodden.streams.web.monitor.timing import Timing
 from trodden.streams.web.openapi import describer_of

@@ -16,7 +16,7 @@ from typing import Any, cast
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from trodden.streams.web.patience import PATIENCE
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
 
 TIMEOUT = 20  # seconds for a client to send a whole request, or to take a response
 # Seconds. Clients and proxies must give up an idle connection first, or a request races its close.
@@ -39,7 +39,7 @@ async def serve_until_cancelled(app: Any, listener: socket.socket) -> None:
         ws="none",
         server_header=False,
         timeout_keep_alive=KEEP_ALIVE,
-        timeout_graceful_shutdown=PATIENCE,
+        timeout_graceful_shutdown=SERVER_TIMEOUT,
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))

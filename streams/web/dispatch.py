@@ -1,17 +1,19 @@
 """Answers the API's routes as plain ASGI, since a framework's layers cost more than a slate."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
-from litestar.exceptions import ClientException, MethodNotAllowedException
+from litestar.exceptions import ClientException, HTTPException, MethodNotAllowedException
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 
-from trodden.streams.events import Id, complaint
-from trodden.streams.store.parcels import encode
-from trodden.streams.web.failures import failure_of
+from trodden.models.errors import InputError
+from trodden.streams.schemas.events import Id, complaint
+from trodden.streams.store.kafka.producer import encode
+from trodden.streams.store.outages import OUTAGES
 from trodden.streams.web.gate import Caller, Gate
 from trodden.streams.web.monitor.timing import Timing
 from trodden.streams.web.routes import Route
@@ -87,3 +89,23 @@ async def _body(receive: Any) -> bytearray:
             raise RequestEntityTooLarge
         if not message["more_body"]:
             return body
+
+
+_log = logging.getLogger(__name__)
+
+
+class Failure(msgspec.Struct):
+    error: str
+
+
+def failure_of(error: Exception) -> tuple[int, Failure, Mapping[str, str]]:
+    """The response's status, body and headers."""
+    if isinstance(error, HTTPException):
+        return error.status_code, Failure(error.detail), error.headers or {}
+    if isinstance(error, InputError):
+        return 400, Failure(str(error)), {}
+    if isinstance(error, OUTAGES):
+        reason = "Kafka, Redis or the search index is not ready. Send it again, with the same ids."
+        return 503, Failure(reason), {"Retry-After": "1"}
+    _log.error("A request failed.", exc_info=error)
+    return 500, Failure("Internal error"), {}

@@ -6,18 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.ontology.categories import CATEGORIES
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.preview import Preview
-from trodden.models.recommend.ranking import rank, within_reach
-from trodden.models.recommend.reasons import reasons_for
-from trodden.models.recommend.rules import Policy
-from trodden.models.recommend.signal import Signal
-from trodden.models.recommend.standing import Bar
-from trodden.streams.events import Choice, Recommended
-from trodden.streams.searchable import Searchable
+from trodden.models.ontology.records import CATEGORIES
+from trodden.models.recommend.config import Policy
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import Preview, baseline_items, reasons_for
+from trodden.models.recommend.serving.results import rank, retrieved
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.schemas.events import Choice, Recommended
 from trodden.streams.web.offers import Offer, RecommendRequest
-from trodden.streams.web.stock import Stock
 
 _MANY = 50_000  # items
 
@@ -25,7 +22,7 @@ _MANY = 50_000  # items
 class Scope(NamedTuple):
     """The items that pass a request's filters."""
 
-    catalogue: Searchable
+    searched: SearchIndex
     rows: Array | None  # in rising order, or None for all
     warnings: Sequence[str] = ()
 
@@ -34,17 +31,17 @@ class Scope(NamedTuple):
             return ranked
 
         def qualifies(it: Recommended) -> bool:
-            found = self.catalogue.rows_of([it.item_id]).astype(rows.dtype)  # or `rows` is copied
+            found = self.searched.rows_of([it.item_id]).astype(rows.dtype)  # or `rows` is copied
             return bool((rows.searchsorted(found) < rows.searchsorted(found, "right")).any())
 
         return filter(qualifies, ranked)
 
 
-async def scope_of(stock: Stock, request: RecommendRequest) -> Scope:
+async def scope_of(catalogue: CatalogueView, request: RecommendRequest) -> Scope:
     if not (request.filters or request.category):
-        return Scope(stock.latest_index(), None)
+        return Scope(catalogue.latest_index(), None)
     category = {CATEGORIES: request.category} if request.category else {}
-    index = await stock.index([*request.filters, *category])
+    index = await catalogue.index([*request.filters, *category])
     finder = index.finder
     rows = finder.find(request.filters, finder.find(category) if category else None)
     return Scope(index, rows, finder.warnings(category) + finder.warnings(request.filters))
@@ -65,15 +62,22 @@ class Decision(NamedTuple):
 
 
 class Filling:
-    def __init__(self, model: Model, stock: Stock, scope: Scope, decision: Decision) -> None:
-        self._model, self._stock, self._scope, self._decision = model, stock, scope, decision
+    def __init__(
+        self, model: Model, catalogue: CatalogueView, scope: Scope, decision: Decision
+    ) -> None:
+        self._model, self._catalogue, self._scope, self._decision = (
+            model,
+            catalogue,
+            scope,
+            decision,
+        )
         # Once compaction has dropped the records of deleted items, only the model knows of them.
-        self._has_catalogue = stock.has_had_items() or bool(model.tables.listed[0])
+        self._has_catalogue = catalogue.has_had_items() or model.has_had_catalogue()
 
     def offers(self, request: RecommendRequest, current: str) -> list[Offer]:
-        stock, offers = self._stock, list[Offer]()
+        catalogue, offers = self._catalogue, list[Offer]()
         bought = map(self._model.item_ids.get, self._decision.bought)
-        passed = {"", current, *bought, *map(stock.product_of, request.exclude)}
+        passed = {"", current, *bought, *map(catalogue.product_of, request.exclude)}
         for source in self._sources():
             for it in source():
                 if it.item_id not in passed and (offer := self._offer(it)):
@@ -88,32 +92,30 @@ class Filling:
     def _sources(self) -> list[Callable[[], Iterable[Recommended]]]:
         the_rest = self._the_rest if self._has_catalogue else self._the_rest_undeleted
         if self._decision.by_baseline:
-            return [self._by_counts, the_rest]
-        if self._model.rules.policy is Policy.DEFAULT:
-            return [self._chosen, self._by_merit, the_rest]
-        return [self._chosen, self._by_merit]  # the paper's restriction 2
+            return [self._baseline, the_rest]
+        if self._model.config.policy is Policy.DEFAULT:
+            return [self._chosen, self._other_candidates, the_rest]
+        return [self._chosen, self._other_candidates]  # the paper's restriction 2
 
     def _offer(self, it: Recommended) -> Offer | None:
         if not self._has_catalogue:
-            return None if self._stock.is_withdrawn(it.item_id) else Offer(it.item_id, it.score)
-        if (item := self._stock.on_offer(it.item_id)) is None:
+            return None if self._catalogue.is_withdrawn(it.item_id) else Offer(it.item_id, it.score)
+        if (item := self._catalogue.on_offer(it.item_id)) is None:
             return None
         return Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
 
     def _chosen(self) -> Iterable[Recommended]:
         return self._scope.among(self._decision.choice.items)
 
-    def _by_merit(self) -> Iterable[Recommended]:
-        merits = self._decision.found.merits[self._decision.row]
-        return self._candidates(np.argsort(-merits, kind="stable"))
+    def _other_candidates(self) -> Iterable[Recommended]:
+        return self._unscored(
+            self._model.ids_of(self._decision.found.candidates(self._decision.row))
+        )
 
-    def _by_counts(self) -> Iterable[Recommended]:
-        """The baseline: what has most often been viewed next, and then what is popular."""
-        counts = self._decision.visitor["signals"][[Signal.VIEWS_LONG, Signal.NEXT_COUNT]]
-        return self._candidates(np.lexsort(counts)[::-1])
+    def _baseline(self) -> Iterable[Recommended]:
+        return self._unscored(baseline_items(self._model, self._decision.visitor))
 
-    def _candidates(self, order: Array) -> Iterable[Recommended]:
-        item_ids = self._model.ids_of(self._decision.visitor["candidates"][order])
+    def _unscored(self, item_ids: Iterable[str]) -> Iterable[Recommended]:
         return self._scope.among(Recommended(item_id, 0) for item_id in item_ids)
 
     def _the_rest(self) -> Iterator[Recommended]:
@@ -122,9 +124,9 @@ class Filling:
         keys = index.keys if listed else model.arrays()["items"]["key"]
         size = len(keys if rows is None else rows)
         if size > _MANY:  # weighing them all would hold up other requests, so that comes last
-            near = within_reach(model, state)
+            near = retrieved(model, state)
             item_ids = model.ids_of(near[rank(model, state, near, len(near))])
-            yield from self._scope.among(Recommended(it, 0) for it in item_ids)
+            yield from self._unscored(item_ids)
         for stride in dict.fromkeys([1 + size // _MANY, 1]):
             part = np.arange(0, size, stride) if rows is None else rows[::stride]
             wanted, done = 128, 0
@@ -137,12 +139,9 @@ class Filling:
                 done, wanted = done + len(best), 8 * wanted
 
     def _the_rest_undeleted(self) -> Iterator[Recommended]:
-        tables = self._model.tables
-        gone = np.flatnonzero(tables.bars & Bar.GONE.value)
-        deleted = set(self._model.ids_of(tables.items["key"][gone]))
+        deleted = self._model.unavailable()
         return (it for it in self._the_rest() if it.item_id not in deleted)
 
 
 def why(model: Model, visitor: Record, item_id: str) -> list[str]:
-    candidates = dict(zip(model.ids_of(visitor["candidates"]), visitor["signals"].T, strict=True))
-    return (item_id in candidates and reasons_for(candidates[item_id])) or ["fills the slate"]
+    return reasons_for(model, visitor, item_id) or ["fills the slate"]

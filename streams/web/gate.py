@@ -13,8 +13,8 @@ from litestar.exceptions import (
     TooManyRequestsException,
 )
 
-from trodden.streams.keys import Keys
-from trodden.streams.limits import Limits
+from trodden.streams.config.secrets import ApiKeys
+from trodden.streams.config.settings import Settings
 from trodden.streams.web.clients import Client, client_of
 
 TOKEN_HEADER = "Trodden-Token"
@@ -29,7 +29,7 @@ def is_anonymous(visitor_id: str) -> bool:
 
 
 class Caller(NamedTuple):
-    keys: Keys
+    keys: ApiKeys
     client: Client | None = None  # None if it has the secret key
     token: str = ""
     crawler: bool = False
@@ -62,9 +62,9 @@ class Caller(NamedTuple):
 
 
 class Gate:
-    def __init__(self, keys: Keys, limits: Limits) -> None:
+    def __init__(self, keys: ApiKeys, settings: Settings) -> None:
         self._keys, self.publishable = keys, keys.publishable
-        self._rate, self.origins = limits.rate, limits.allowed_origins()
+        self._rate, self.origins = settings.rate, settings.allowed_origins
         self._second, self._requests = 0, Counter[bytes]()
 
     def admit(self, headers: Mapping[bytes, bytes], peer: tuple[str, int] | None) -> Caller:

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from trodden.models.recommend.visitor import HISTORY, SLATE_SIZE
+from trodden.models.recommend.visitor.record import HISTORY, SLATE_SIZE
 from trodden.models.tightening.finder import Constraint
-from trodden.streams.events import MAX_SERVED, Id, OptionalId
+from trodden.streams.schemas.events import MAX_SERVED, Id, OptionalId
 
 
 class RecommendRequest(Struct, forbid_unknown_fields=True):

@@ -9,13 +9,13 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trodden.streams.events import Happening
-from trodden.streams.store.database import Database
-from trodden.streams.store.inbox import deposit, withdraw
-from trodden.streams.store.parcels import Parcels, Sender, addressed_home, joined
-from trodden.streams.store.topics import Topic
-from trodden.streams.web.gathering import Gathering
-from trodden.streams.web.patience import PATIENCE, Patience
+from trodden.streams.schemas.events import EventRecord
+from trodden.streams.store.kafka.producer import Producer, RecordBatches, addressed_home, joined
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.outbox import deposit, withdraw
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker
+from trodden.streams.web.micro_batcher import MicroBatcher
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
 _REST, _LONGEST_REST = 0.004, 0.05  # seconds between batches: for each view, and in all
@@ -23,41 +23,43 @@ _REST, _LONGEST_REST = 0.004, 0.05  # seconds between batches: for each view, an
 
 class _Deposit(NamedTuple):
     entry_id: bytes
-    parcels: Parcels
+    batches: RecordBatches
     time: float
 
 
 class Recorder:
-    def __init__(self, database: Database, line: Database, sender: Sender, redis: Patience) -> None:
-        self._database, self._line, self._sender = database, line, sender
-        self._redis, self._kafka = redis, Patience(_KAFKA_WAIT)
-        self._sending = Gathering(self._send)
+    def __init__(
+        self, database: Database, line: Database, producer: Producer, redis: CircuitBreaker
+    ) -> None:
+        self._database, self._line, self._producer = database, line, producer
+        self._redis, self._kafka = redis, CircuitBreaker(_KAFKA_WAIT)
+        self._sending = MicroBatcher(self._send)
         self._unsent, self._sent = list[_Deposit](), list[bytes]()
         self._deposited = asyncio.Event()
 
-    async def record(self, events: Sequence[Happening]) -> None:
+    async def record(self, events: Sequence[EventRecord]) -> None:
         """Return once Kafka has the events."""
         await self._sending.join(addressed_home(Topic.EVENTS, events))
 
-    async def try_to_record(self, view: Happening) -> bool:
+    async def try_to_record(self, view: EventRecord) -> bool:
         """Whether Kafka confirmed it in time. If not, it may still arrive."""
         return (await self._kafka.briefly(self.record([view])))[1]
 
-    async def try_to_deposit(self, views: Sequence[Happening]) -> bool:
+    async def try_to_deposit(self, views: Sequence[EventRecord]) -> bool:
         """Whether Redis has taken them in time, and they are on their way to Kafka."""
-        now, parcels = time.monotonic(), addressed_home(Topic.EVENTS, views)
+        now, batches = time.monotonic(), addressed_home(Topic.EVENTS, views)
         if self._unsent and self._unsent[0].time < now - _KAFKA_WAIT:  # Kafka is away
             return False
-        entry_id, _ = await self._redis.briefly(deposit(self._line, parcels))
+        entry_id, _ = await self._redis.briefly(deposit(self._line, batches))
         if entry_id:
-            self._unsent.append(_Deposit(entry_id, parcels, now))
+            self._unsent.append(_Deposit(entry_id, batches, now))
             self._deposited.set()
         return bool(entry_id)
 
     async def keep_sending(self) -> None:
         while True:
             await self._deposited.wait()
-            views = sum(len(records) for it in self._unsent for records in it.parcels.values())
+            views = sum(len(records) for it in self._unsent for records in it.batches.values())
             await self.flush()
             await asyncio.sleep(min(_REST * views, _LONGEST_REST))
 
@@ -69,9 +71,9 @@ class Recorder:
         if sent:
             await withdraw(self._database, sent)
 
-    async def _send(self, groups: list[Parcels]) -> None:
+    async def _send(self, groups: list[RecordBatches]) -> None:
         deposits = self._unsent.copy()
-        async with asyncio.timeout(PATIENCE):
-            await self._sender.send(joined([*(it.parcels for it in deposits), *groups]))
+        async with asyncio.timeout(SERVER_TIMEOUT):
+            await self._producer.send(joined([*(it.batches for it in deposits), *groups]))
         del self._unsent[: len(deposits)]
         self._sent += (it.entry_id for it in deposits)

@@ -7,17 +7,17 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
-from trodden.streams.events import View, events_beside
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.schemas.events import View, events_beside
 from trodden.streams.web.advice import SearchAnswer, SearchRequest
-from trodden.streams.web.items import ItemDesk, Items, Listed, Standing
+from trodden.streams.web.endpoints.events import MAX_EVENTS, Accepted, record_events
+from trodden.streams.web.endpoints.items import Eligibility, Items, ItemsEndpoint, Listed
+from trodden.streams.web.endpoints.recommend import RecommendEndpoint
+from trodden.streams.web.endpoints.search import SearchEndpoint
+from trodden.streams.web.endpoints.visitors import Erased, Export, erase_visitor, export_visitor
 from trodden.streams.web.offers import Recommendation, RecommendRequest
-from trodden.streams.web.recommending import Recommender
-from trodden.streams.web.recording import MAX_EVENTS, Accepted, record_events
-from trodden.streams.web.search import SearchDesk
 from trodden.streams.web.service import Service
-from trodden.streams.web.stock import Stock
 from trodden.streams.web.throttle import Throttle
-from trodden.streams.web.visitors import Erased, Export, erase_visitor, export_visitor
 
 
 class Route(NamedTuple):
@@ -35,15 +35,15 @@ class Route(NamedTuple):
 
 def routes_of(
     service: Service,
-    stock: Stock,
+    catalogue: CatalogueView,
     throttle: Throttle,
-    recommender: Recommender,
-    desk: SearchDesk,
-    deeds: Iterable[str],
+    recommender: RecommendEndpoint,
+    desk: SearchEndpoint,
+    feedback_types: Iterable[str],
 ) -> list[Route]:
-    event, items = events_beside(View, deeds), ItemDesk(service, stock)
+    event, items = events_beside(View, feedback_types), ItemsEndpoint(service, catalogue)
     events = event | Annotated[GenericAlias(list, event), Meta(max_length=MAX_EVENTS)]
-    record = partial(record_events, service, stock, throttle)
+    record = partial(record_events, service, catalogue, throttle)
     export, erase = partial(export_visitor, service), partial(erase_visitor, service)
     item, visitor = "/v1/items/{id}", "/v1/visitors/{id}"
     public = [
@@ -62,7 +62,7 @@ def routes_of(
         *(route._replace(public=True) for route in public),
         Route("POST", "/v1/items", "Add or replace items", items.put, Items, Accepted, 202),
         Route("GET", item, "Look at an item", items.get, None, Listed),
-        Route("PATCH", item, "Change stock or block", items.change, Standing, Accepted, 202),
+        Route("PATCH", item, "Change stock or block", items.change, Eligibility, Accepted, 202),
         Route("DELETE", item, "Delete an item", items.delete, None, Accepted, 202),
         Route("GET", visitor, "Export a visitor", export, None, Export),
         Route("DELETE", visitor, "Erase a visitor", erase, None, Erased),

@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from trodden.models.errors import ServiceError
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.rules import Rules
-from trodden.streams.settings import Site
-from trodden.streams.store.database import Database, connected
+from trodden.models.recommend.config import LearnerConfig
+from trodden.models.recommend.model.model import Model
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.producer import Producer, producing
+from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.parcels import Sender, sending
+from trodden.streams.store.redis.database import Database, connected
 from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
-from trodden.streams.store.topics import Topic
-from trodden.streams.web.patience import PATIENCE, Patience
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker
 from trodden.streams.web.recorder import Recorder
 
 _REDIS_WAIT = 0.25  # seconds that a page can spare
@@ -21,12 +21,12 @@ _REDIS_WAIT = 0.25  # seconds that a page can spare
 
 class Service:
     def __init__(
-        self, database: Database, line: Database, sender: Sender, replica: Replica
+        self, database: Database, line: Database, producer: Producer, replica: Replica
     ) -> None:
         """`line` is a connection of its own, for what each page waits for."""
-        self.database, self.sender, self._replica = database, sender, replica
-        self._line, self._patience = line, Patience(_REDIS_WAIT)
-        self.recorder = Recorder(database, line, sender, self._patience)
+        self.database, self.producer, self._replica = database, producer, replica
+        self._line, self._patience = line, CircuitBreaker(_REDIS_WAIT)
+        self.recorder = Recorder(database, line, producer, self._patience)
 
     @property
     def model(self) -> Model:
@@ -41,26 +41,26 @@ class Service:
 
     async def check(self) -> None:
         """Raise unless Redis takes writes and Kafka answers."""
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(SERVER_TIMEOUT):
             await self.database.check_writable()
-            if not await self.sender.reaches_kafka():
+            if not await self.producer.reaches_kafka():
                 raise ServiceError("Kafka does not answer.")
 
     async def follow(self) -> None:
         try:
             await self._replica.catch_up(wait_ms=1000)
         except BrokenChainError:
-            self._replica = await load_replica(self.database, self.model.rules)
+            self._replica = await load_replica(self.database, self.model.config)
 
 
 @asynccontextmanager
-async def serving(site: Site, rules: Rules) -> AsyncIterator[Service]:
+async def serving(site: Site, config: LearnerConfig) -> AsyncIterator[Service]:
     async with (
         connected(site) as database,
         connected(site, line=True) as line,
-        sending(site) as sender,
+        producing(site) as producer,
     ):
-        service = Service(database, line, sender, await load_replica(database, rules))
+        service = Service(database, line, producer, await load_replica(database, config))
         try:
             yield service
         finally:

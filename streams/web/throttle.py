@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
-from trodden.models.recommend.sessions import SESSION_TIMEOUT
-from trodden.streams.events import AddToCart, Happening, Login, SearchEvent, View
+from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
+from trodden.streams.schemas.events import AddToCart, EventRecord, Login, SearchEvent, View
 from trodden.streams.web.gate import Caller, is_anonymous
 
 _log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class Throttle:
         self._clock, self._table = clock, _Expiries()
         self._sampled, self._throttled, self._warned = 0, 0, -inf
 
-    def admit(self, caller: Caller, events: Sequence[Happening]) -> bool:
+    def admit(self, caller: Caller, events: Sequence[EventRecord]) -> bool:
         """Whether the events may be recorded. If so, those that must teach nothing are marked."""
         if caller.client is None:
             return True
@@ -85,7 +85,7 @@ class Throttle:
             table.hold(("known", who), _VISIT)
         return allowed
 
-    def _may_teach(self, client: bytes, event: Happening) -> bool:
+    def _may_teach(self, client: bytes, event: EventRecord) -> bool:
         table, who = self._table, event.visitor_id
         if isinstance(event, View):
             # The total comes before the item, or made-up items could fill the table.
@@ -110,7 +110,7 @@ class Throttle:
         self._table.hold(("begun", who), _VISIT)
         return begun or self._table.take(FIRST_EVENTS, client)
 
-    def _cost(self, event: Happening) -> float:
+    def _cost(self, event: EventRecord) -> float:
         kind = str(event.__struct_config__.tag)
         return 0 if isinstance(event, View) else self._costs.get(kind, 0)
 

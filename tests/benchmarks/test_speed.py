@@ -6,7 +6,7 @@ from benchmarks.speed import made_up
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import events_in, open_loop
-from trodden.streams.files.catalog import read_catalog
+from trodden.streams.files.catalogues.catalog import read_catalog
 
 
 def test_a_figure_is_judged_by_its_ratio_or_else_by_itself():

@@ -13,10 +13,10 @@ import yaml
 
 from tests.deploy.conftest import ROOT, program
 from tests.streams.running import KEYS, client, event, eventually, settled, with_database
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child
 from trodden.streams.local.ports import LOOPBACK, is_open
 from trodden.streams.local.servers import wait_for
-from trodden.streams.settings import Site
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 
@@ -68,7 +68,7 @@ def site(servers):
     site = Site("trodden", named["TRODDEN_KAFKA"], named["TRODDEN_REDIS"])
 
     def all_have_lanes():
-        owners = with_database(site, lambda database: database.table("owners"))
+        owners = with_database(site, lambda database: database.table(database.keys.owners))
         return len(set(owners.values())) == 3
 
     eventually(all_have_lanes, 120)
@@ -137,8 +137,8 @@ def test_every_panel_and_every_rule_finds_data_in_prometheus(prometheus, visit):
     dashboard = json.loads((ROOT / "deploy/grafana/dashboards/trodden.json").read_text())
     panels = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     queries = [it.replace("$job", "trodden").replace("$__rate_interval", "1m") for it in panels]
-    rules = " ".join(it["expr"] for it in yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
-    series = re.findall(r"\b(?:up|trodden_\w+)(?:\{.*?\})?", rules.replace(', status=~"5.."', ""))
+    config = " ".join(it["expr"] for it in yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
+    series = re.findall(r"\b(?:up|trodden_\w+)(?:\{.*?\})?", config.replace(', status=~"5.."', ""))
 
     empty, deadline = [*queries, *series], time.monotonic() + 90
     while empty and time.monotonic() < deadline:

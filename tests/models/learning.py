@@ -7,8 +7,8 @@ import numba
 
 from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.recommend.event import Event, Served
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.visitor import unpack
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.storage import unpack
 
 MINUTE = 60_000
 

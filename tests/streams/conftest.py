@@ -5,10 +5,10 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.servers import start_servers
-from trodden.streams.settings import Site
-from trodden.streams.store.topics import ensure_topics
+from trodden.streams.store.kafka.topics import ensure_topics
 
 
 @pytest.fixture(scope="session")

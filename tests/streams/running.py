@@ -14,17 +14,17 @@ import httpx
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from redis import Redis
 
-from trodden.streams.agents.vetting import vet
-from trodden.streams.jobs.status import read_status
-from trodden.streams.keys import Keys
-from trodden.streams.learning import Learning
+from trodden.streams.admin.status import read_status
+from trodden.streams.config.secrets import ApiKeys
+from trodden.streams.config.settings import Learning
 from trodden.streams.local.children import Child
-from trodden.streams.store.database import connected
-from trodden.streams.store.erasures import Erasures
-from trodden.streams.store.ledger import Claim
-from trodden.streams.store.topics import Topic
+from trodden.streams.recovery.recover import recover
+from trodden.streams.store.kafka.erasures import Erasures
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.redis.checkpoint import Lease
+from trodden.streams.store.redis.database import connected
 
-KEYS = Keys("the secret key of the tests")
+KEYS = ApiKeys("the secret key of the tests")
 TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 
 
@@ -91,15 +91,15 @@ def with_database(site, work):
     return asyncio.run(run())
 
 
-async def claimed(database, lanes, topic_id="id"):
+async def leased(database, partitions, topic_id="id"):
     """A claim of the test's own, in place of a worker's."""
-    claim = Claim(database, dict.fromkeys(Topic, topic_id), await vetted(database))
-    await claim.take(lanes)
-    return claim
+    lease = Lease(database, dict.fromkeys(Topic, topic_id), await recovered(database))
+    await lease.take(partitions)
+    return lease
 
 
-async def vetted(database):
-    return await vet(database, Learning(), Erasures())
+async def recovered(database):
+    return await recover(database, Learning(), Erasures())
 
 
 def event(visitor_id, item_id, event_id=None, **fields):

@@ -16,9 +16,8 @@ import pytest
 from tests.streams.local.stacks import stack
 from tests.streams.running import answer_of, environment, eventually, trodden
 from trodden.models.tightening.search import Trail
-from trodden.streams.alarms import Alarm
-from trodden.streams.events import Slate
-from trodden.streams.keys import Keys
+from trodden.streams.config.secrets import ApiKeys
+from trodden.streams.schemas.outputs import Alarm, Slate
 from trodden.streams.web.advice import SearchAnswer
 from trodden.streams.web.offers import Recommendation
 
@@ -119,7 +118,7 @@ def test_each_answer_and_record_has_exactly_the_fields_of_one_of_ours():
 def test_the_token():
     names = {"hmac": hmac, "secret_key": "key", "user_id": "user-42"}
     exec(*blocks("python"), names)
-    assert names["token"] == Keys("key").token_for("user-42")
+    assert names["token"] == ApiKeys("key").token_for("user-42")
 
 
 def test_each_benchmark_that_is_named_can_be_loaded(monkeypatch):

@@ -10,8 +10,8 @@ import faust
 import uvloop
 from redis import Redis
 
-from trodden.streams.settings import Site
-from trodden.streams.store.topics import Topic
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.topics import Topic
 
 
 async def run(site, scratch):

@@ -44,7 +44,7 @@ class Gauges(NamedTuple):
         return np.asarray(moved & (abs(after - before) >= self.effect))
 
 
-class Change(NamedTuple):
+class Checkpoint(NamedTuple):
     column: int
     before: float
     after: float
@@ -117,7 +117,7 @@ class Blocks(msgspec.Struct):
         runs = np.add.reduceat(self.hourly, firsts)
         return np.asarray((runs / np.maximum(runs[:, :1], _PEAK)).max(axis=0))
 
-    def changes(self, gauges: Gauges, age: int | None = None) -> list[Change]:
+    def changes(self, gauges: Gauges, age: int | None = None) -> list[Checkpoint]:
         """Of each column that has changed by enough and beyond doubt, the most certain first.
 
         Every cut between two stretches is tried, or else the one about `age` blocks ago.
@@ -153,15 +153,15 @@ class Blocks(msgspec.Struct):
                 likelihood = (after - before) ** 2 / (1 / sizes[..., column]).sum(axis=0)
                 best = (news * likelihood).argmax()
                 figures = float(before[best]), float(after[best]), certainty
-                found.append(Change(column, *figures, int(starts[best]), int(cuts[best])))
+                found.append(Checkpoint(column, *figures, int(starts[best]), int(cuts[best])))
         lasting = (it for it in found if self._lasts(it, gauges.over[it.column]))
         return sorted(lasting, key=lambda change: -change.certainty)
 
-    def around(self, change: Change) -> Array:
+    def around(self, change: Checkpoint) -> Array:
         """The totals before it, and since."""
         return np.add.reduceat(self.totals, [change.start, change.cut])
 
-    def _lasts(self, change: Change, over: int) -> bool:
+    def _lasts(self, change: Checkpoint, over: int) -> bool:
         """Whether it is older than the latest block, and holds there too."""
         count, size = self.totals[-1, [change.column, over]].tolist()
         rate, older = count / max(size, 1), change.cut < len(self.lengths) - 1

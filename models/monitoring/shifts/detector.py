@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from trodden.models.arrays import Array
 from trodden.models.formats import Versioned, check_format
+from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.moves import Move, describe, note
 from trodden.models.monitoring.shifts.recovery import Outcome, Recovery
 from trodden.models.monitoring.shifts.watches import Finding, SearchWatch, ViewWatch
-from trodden.models.monitoring.sightings import Sightings
 
 FORMAT = 1
 
@@ -92,11 +92,11 @@ class ShiftDetector:
     def stored(self) -> bytes:
         return msgspec.msgpack.encode(self._state, enc_hook=_pack)
 
-    def observe(self, sightings: Sightings) -> list[Shift]:
+    def observe(self, predictions: PredictionRecords) -> list[Shift]:
         """Returns the shifts that these raise or change, as they now stand."""
         state = self._state
-        views, names = state.views.take(sightings)
-        blocks = zip(views, repeat(True)), zip(state.searches.take(sightings), repeat(False))
+        views, names = state.views.take(predictions)
+        blocks = zip(views, repeat(True)), zip(state.searches.take(predictions), repeat(False))
         for block, of_views in merge(*blocks, key=lambda pair: pair[0].end):
             if of_views:
                 state.views.add(block, names)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.shifts.blocks import Blocks, Change
+from trodden.models.monitoring.shifts.blocks import Blocks, Checkpoint
 from trodden.models.monitoring.shifts.watches import VIEWS, Column
 
 Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
@@ -39,7 +39,7 @@ class Recovery(msgspec.Struct):
     settled: int = 0  # the block at which it was said to have
 
     @classmethod
-    def after(cls, change: Change, history: Blocks) -> "Recovery | None":
+    def after(cls, change: Checkpoint, history: Blocks) -> "Recovery | None":
         slates, followed = history.around(change)[0, _COUNTED].tolist()
         if slates < _LEAST_SLATES:
             return None

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.shifts.blocks import COHORTS, Blocks, Change, Gauges
+from trodden.models.monitoring.predictions import PredictionRecords
+from trodden.models.monitoring.shifts.blocks import COHORTS, Blocks, Checkpoint, Gauges
 from trodden.models.monitoring.shifts.moves import Kind, Move
 from trodden.models.monitoring.shifts.seasonality import HOUR
 from trodden.models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
-from trodden.models.monitoring.sightings import Sightings
 
 VIEWS = 500  # in a block
 SEARCHES = 50  # likewise, of those that were offered a tightening
@@ -57,7 +57,7 @@ _KINDS: dict[int, Kind] = {
 
 class Finding(NamedTuple):
     move: Move
-    change: Change
+    change: Checkpoint
 
 
 class Block(NamedTuple):
@@ -109,10 +109,12 @@ class ViewWatch(msgspec.Struct):
         history = Blocks.of(len(Column) + FOLLOWED)
         return cls(history, Themes.none(), np.zeros(COHORTS), has_first_views=False)
 
-    def take(self, sightings: Sightings) -> tuple[Iterator[Block], Mapping[int, str]]:
+    def take(self, predictions: PredictionRecords) -> tuple[Iterator[Block], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
-        blocks, left = _blocks(Sightings(self.waiting + sightings.packed_views).views, VIEWS)
-        names = self.names | sightings.names
+        blocks, left = _blocks(
+            PredictionRecords(self.waiting + predictions.packed_views).views, VIEWS
+        )
+        names = self.names | predictions.names
         self.waiting = left.tobytes()
         frequent = notable(left["themes"].ravel())
         self.names = {key: name_in(names, key) for key in frequent if key in names}
@@ -197,14 +199,14 @@ class ViewWatch(msgspec.Struct):
                 changed = True
         return changed
 
-    def _comes_of_showing(self, change: Change) -> bool:
+    def _comes_of_showing(self, change: Checkpoint) -> bool:
         """Being shown makes a slate more followed, and the next view less of a surprise."""
         totals = self.history.around(change)
         before, after = totals[:, Column.SHOWN] / np.maximum(totals[:, Column.ASKED], 1)
         affected = change.column in (Column.FOLLOWED, Column.SURPRISE)
         return affected and abs(after - before) > _SHOWN_DRIFT
 
-    def _move(self, change: Change) -> Move:
+    def _move(self, change: Checkpoint) -> Move:
         kind = _KINDS.get(change.column, "theme")
         theme = self.themes.names[change.column - len(Column)] if kind == "theme" else ""
         return Move(kind, change.before, change.after, theme)
@@ -219,8 +221,10 @@ class SearchWatch(msgspec.Struct):
     def new(cls) -> Self:
         return cls(Blocks.of(2))
 
-    def take(self, sightings: Sightings) -> Iterator[Block]:
-        searches = Sightings(packed_searches=self.waiting + sightings.packed_searches).searches
+    def take(self, predictions: PredictionRecords) -> Iterator[Block]:
+        searches = PredictionRecords(
+            packed_searches=self.waiting + predictions.packed_searches
+        ).searches
         blocks, left = _blocks(searches[searches["offered"] > 0], SEARCHES)
         self.waiting = left.tobytes()
         return blocks

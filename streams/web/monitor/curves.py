@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from trodden.models.monitoring.history import SECOND, STEADY, Columns, Row
-from trodden.streams.events import Source, milliseconds_now
-from trodden.streams.store.database import Database
-from trodden.streams.store.history import History
+from trodden.streams.schemas.events import Source, milliseconds_now
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.history import History
 
 SHARES = {
     "shown": ("shown_followed", "shown"),

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import msgspec
 
-from trodden.streams.events import DeadLetter
-from trodden.streams.settings import Site
-from trodden.streams.store.erasures import Erasures
-from trodden.streams.store.reading import read_to_end, table_of
-from trodden.streams.store.topics import Lane, Topic, end_offsets
+from trodden.streams.config.site import Site
+from trodden.streams.schemas.outputs import DeadLetter
+from trodden.streams.store.kafka.consumer import read_to_end, table_of
+from trodden.streams.store.kafka.erasures import Erasures
+from trodden.streams.store.kafka.topics import Partition, Topic, end_offsets
 
 _LATEST, _LISTED = 200, 8
 _QUOTED = 300  # characters
@@ -27,10 +27,10 @@ class Reason(msgspec.Struct):
 
 async def dead_letter_reasons(site: Site) -> list[Reason]:
     """A letter that names an erased visitor is left out."""
-    lane, reasons = Lane(Topic.DEAD_LETTERS, 0), dict[str, Reason]()
-    ends = await asyncio.to_thread(end_offsets, site, [lane])
-    erasures = Erasures(await table_of(site, Topic.ERASURES)) if ends[lane] else Erasures()
-    async for records in read_to_end(site, {lane: ends[lane] - _LATEST}):
+    partition, reasons = Partition(Topic.DEAD_LETTERS, 0), dict[str, Reason]()
+    ends = await asyncio.to_thread(end_offsets, site, [partition])
+    erasures = Erasures(await table_of(site, Topic.ERASURES)) if ends[partition] else Erasures()
+    async for records in read_to_end(site, {partition: ends[partition] - _LATEST}):
         for record in records:
             with suppress(msgspec.DecodeError):
                 letter = msgspec.json.decode(record.value or b"", type=DeadLetter)

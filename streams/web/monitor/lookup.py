@@ -8,21 +8,18 @@ from litestar.exceptions import NotFoundException
 
 from trodden.models.arrays import Array, Record
 from trodden.models.recommend.event import Event
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.mixing import uniform
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.preview import Preview, preview
-from trodden.models.recommend.rules import Policy
-from trodden.models.recommend.slates import _DEMOTION
-from trodden.models.recommend.visitor import SLATE_SIZE, unpack
-from trodden.streams.events import Choice, milliseconds_now
-from trodden.streams.rollout import Rollout
-from trodden.streams.store.database import Database
-from trodden.streams.store.topics import SOURCES, Topic, lanes_of
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import Preview, preview
+from trodden.models.recommend.visitor.storage import unpack
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.config.holdout import Holdout
+from trodden.streams.schemas.events import Choice, milliseconds_now
+from trodden.streams.store.kafka.topics import SOURCES, Topic, partitions_of
+from trodden.streams.store.redis.database import Database
 from trodden.streams.web.filling import Decision, Filling, scope_of, why
 from trodden.streams.web.offers import RecommendRequest
 from trodden.streams.web.service import Service
-from trodden.streams.web.stock import Stock
 
 _VIEW_ID = "look-up"  # one whose slate does not explore
 _SHADOW = "The site is in shadow mode, so visitors get no slate. This is the one that is scored."
@@ -47,25 +44,27 @@ class Found(msgspec.Struct):
     note: str = ""  # if the learner's slates are not what is shown
 
 
-async def look_up(service: Service, stock: Stock, rollout: Rollout, name: str) -> list[Found]:
+async def look_up(
+    service: Service, catalogue: CatalogueView, holdout: Holdout, name: str
+) -> list[Found]:
     """An id may be an item's and a visitor's at once."""
     model, found = service.model, []
-    shadow = _SHADOW * model.rules.shadow
-    [key] = keys_of([item_id := stock.product_of(name)]).tolist()
+    shadow = _SHADOW * model.config.shadow
+    [key] = keys_of([item_id := catalogue.product_of(name)]).tolist()
     if key in model.item_ids:
         [item] = model.tables.items[model.tables.items["key"] == key]
         concepts = _named(model, model.tables.concepts["key"][item["concepts"]], item["influence"])
-        slate = _slate(model, stock, _as_if(model, None, item_id).visitors[0])
-        found.append(Found("item", title_of(stock, item_id), concepts, [], slate, shadow))
+        slate = _slate(model, catalogue, _as_if(model, None, item_id).visitors[0])
+        found.append(Found("item", title_of(catalogue, item_id), concepts, [], slate, shadow))
     for topic in SOURCES:
         if state := (await service.database.states(topic, [name]))[0]:
-            visitor = _visitor(model, stock, name, state)
+            visitor = _visitor(model, catalogue, name, state)
             if topic is Topic.REPLAY:
                 visitor.kind = "replayed visitor"
-            elif rollout.holds_out(name):
-                visitor.note = _HELD_OUT[rollout.baseline]
-                if rollout.baseline != "same":
-                    visitor.slate = await _baseline_slate(model, stock, state)
+            elif holdout.holds_out(name):
+                visitor.note = _HELD_OUT[holdout.baseline]
+                if holdout.baseline != "same":
+                    visitor.slate = await _baseline_slate(model, catalogue, state)
             else:
                 visitor.note = shadow
             found.append(visitor)
@@ -76,22 +75,26 @@ async def look_up(service: Service, stock: Stock, rollout: Rollout, name: str) -
 
 async def latest_visitor(database: Database) -> list[str]:
     """One of those last heard from who has viewed something, if there is any."""
-    lanes = map(database.active, lanes_of(Topic.EVENTS))
-    ids = [it.decode() for lane in lanes for it in await database.redis.zrange(lane, -4, -1)]
+    partitions = map(database.keys.active, partitions_of(Topic.EVENTS))
+    ids = [
+        it.decode()
+        for partition in partitions
+        for it in await database.redis.zrange(partition, -4, -1)
+    ]
     visitors = unpack(await database.states(Topic.EVENTS, ids) if ids else [])
-    return [ids[at] for at in np.argsort(visitors["clock"]) if visitors["views"][at]][-1:]
+    return [ids[at] for at in np.argsort(visitors["ingestion_time"]) if visitors["views"][at]][-1:]
 
 
-def title_of(stock: Stock, item_id: str) -> str:
-    return item.title if (item := stock.item(item_id)) and item.title else item_id
+def title_of(catalogue: CatalogueView, item_id: str) -> str:
+    return item.title if (item := catalogue.item(item_id)) and item.title else item_id
 
 
-def _visitor(model: Model, stock: Stock, name: str, state: bytes) -> Found:
+def _visitor(model: Model, catalogue: CatalogueView, name: str, state: bytes) -> Found:
     [visitor] = unpack([state])
     x = _named(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
-    viewed = [Named(it, title_of(stock, it)) for it in model.ids_of(visitor["history"]) if it]
+    viewed = [Named(it, title_of(catalogue, it)) for it in model.ids_of(visitor["history"]) if it]
     pending = visitor if visitor["depth"] else _as_if(model, state, "").visitors[0]
-    return Found("visitor", name, x, viewed, _slate(model, stock, pending))
+    return Found("visitor", name, x, viewed, _slate(model, catalogue, pending))
 
 
 def _as_if(model: Model, state: bytes | None, item_id: str) -> Preview:
@@ -105,28 +108,12 @@ def _named(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]
     return [(model.concept_names.get(int(keys[at]), "?"), float(weights[at])) for at in order]
 
 
-def _slate(model: Model, stock: Stock, visitor: Record) -> list[Named]:
-    slots = enumerate(model.ids_of(visitor["slate"]["items"]))
-    return [
-        Named(it, title_of(stock, it), _exploration(model, visitor, at) or why(model, visitor, it))
-        for at, it in slots
-        if it
-    ]
+def _slate(model: Model, catalogue: CatalogueView, visitor: Record) -> list[Named]:
+    item_ids = filter(None, model.ids_of(visitor["slate"]["items"]))
+    return [Named(it, title_of(catalogue, it), why(model, visitor, it)) for it in item_ids]
 
 
-def _exploration(model: Model, visitor: Record, slot: int) -> list[str]:
-    """What chance did to this slot. The paper's policy draws all slots, the default the last."""
-    whole = model.rules.policy is not Policy.DEFAULT
-    if not visitor["slate"]["explored"] or not (whole or slot == SLATE_SIZE - 1):
-        return []
-    with np.errstate(over="ignore"):  # the hash wraps round
-        demoted = not whole and uniform(visitor["slate_id"], 1) < _DEMOTION
-    if demoted:
-        return ["the best item, moved last at random to measure what a slot is worth"]
-    return ["drawn at random, to explore"]
-
-
-async def _baseline_slate(model: Model, stock: Stock, state: bytes) -> list[Named]:
+async def _baseline_slate(model: Model, catalogue: CatalogueView, state: bytes) -> list[Named]:
     """The one that was shown, or else the one that the API would answer with."""
     [visitor] = unpack([state])
     if visitor["depth"] and visitor["earns"]:
@@ -135,7 +122,7 @@ async def _baseline_slate(model: Model, stock: Stock, state: bytes) -> list[Name
         [current] = model.ids_of(visitor["history"][:1]) if visitor["depth"] else [""]
         found, request = _as_if(model, state, current), RecommendRequest()
         decision = Decision(Choice([], False, 1), visitor["bought"].tolist(), state, found, 0, True)
-        filling = Filling(model, stock, await scope_of(stock, request), decision)
+        filling = Filling(model, catalogue, await scope_of(catalogue, request), decision)
         item_ids = [it.item_id for it in filling.offers(request, current)]
     reason = "the baseline's choice: most often viewed next, or else popular"
-    return [Named(it, title_of(stock, it), [reason]) for it in item_ids]
+    return [Named(it, title_of(catalogue, it), [reason]) for it in item_ids]

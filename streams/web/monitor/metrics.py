@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, get_args
 from prometheus_client import Metric
 
 from trodden.models.monitoring.history import SECOND, Row
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.sessions import Fate
-from trodden.streams.alarms import Kind
-from trodden.streams.events import Source
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.sessions import EventStatus
+from trodden.streams.schemas.events import Source
+from trodden.streams.schemas.outputs import Kind
 from trodden.streams.store.capacity import local_disk
-from trodden.streams.store.database import Database
-from trodden.streams.store.history import History
+from trodden.streams.store.kafka.topics import SOURCES, Topic
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.topics import SOURCES, Topic
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.history import History
 from trodden.streams.web.monitor.overview import Overview, VitalsReader, read_overview
 
 _FORESEEN = [  # by slate and method, the history's name for it
@@ -49,7 +49,7 @@ async def scrape(
 
 
 def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
-    fates = [fate.name.lower() for fate in Fate]
+    fates = [fate.name.lower() for fate in EventStatus]
     events = ((SOURCES[it], fate, counts[f"{it}:{fate}"]) for it in SOURCES for fate in fates)
     yield _family("events_total", "Events, by what became of them", "source fate", events)
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)

@@ -7,18 +7,17 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from trodden.models.recommend.model import Model
-from trodden.streams.alarms import Alarm
-from trodden.streams.events import milliseconds_now
-from trodden.streams.rollout import Trial, trials_in
-from trodden.streams.store.database import Database
-from trodden.streams.store.history import recommended_lately
-from trodden.streams.store.lag import LagMeter
+from trodden.models.recommend.model.model import Model
+from trodden.streams.config.holdout import Trial, trials_in
+from trodden.streams.schemas.events import milliseconds_now
+from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.kafka.topics import INPUTS, partitions_of
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.outbox import unsent
-from trodden.streams.store.presence import WorkerProcess, running_workers
-from trodden.streams.store.topics import INPUTS, lanes_of
-from trodden.streams.store.vitals import Totals, Vitals, read_alarms, read_vitals
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.history import recommended_lately
+from trodden.streams.store.redis.outbox import unsent
+from trodden.streams.store.redis.presence import WorkerProcess, running_workers
+from trodden.streams.store.vitals import LagMeter, Totals, Vitals, read_alarms, read_vitals
 
 _KAFKA_WAIT = 1.5  # seconds
 
@@ -60,14 +59,14 @@ class VitalsReader:
 async def read_overview(
     database: Database, model: Model, counts: Mapping[str, int], vitals: Vitals
 ) -> Overview:
-    items = int(model.tables.listed[0]) or len(model.item_ids) - 1
+    items = model.listed() if model.has_had_catalogue() else len(model.item_ids) - 1
     recommended = await recommended_lately(database, milliseconds_now())
     return Overview(
         database.site.name,
         Totals.of(counts),
         vitals,
         await running_workers(database),
-        await unsent(database, lanes_of(*INPUTS)),
+        await unsent(database, partitions_of(*INPUTS)),
         await read_alarms(database, vitals),
         trials_in(counts),
         items,

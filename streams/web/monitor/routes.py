@@ -1,4 +1,4 @@
-"""The dashboard's page, the routes that it reads, and /metrics."""
+"""The dashboard's page, the routes that it reads, /metrics, and who may see them."""
 
 import asyncio
 from importlib.metadata import distribution
@@ -6,20 +6,26 @@ from importlib.resources import files
 from typing import Annotated, Any
 
 from litestar import Response, Router, get
+from litestar.connection import ASGIConnection
 from litestar.datastructures import CacheControlHeader
 from litestar.exceptions import ServiceUnavailableException
+from litestar.handlers import BaseRouteHandler
 from litestar.params import Parameter
 from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from trodden.models.monitoring.trends import trends_in
-from trodden.streams.events import MAX_ID, Source
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.config.settings import read_settings
 from trodden.streams.jobs.review import kept_review
-from trodden.streams.learning import read_learning
+from trodden.streams.schemas.events import MAX_ID, Source
 from trodden.streams.store.capacity import local_disk
-from trodden.streams.store.history import History, read_replay_score
 from trodden.streams.store.outages import OUTAGES
+from trodden.streams.store.redis.history import History, read_replay_score
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
+from trodden.streams.web.endpoints.search import SearchEndpoint
+from trodden.streams.web.gate import Gate
 from trodden.streams.web.monitor.curves import (
     learning_curves,
     main_source,
@@ -32,10 +38,7 @@ from trodden.streams.web.monitor.metrics import scrape
 from trodden.streams.web.monitor.overview import VitalsReader, read_overview
 from trodden.streams.web.monitor.timing import Timing
 from trodden.streams.web.monitor.verdicts import Performance, latest_shift, verdicts
-from trodden.streams.web.patience import PATIENCE
-from trodden.streams.web.search import SearchDesk
 from trodden.streams.web.service import Service
-from trodden.streams.web.stock import Stock
 
 # Whatever an item's title holds, no script runs but those served from here.
 SAFE_PAGE = {
@@ -47,10 +50,16 @@ _CHARTS = distribution("chartkick").locate_file("chartkick/django/static/chartki
 
 
 def monitor_routes(
-    service: Service, stock: Stock, desk: SearchDesk, timing: Timing, guard: Guard, *, demo: bool
+    service: Service,
+    catalogue: CatalogueView,
+    desk: SearchEndpoint,
+    timing: Timing,
+    guard: Guard,
+    *,
+    demo: bool,
 ) -> list[ControllerRouterHandler]:
     database, page = service.database, (_STATIC / "index.html").read_bytes()
-    vitals, rollout = VitalsReader(database), read_learning().rollout
+    vitals, holdout = VitalsReader(database), read_settings().learning.holdout
 
     @get("/", media_type="text/html", response_headers=SAFE_PAGE)
     async def dashboard() -> bytes:
@@ -61,7 +70,7 @@ def monitor_routes(
         span: Annotated[int, Parameter(ge=0, le=10**10)], source: Source | None = None
     ) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(SERVER_TIMEOUT):
                 return await figures(source or await main_source(database), span)
         except OUTAGES:
             told = ". ".join(filter(None, ["Redis does not answer", local_disk()]))
@@ -74,7 +83,7 @@ def monitor_routes(
         performance = Performance(
             learning.sums,
             await History(database, source).last_week(),
-            rollout.trial_among(overview.trials) if source == "live" else None,
+            holdout.trial_among(overview.trials) if source == "live" else None,
             latest_shift(overview.alarms, source, start_of(learning.end, span)),
         )
         return {
@@ -95,7 +104,7 @@ def monitor_routes(
     @get("/dashboard/trends")
     async def trends() -> dict[str, Any]:
         concepts, items = await asyncio.to_thread(trends_in, service.model)
-        titles = {it.name: title_of(stock, it.name) for it in items.rising + items.falling}
+        titles = {it.name: title_of(catalogue, it.name) for it in items.rising + items.falling}
         return {"concepts": concepts, "items": items, "titles": titles}
 
     @get("/dashboard/dead-letters")
@@ -106,7 +115,7 @@ def monitor_routes(
     async def found(
         name: Annotated[str, Parameter(min_length=1, max_length=MAX_ID)],
     ) -> list[Found]:
-        return await look_up(service, stock, rollout, name)
+        return await look_up(service, catalogue, holdout, name)
 
     @get("/dashboard/latest-visitor")
     async def latest() -> list[str]:
@@ -125,3 +134,16 @@ def monitor_routes(
         Router("/", route_handlers=guarded, guards=[guard], cache_control=unstored),
         create_static_files_router("/static", [str(_STATIC), str(_CHARTS)], cache_control=checked),
     ]
+
+
+_OWN_MACHINE = "127.0.0.1", "localhost"
+
+
+def guard_of(gate: Gate, *, demo: bool) -> Guard:
+    """The demo asks for no key, unless another site's name has been pointed at this machine."""
+
+    async def guard(request: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
+        if not (demo and request.headers.get("host", "").partition(":")[0] in _OWN_MACHINE):
+            gate.admit(dict(request.scope["headers"]), request.client).require_trust("This route")
+
+    return guard

@@ -8,12 +8,11 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 from msgspec.structs import replace
 
-from trodden.models.evaluation.lift import Lift
-from trodden.models.monitoring.collapse import collapse_in
-from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row
-from trodden.streams.alarms import Alarm, Kind
-from trodden.streams.events import Source, moment
-from trodden.streams.rollout import Trial
+from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row, collapse_in
+from trodden.models.monitoring.lift import Lift
+from trodden.streams.config.holdout import Trial
+from trodden.streams.schemas.events import Source, moment
+from trodden.streams.schemas.outputs import Alarm, Kind
 from trodden.streams.web.monitor.curves import SHARES
 from trodden.streams.web.monitor.overview import Overview
 

@@ -11,24 +11,24 @@ from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
 
 from trodden.models.evaluation.shop import COLOURS, RANGES, SHELVES
-from trodden.streams.items import Item
-from trodden.streams.store.database import Database
-from trodden.streams.store.orders import Order, give_order, is_impatient
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.schemas.items import Item
+from trodden.streams.store.redis.buttons import Order, give_order, is_impatient
+from trodden.streams.store.redis.database import Database
 from trodden.streams.web.monitor.routes import SAFE_PAGE
-from trodden.streams.web.stock import Stock
 
 _TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True)
 _HUES = {"Blue": (210, 55), "Green": (140, 35), "Orange": (28, 80), "Red": (4, 60)}
 
 
 def shop_routes(
-    database: Database, stock: Stock, publishable: str, guard: Guard
+    database: Database, catalogue: CatalogueView, publishable: str, guard: Guard
 ) -> list[ControllerRouterHandler]:
     def rendered(template: str, **values: object) -> str:
         return _TEMPLATES.get_template(template).render(values, key=publishable, shelves=SHELVES)
 
     def listed(item_id: str) -> Item:
-        if item := stock.item(item_id):
+        if item := catalogue.item(item_id):
             return item
         raise NotFoundException("The shop has no such product.")
 

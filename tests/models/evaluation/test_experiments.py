@@ -2,32 +2,32 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from trodden.models.evaluation.dataset import Dataset
 from trodden.models.evaluation.experiments import encode_log, with_new_items, with_shift
-from trodden.models.evaluation.trial import Trial
-from trodden.models.ontology.records import Recipe
+from trodden.models.ontology.records import OntologyConfig
 
 
 @pytest.fixture(scope="module")
 def trial(shop_log, products):
     log = shop_log[:20_000]
-    return Trial.of(
-        lambda *span: log[slice(*span)], encode_log(log), [*products.values()], Recipe()
+    return Dataset.of(
+        lambda *span: log[slice(*span)], encode_log(log), [*products.values()], OntologyConfig()
     )
 
 
 def parts(trial):
-    return trial.events(0, trial.exam.start), trial.events(trial.exam.start, len(trial.encoded))
+    return trial.events(0, trial.split.start), trial.events(trial.split.start, len(trial.encoded))
 
 
 def test_new_items_are_in_neither_catalogue_nor_events_before_the_exam(trial):
-    changed, withheld = with_new_items(trial, Recipe(), seed=1)
+    changed, withheld = with_new_items(trial, OntologyConfig(), seed=1)
 
     before, after = parts(changed)
     assert len(withheld) == 20
-    assert sorted(changed.late_filings) == withheld
-    assert not set(withheld) & {*changed.filings, *(event.item_id for event in before)}
+    assert sorted(changed.late_features) == withheld
+    assert not set(withheld) & {*changed.features, *(event.item_id for event in before)}
     assert after == parts(trial)[1]
-    assert with_new_items(trial, Recipe(), seed=2)[1] != withheld
+    assert with_new_items(trial, OntologyConfig(), seed=2)[1] != withheld
 
 
 def test_a_shift_keeps_every_session_and_changes_the_mix(trial):

@@ -3,12 +3,12 @@ from itertools import chain, islice
 import numpy as np
 import pytest
 
-from trodden.models.evaluation.loop import closed_loop, publish, share_of_best
-from trodden.models.evaluation.maze import ENTRANCE, Maze, earnings
+from benchmarks.simulation.loop import closed_loop, publish, share_of_best
+from benchmarks.simulation.maze import ENTRANCE, Maze, earnings
 from trodden.models.evaluation.shop import Shop
 from trodden.models.evaluation.visits import click_chances, next_view
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.config import LearnerConfig
+from trodden.models.recommend.model.model import Model
 
 
 def test_visitors_click_as_their_chances_say():
@@ -19,10 +19,10 @@ def test_visitors_click_as_their_chances_say():
 
 
 def test_the_learner_finds_the_way_past_the_bait_and_traces_find_it_sooner():
-    best = Maze().best_return(Rules().rewards)
+    best = Maze().best_return(LearnerConfig().rewards)
 
-    def shares(seeds, stretches, **rules):
-        runs = [earnings(Maze(seed), Rules(**rules), stretches) for seed in range(seeds)]
+    def shares(seeds, stretches, **config):
+        runs = [earnings(Maze(seed), LearnerConfig(**config), stretches) for seed in range(seeds)]
         return np.mean(runs, axis=0) / best
 
     assert 0.95 < shares(1, [20_000, 60_000])[1] < 1.02

@@ -4,7 +4,7 @@ import pytest
 from tests.models.learning import MINUTE, view
 from trodden.models.evaluation.experiments import encode_log
 from trodden.models.evaluation.past import past_of
-from trodden.models.evaluation.protocol import set_exam
+from trodden.models.evaluation.protocol import split_log
 from trodden.models.evaluation.scores import Marks, score, slices_of
 
 
@@ -44,7 +44,7 @@ def test_slices():
     events = [view("v", item) for item in "ababababab"]
     events += [view("v", item, 40 * MINUTE) for item in "cac"]
     encoded = encode_log(events)
-    past = past_of(encoded, set_exam(encoded), [])
+    past = past_of(encoded, split_log(encoded), [])
 
     slices = slices_of(past, encoded["visitor"], np.array([0, 8, 10, 11]))
 

@@ -4,7 +4,7 @@ import pytest
 
 from trodden.models.evaluation.searchers import Searchers
 from trodden.models.tightening.finder import Finder
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 
 ITEMS = 1000
 
@@ -18,7 +18,10 @@ def finder():
 
 
 def paths(finder, suggests, **options):
-    searchers, policy = Searchers(finder, ITEMS, **options), Policy().doing([suggests] * 6)
+    searchers, policy = (
+        Searchers(finder, ITEMS, **options),
+        TighteningPolicy().doing([suggests] * 6),
+    )
     return Counter(searchers.trail(number, policy).path for number in range(3000))
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from trodden.models.monitoring.collapse import collapse_in
-from trodden.models.monitoring.history import Columns
+from trodden.models.monitoring.history import Columns, collapse_in
 
 
 def collapse(chances, shares, seed=0):

@@ -1,19 +1,19 @@
 import numpy as np
 
 from trodden.models.monitoring.history import Columns, columns_of
-from trodden.models.monitoring.sightings import SEARCH, Sightings
-from trodden.models.recommend.sighting import SIGHTING
+from trodden.models.monitoring.predictions import SEARCH, PredictionRecords
+from trodden.models.recommend.predictions import PREDICTION
 
 
 def test_baselines_count_only_where_nothing_was_shown_and_the_holdout_not_at_all():
-    views = np.zeros(4, SIGHTING)
+    views = np.zeros(4, PREDICTION)
     for field in "seen", "continued", "followed", "by_items":
         views[field] = True
     views["shown"], views["held_out"] = [1, 1, 0, 1], [0, 0, 0, 1]
     views["time"] = 0, 500, 900, 1000
     searches = np.array([(2100, 2, 1)], SEARCH)
 
-    columns = columns_of(Sightings(views.tobytes(), searches.tobytes()), np.full(4, 5))
+    columns = columns_of(PredictionRecords(views.tobytes(), searches.tobytes()), np.full(4, 5))
 
     shown = {"shown": 2, "shown_followed": 2}
     unshown = {"unshown": 1, "unshown_followed": 1, "item_to_item": 1}

@@ -18,7 +18,7 @@ class Site(Traffic):
         return [self.go(self.daily, physics=share, **others) for share in shares]
 
     def shifts(self, from_day):
-        shifts = ShiftDetector().observe(self.sightings())
+        shifts = ShiftDetector().observe(self.predictions())
         return [it for it in shifts if it.raised >= self.opened + from_day * DAY]
 
 

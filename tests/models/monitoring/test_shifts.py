@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.simulation.loop import closed_loop
 from tests.models.monitoring.traffic import HOUR, SECOND, Traffic
 from trodden.models.errors import FormatError
-from trodden.models.evaluation.loop import closed_loop
 from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.shop import Shop
+from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
-from trodden.models.monitoring.sightings import Sightings
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.model import Model
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.model import Model
 
 
 def shifts_in(traffic):
-    return ShiftDetector().observe(traffic.sightings())
+    return ShiftDetector().observe(traffic.predictions())
 
 
 def shares_in(text):
@@ -183,7 +183,7 @@ def test_a_sweep_of_the_shop_with_no_cookies_is_no_shift(shop_model, catalogue):
         events.append(replace(events[15_000 + at // 3], id=name, visitor_id=name, item_id=item_id))
     events.sort(key=lambda it: it.time)
 
-    assert ShiftDetector().observe(learner.learn(events).lesson.sightings) == []
+    assert ShiftDetector().observe(learner.learn(events).predictions) == []
 
 
 def test_a_shift_in_where_sessions_start_is_found_by_its_trace_in_later_views(traffic):
@@ -196,7 +196,7 @@ def test_searchers_are_watched_without_any_views(traffic):
     began = traffic.now
     traffic.go(30_000, acceptance=0.2)
 
-    [shift] = ShiftDetector().observe(Sightings(b"", traffic.sightings().packed_searches))
+    [shift] = ShiftDetector().observe(PredictionRecords(b"", traffic.predictions().packed_searches))
 
     assert shift.description.startswith("Acceptance of tightening suggestions fell")
     assert shares_in(shift.description) == pytest.approx([0.6, 0.2], abs=0.05)
@@ -233,7 +233,7 @@ def test_without_a_catalogue_a_new_favourite_is_named_and_the_state_stays_small(
     views = traffic.go(5495)
     views["themes"][::5, 0] = among_items(traffic, views, 0)[-1]
 
-    [shift] = detector.observe(traffic.sightings())
+    [shift] = detector.observe(traffic.predictions())
 
     assert re.fullmatch(r"Item sku-29999-x+ rose from [01]% to 20% of views", shift.description)
     assert len(detector.stored()) < 200_000
@@ -252,7 +252,7 @@ def test_neither_cuts_nor_restarts_change_the_result(traffic):
     traffic.go(12_000, physics=0.5, acceptance=0.2)
     traffic.names[6] = "news"
     traffic.go(3130, acceptance=0.2)["themes"][::2, 1] = 6
-    whole, at_once = traffic.sightings(), ShiftDetector()
+    whole, at_once = traffic.predictions(), ShiftDetector()
     expected = at_once.observe(whole)
 
     detector, shifts = ShiftDetector(), {}
@@ -262,7 +262,7 @@ def test_neither_cuts_nor_restarts_change_the_result(traffic):
             it[slice(*it["time"].searchsorted(span))] for it in (whole.views, whole.searches)
         )
         names = {key: name for key, name in whole.names.items() if key in views["themes"]}
-        part = Sightings(views.tobytes(), searches.tobytes(), names)
+        part = PredictionRecords(views.tobytes(), searches.tobytes(), names)
         shifts |= {it.number: it for it in detector.observe(part)}
         detector = ShiftDetector(detector.stored())
 
@@ -275,12 +275,12 @@ def test_the_runs_of_several_workers_give_one_alarm(traffic):
     began = traffic.now
     traffic.go(2000)
     traffic.go(30_000, physics=0.5, usefulness=0.3)
-    whole = traffic.sightings()
+    whole = traffic.predictions()
     views = whole.views
     workers = traffic.random.integers(3, size=len(views) // 5).repeat(5)
     runs = views[np.lexsort((workers, np.arange(len(views)) // 4000))]
 
-    [shift] = ShiftDetector().observe(Sightings(runs.tobytes(), names=whole.names))
+    [shift] = ShiftDetector().observe(PredictionRecords(runs.tobytes(), names=whole.names))
 
     assert began <= shift.began < shift.raised <= began + 6000 * SECOND
 
@@ -301,7 +301,7 @@ def test_the_state_that_the_first_release_stored_goes_on(physics, found):
     traffic.names[6] = "home"
     traffic.go(2000, physics, acceptance=0.6)["themes"][::5, 0] = 6
 
-    shifts = ShiftDetector(gzip.decompress(stored)).observe(traffic.sightings())
+    shifts = ShiftDetector(gzip.decompress(stored)).observe(traffic.predictions())
 
     assert [it.description.partition(" from")[0] for it in shifts] == found
 
@@ -332,7 +332,7 @@ def test_the_shop_changes_its_tastes_soon_after_a_cold_start(shop_model):
     def shifts_within(views):
         heard.clear()
         list(islice(rounds, views // 250))
-        return detector.observe(Sightings.joined(heard))
+        return detector.observe(PredictionRecords.joined(heard))
 
     assert shifts_within(8000) == []
     shop.change_tastes()

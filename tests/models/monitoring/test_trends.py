@@ -5,7 +5,7 @@ import pytest
 from tests.models.learning import learned
 from trodden.models.evaluation.shop import Shop
 from trodden.models.monitoring.trends import Trends, trends_in
-from trodden.models.recommend.model import Model
+from trodden.models.recommend.model.model import Model
 
 
 def test_nothing_moves_until_tastes_do(shop_model):

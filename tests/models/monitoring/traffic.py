@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trodden.models.monitoring.sightings import SEARCH, Sightings
-from trodden.models.recommend.sighting import COHORTS, SIGHTING
+from trodden.models.monitoring.predictions import SEARCH, PredictionRecords
+from trodden.models.recommend.predictions import COHORTS, PREDICTION
 
 NAMES = dict(enumerate(["art", "science > physics", "history", "music", "sport"], 1))
 SECOND, HOUR, DAY = 1000, 3_600_000, 86_400_000
@@ -15,11 +15,11 @@ class Traffic:
     def __init__(self, seed=0, gap=SECOND):
         self.random, self.gap = np.random.default_rng(seed), gap
         self.now, self.names = 480_000 * HOUR, dict(NAMES)
-        self._views, self._searches = [np.zeros(0, SIGHTING)], [np.zeros(0, SEARCH)]
+        self._views, self._searches = [np.zeros(0, PREDICTION)], [np.zeros(0, SEARCH)]
 
     def go(self, count, physics=0.2, usefulness=0.4, surprise=4, shown=1, acceptance=None):
         """Adds views, and returns them to be altered. With `acceptance`, a search for every 10."""
-        random, views, sessions = self.random, np.zeros(count, SIGHTING), count // 5
+        random, views, sessions = self.random, np.zeros(count, PREDICTION), count // 5
         views["time"] = self.now + self.gap * np.arange(count)
         themes = np.where(
             random.random(sessions) < physics, 2, random.choice([1, 3, 4, 5], sessions)
@@ -39,6 +39,6 @@ class Traffic:
         self.now += self.gap * count
         return views
 
-    def sightings(self):
+    def predictions(self):
         views, searches = np.concatenate(self._views), np.concatenate(self._searches)
-        return Sightings(views.tobytes(), searches.tobytes(), self.names)
+        return PredictionRecords(views.tobytes(), searches.tobytes(), self.names)

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from trodden.models.errors import InputError
-from trodden.models.ontology.catalogue import file_items
-from trodden.models.ontology.records import TERM, Edge, Listing, Recipe
-from trodden.models.recommend.keys import short_keys
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import TERM, Edge, Listing, OntologyConfig
+from trodden.models.recommend.hashing import short_keys
 
 BOOKS = [
     Listing("fang", "wolf dog", "Books > Animals"),
@@ -16,12 +16,14 @@ BOOKS = [
 ]
 
 
-def concepts(categories, **recipe):
-    return file_items([Listing("a", categories=categories)], Recipe(**recipe))["a"].concepts
+def concepts(categories, **ontology):
+    return extract_features([Listing("a", categories=categories)], OntologyConfig(**ontology))[
+        "a"
+    ].concepts
 
 
 def edited(*edges, items=BOOKS):
-    return file_items(items, Recipe(edges=tuple(Edge(*edge) for edge in edges)))
+    return extract_features(items, OntologyConfig(edges=tuple(Edge(*edge) for edge in edges)))
 
 
 def test_two_paths_from_one_concept_are_averaged_or_maximised():
@@ -62,7 +64,7 @@ def test_lsa_sees_kinship_through_words_that_go_together():
     filler = [Listing(f"{n}-{m}", f"w{n}a w{n}b") for n in range(62) for m in range(3)]
 
     betas = [
-        file_items(items + filler, Recipe(similarity=it))["a"].concepts["pets"]
+        extract_features(items + filler, OntologyConfig(similarity=it))["a"].concepts["pets"]
         for it in ("tfidf", "lsa")
     ]
 
@@ -70,12 +72,12 @@ def test_lsa_sees_kinship_through_words_that_go_together():
 
 
 def test_titles_give_concepts_where_there_are_no_categories():
-    filed = file_items([Listing(it.item_id, it.title) for it in BOOKS], Recipe())
+    filed = extract_features([Listing(it.item_id, it.title) for it in BOOKS], OntologyConfig())
     assert filed["fang"].concepts.keys() == filed["wild"].concepts.keys() == {"dog"}
 
 
 def test_an_item_filed_beside_the_catalogue_is_filed_as_in_it():
-    assert file_items(BOOKS[:1], Recipe(), BOOKS) == {"fang": edited()["fang"]}
+    assert extract_features(BOOKS[:1], OntologyConfig(), BOOKS) == {"fang": edited()["fang"]}
 
 
 def test_an_editor_reweighs_adds_and_removes_edges():
@@ -121,7 +123,9 @@ def test_an_editors_mistake_is_named(edge, message):
 
 
 def test_an_elementary_concept_is_kept_however_deep_the_item_lies():
-    filed = file_items([Listing("a", categories=">".join("abcdefghijkl"))], Recipe())["a"]
+    filed = extract_features([Listing("a", categories=">".join("abcdefghijkl"))], OntologyConfig())[
+        "a"
+    ]
     assert (len(filed.concepts), filed.elementary) == (8, ["a"])
 
 
@@ -138,6 +142,6 @@ def test_an_items_terms_are_its_words_its_shelf_and_the_site():
 
 def test_every_part_of_a_large_catalogue_is_filed_alike():
     copies = [replace(it, item_id=f"{it.item_id} {n}") for n in range(3000) for it in BOOKS]
-    filed = file_items(copies, Recipe())
+    filed = extract_features(copies, OntologyConfig())
     assert all(it == filed[f"{name.split()[0]} 0"] for name, it in filed.items())
     assert filed["fang 2999"] != filed["potter 2999"]

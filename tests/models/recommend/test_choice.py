@@ -2,18 +2,23 @@ import numpy as np
 import pytest
 
 from tests.models.learning import compiled, learned, record_of, slates_of, view
-from trodden.models.recommend.choice import INPUT_CENTRE, INPUT_UNIT, memory_of
-from trodden.models.recommend.cmac import TILINGS, cell
-from trodden.models.recommend.signal import INPUTS, Signal
-from trodden.models.recommend.traffic import TRANSITION
-from trodden.models.recommend.visitor import CANDIDATES
+from trodden.models.recommend.ranking.choice import (
+    CROSSED,
+    INPUT_CENTRE,
+    INPUT_UNIT,
+    TILINGS,
+    cross_of,
+    tile_of,
+)
+from trodden.models.recommend.retrieval.neighbours import TRANSITION
+from trodden.models.recommend.signals import SIGNALS
+from trodden.models.recommend.visitor.record import CANDIDATES
 from trodden.models.recommend.weights import (
+    CROSS_START,
     LINEAR_START,
-    MEMORY_START,
     NETWORK_START,
     ONE,
-    REMEMBERED,
-    SQUARES,
+    TO_SQUARES,
 )
 
 
@@ -28,20 +33,22 @@ def pending(shop_model, shop_log):
 
 def chances(weights, visitor):
     signals = visitor["signals"].astype(np.uint64)
-    inputs = np.vstack([signals[:INPUTS] / INPUT_UNIT - INPUT_CENTRE, np.ones(CANDIDATES)])
-    layers = weights[NETWORK_START:MEMORY_START].reshape(INPUTS + 2, -1)
-    logits = weights[LINEAR_START : LINEAR_START + INPUTS] @ inputs[:INPUTS]
+    inputs = np.vstack([signals[:SIGNALS] / INPUT_UNIT - INPUT_CENTRE, np.ones(CANDIDATES)])
+    layers = weights[NETWORK_START:CROSS_START].reshape(SIGNALS + 2, -1)
+    logits = weights[LINEAR_START : LINEAR_START + SIGNALS] @ inputs[:SIGNALS]
     logits += layers[-1] @ np.maximum(layers[:-1].T @ inputs, 0)
     for it in range(CANDIDATES):
-        logits[it] += sum(weights[cell(signals, tiling, it)] for tiling in range(TILINGS))
-        logits[it] += sum(weights[compiled(memory_of)(visitor, at, it)] for at in range(REMEMBERED))
+        logits[it] += sum(weights[tile_of(signals, tiling, it)] for tiling in range(TILINGS))
+        logits[it] += sum(weights[compiled(cross_of)(visitor, at, it)] for at in range(CROSSED))
     return np.exp(logits) / np.exp(logits).sum()
 
 
 def test_the_chances_are_a_softmax_over_the_terms(pending):
     learner, visitor, _ = pending
     expected = chances(learner.model.tables.weights / ONE, visitor)
-    np.testing.assert_allclose(learner.model.workspace.scratch["chance"][0], expected, rtol=1e-3)
+    np.testing.assert_allclose(
+        learner.model.workspace.buffers["choice"]["chance"][0], expected, rtol=1e-3
+    )
 
 
 def test_the_network_takes_a_step_of_adagrad_along_the_true_gradient(pending):
@@ -52,12 +59,12 @@ def test_the_network_takes_a_step_of_adagrad_along_the_true_gradient(pending):
     learner.learn([view("v", model.ids_of(visitor["candidates"])[chosen], now)])
 
     after, expected = model.tables.weights / ONE, []
-    parameters = range(NETWORK_START, MEMORY_START, 7)
+    parameters = range(NETWORK_START, CROSS_START, 7)
     for parameter in parameters:
         nudged = before.copy()
         nudged[parameter] += 1e-6
         slope = np.log(chances(nudged, visitor)[chosen] / chances(before, visitor)[chosen]) / 1e-6
-        expected.append(0.12 * slope / np.sqrt(after[SQUARES + parameter] + 0.01))
+        expected.append(0.12 * slope / np.sqrt(after[TO_SQUARES + parameter] + 0.01))
     assert np.abs(expected).max() > 1e-3
     np.testing.assert_allclose((after - before)[parameters], expected, atol=2e-5)
 
@@ -69,7 +76,7 @@ def test_a_click_that_a_slate_caused_counts_for_less(shop_model):
 
     _, [step] = learned(events, shop_model)
 
-    top, second, unaided = np.frombuffer(step.lesson.transitions, TRANSITION)["amount"][3:]
+    top, second, unaided = np.frombuffer(step.delta.transitions, TRANSITION)["amount"][3:]
     assert top < second < 0.5
     assert unaided == 1
 
@@ -90,10 +97,10 @@ def test_a_served_slate_is_marked_as_shown_and_a_computed_one_is_not(shop_model)
     learner, steps = learned(events, shop_model)
 
     live = record_of(learner, "live")
-    shown = live["candidates"][live["signals"][Signal.SLOT] > 0]
+    shown = live["candidates"][live["slots"] > 0]
     assert sorted(shop_model.ids_of(shown)) == sorted(served)
     assert slates_of(shop_model, steps)[0] == [*served, ""]
-    assert not record_of(learner, "replayed")["signals"][Signal.SLOT].any()
+    assert not record_of(learner, "replayed")["slots"].any()
 
 
 def test_only_the_slate_that_was_clicked_earns_the_reward(shop_model):

@@ -4,14 +4,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from benchmarks.simulation.loop import publish
 from tests.models.learning import contents, learned, record_of, slates_of, view
-from trodden.models.evaluation.loop import publish
 from trodden.models.ontology.records import Listing
-from trodden.models.recommend.keys import short_keys
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.preview import preview
-from trodden.models.recommend.rules import Policy, Rules
-from trodden.models.recommend.state import THETA_X
+from trodden.models.recommend.config import LearnerConfig, Policy
+from trodden.models.recommend.hashing import short_keys
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import preview
+from trodden.models.recommend.visitor.history import THETA_X
 
 SITE = [
     Listing("/books", page_of="Books"),
@@ -25,7 +25,7 @@ SITE = [
 
 
 def model_of(items, policy=Policy.PAPER):
-    model = Model(Rules().under(policy))
+    model = Model(LearnerConfig().under(policy))
     publish(model, items)
     return model
 
@@ -60,9 +60,9 @@ def test_x_and_u_are_those_of_equations_5_and_6():
     events = [view("v", "ball"), view("v", "wild", served=["fang", "wild", "atlas"])]
     learner, _ = learned(events, model)
 
-    visitor, scratch = record_of(learner, "v"), model.workspace.scratch[0]
+    visitor, paper = record_of(learner, "v"), model.workspace.buffers["paper"][0]
     x = Counter(dict(zip(visitor["concepts"], visitor["interest"] / 2, strict=True)))
-    u = Counter(dict(zip(scratch["u_concepts"], scratch["u"], strict=True)))
+    u = Counter(dict(zip(paper["u_concepts"], paper["u"], strict=True)))
     assert [x[it] for it in short_keys(names)] == pytest.approx([0.9 / 2, 1 / 2, THETA_X / 2])
     assert [u[it] for it in short_keys(names)] == pytest.approx([2.8 / 3, 1 / 3, 0])
     assert len(+x) == 3
@@ -81,5 +81,5 @@ def test_annealing_finds_the_slate_that_sarsa_has_learned_to_value():
     assert explored.mean() == pytest.approx(0.05, abs=0.015)
     follower = model_of([Listing("/", page_of="Shop"), *items], Policy.DEFAULT)
     for step in steps:
-        follower.follow(step.lesson)
+        follower.apply(step.delta)
     assert contents(follower) == contents(model)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.models.learning import MINUTE, contents, learned, view
-from trodden.models.recommend.preview import preview
+from trodden.models.recommend.serving.preview import preview
 
 PATH = ["tent-alder-1", "stove-alder-1", "boots-alder-1", "tent-alder-1", "pump-alder-1"]
 

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from tests.models.learning import contents, learned, view
-from trodden.models.recommend.keys import keys_of
-from trodden.models.recommend.ranking import rank, within_reach
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.serving.results import rank, retrieved
 
 
 @pytest.fixture
@@ -48,11 +48,11 @@ def test_a_longer_page_continues_a_shorter_one(ranked, products):
     ]
 
 
-def test_what_is_within_reach_is_what_the_history_leads_to_and_the_leaders():
+def test_retrieval_finds_what_the_history_leads_to_and_what_is_popular():
     learner, _ = learned([view(f"{n}", item) for n in range(40) for item in (f"a{n}", f"b{n}")])
     learner.learn([view("v", "a3")])
 
-    near = learner.model.ids_of(within_reach(learner.model, learner.states["v"]))
+    near = learner.model.ids_of(retrieved(learner.model, learner.states["v"]))
 
     assert {"b3", "b39"} <= set(near)
     assert "b20" not in near

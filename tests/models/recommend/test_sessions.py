@@ -1,8 +1,8 @@
 import pytest
 
 from tests.models.learning import MINUTE, learned, view
-from trodden.models.recommend.sessions import SESSION_TIMEOUT, Fate
-from trodden.models.recommend.visitor import EVENT_IDS
+from trodden.models.recommend.visitor.record import EVENT_IDS
+from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT, EventStatus
 
 
 def results(events, field):
@@ -40,23 +40,28 @@ def test_an_id_is_applied_once_for_each_visitor():
         view("v", "a", id="1"),
         view("w", "a", id="1"),
     ]
-    assert results(events, "fate") == [Fate.APPLIED, Fate.APPLIED, Fate.REPEAT, Fate.APPLIED]
+    assert results(events, "status") == [
+        EventStatus.APPLIED,
+        EventStatus.APPLIED,
+        EventStatus.REPEAT,
+        EventStatus.APPLIED,
+    ]
 
 
 def test_after_a_timeout_an_old_event_is_late():
     first = view("v", "a")
     events = [first, view("other", "a", 31 * MINUTE), first, view("v", "a", 32 * MINUTE)]
-    assert results(events, "fate")[2:] == [Fate.LATE, Fate.APPLIED]
+    assert results(events, "status")[2:] == [EventStatus.LATE, EventStatus.APPLIED]
 
 
 def test_a_session_longer_than_the_remembered_ids_is_never_applied_twice():
     events = [view("v", f"item-{number % 9}", 1000 + number) for number in range(3 * EVENT_IDS)]
-    fates = results(events + events, "fate")
+    statuses = results(events + events, "status")
 
-    assert set(fates[: len(events)]) == {Fate.APPLIED}
-    assert Fate.APPLIED not in fates[len(events) :]
+    assert set(statuses[: len(events)]) == {EventStatus.APPLIED}
+    assert EventStatus.APPLIED not in statuses[len(events) :]
 
 
 def test_many_events_with_one_coarse_time_are_all_applied():
     events = [view("v", f"item-{number % 9}") for number in range(3 * EVENT_IDS)]
-    assert set(results(events, "fate")) == {Fate.APPLIED}
+    assert set(results(events, "status")) == {EventStatus.APPLIED}

@@ -5,18 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.models.learning import learned, record_of, view
-from trodden.models.recommend.keys import short_keys
-from trodden.models.recommend.state import THETA_X
-from trodden.models.recommend.visitor import HISTORY, INTERESTS
+from trodden.models.recommend.hashing import short_keys
+from trodden.models.recommend.visitor.history import THETA_X
+from trodden.models.recommend.visitor.record import HISTORY, INTERESTS
 
 
-def test_the_state_vector_is_that_of_equation_5(shop_model, shop_filings):
+def test_the_state_vector_is_that_of_equation_5(shop_model, shop_features):
     path = ["tent-alder-1", "stove-cairn-1", "boots-alder-1", "tent-basalt-1"]
     learner, _ = learned([view("v", item) for item in path], shop_model)
 
     expected = Counter()
     for age, item in enumerate(reversed(path)):
-        vector = shop_filings[item].concepts
+        vector = shop_features[item].concepts
         for key, influence in zip(short_keys(vector).tolist(), vector.values(), strict=True):
             expected[key] += THETA_X**age * influence / len(path)
     visitor = record_of(learner, "v")

@@ -2,14 +2,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from tests.models.learning import MINUTE, contents, learned, slates_of, view
-from trodden.models.errors import FormatError
-from trodden.models.ontology.records import Filing
-from trodden.models.recommend.filing import encode_filings
-from trodden.models.recommend.lesson import Lesson
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.step import Known, step
-from trodden.models.recommend.visitor import EXPLORATION, unpack
+from tests.models.learning import contents, learned, slates_of, view
+from trodden.models.ontology.records import ItemFeatures
+from trodden.models.pipeline import VisitorInput, process_batch
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.catalogue import encode_upserts
+from trodden.models.recommend.model.delta import ModelDelta, decode_delta
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.record import EXPLORATION
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def slow_log(shop_log):
     """Stretched in time, so that sessions time out in the middle of it."""
     times = [event.time + 6000 * number for number, event in enumerate(shop_log[:3000])]
     pairs = zip(shop_log, times, strict=False)
-    return [msgspec.structs.replace(event, time=time, clock=time) for event, time in pairs]
+    return [msgspec.structs.replace(event, time=time, ingestion_time=time) for event, time in pairs]
 
 
 @pytest.mark.parametrize("batch", [1, 37])
@@ -25,23 +25,23 @@ def test_the_size_of_batches_changes_nothing(slow_log, batch):
     whole, whole_steps = learned(slow_log)
     cut, cut_steps = learned(slow_log, batch=batch)
 
-    assert any(it.heard is None for it in whole_steps[0].visitors.values())
+    assert any(it.ingestion_time is None for it in whole_steps[0].visitors.values())
     assert slates_of(cut.model, cut_steps) == slates_of(whole.model, whole_steps)
     assert contents(cut.model) == contents(whole.model)
 
 
-def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_filings, slow_log):
+def test_a_follower_is_bit_identical_to_the_learner(shop_model, shop_features, slow_log):
     _, steps = learned([*slow_log, view("v", "new", slow_log[-1].time)], shop_model, batch=500)
     follower = Model()
-    for lesson in Lesson(filed=encode_filings(shop_filings)), *(it.lesson for it in steps):
-        follower.follow(msgspec.msgpack.decode(msgspec.msgpack.encode(lesson), type=Lesson))
+    for delta in ModelDelta(upserts=encode_upserts(shop_features)), *(it.delta for it in steps):
+        follower.apply(decode_delta(msgspec.msgpack.encode(delta)))
 
     assert contents(follower) == contents(shop_model)
 
 
 def test_a_restored_model_goes_on_like_the_original(shop_model, shop_log):
     learned(shop_log[:2000], shop_model)
-    restored = shop_model.copy(shop_model.rules)
+    restored = shop_model.copy(shop_model.config)
 
     slates = [slates_of(it, learned(shop_log[2000:4000], it)[1]) for it in (shop_model, restored)]
 
@@ -49,11 +49,25 @@ def test_a_restored_model_goes_on_like_the_original(shop_model, shop_log):
     assert contents(restored) == contents(shop_model)
 
 
-def test_a_lesson_names_no_visitor():
-    _, [step] = learned([view("somebody", item, id=f"event-{item}") for item in "abc"])
-    stored = msgspec.msgpack.encode(step.lesson)
-    assert b"somebody" not in stored
-    assert b"event-" not in stored
+def test_a_delta_is_the_same_whoever_the_visitors_are(shop_log):
+    def learned_from(prefix):
+        events = [
+            msgspec.structs.replace(it, visitor_id=prefix + it.visitor_id, session_id=prefix)
+            for it in shop_log[:1000]
+        ]
+        return learned(events)[1][0]
+
+    ours, theirs = learned_from("ada"), learned_from("bob")
+
+    assert ours.delta == theirs.delta
+    views, other_views = ours.predictions.views.copy(), theirs.predictions.views.copy()
+    assert views["cohort"].max() < 64
+    views["cohort"] = other_views["cohort"] = 0
+    assert views.tobytes() == other_views.tobytes()
+    stored = msgspec.msgpack.encode([ours.delta, ours.predictions])
+    for event in shop_log[:1000]:
+        assert event.id.encode() not in stored
+        assert keys_of([event.id]).tobytes() not in stored
 
 
 def test_a_slate_holds_three_different_items_and_never_the_current_one(shop_model, shop_log):
@@ -80,31 +94,19 @@ def test_one_slate_in_twenty_explores_and_logs_its_probability(shop_model, shop_
     assert (np.diff(slates["scores"]) <= 0).all()
 
 
-def test_a_refiled_item_leaves_its_old_concept():
+def test_a_changed_item_leaves_its_old_concept():
     model = Model()
-    model.file(dict.fromkeys("ab", Filing({"Old": 1})))
-    model.file({"a": Filing({"New": 1})})
+    model.upsert(dict.fromkeys("ab", ItemFeatures({"Old": 1})))
+    model.upsert({"a": ItemFeatures({"New": 1})})
 
-    leaders = model.arrays()["concepts"]["leaders"]["items"][1:]
-    keys = model.tables.items["key"][leaders]
+    top = model.arrays()["concepts"]["top"]["items"][1:]
+    keys = model.tables.items["key"][top]
     assert [set(model.ids_of(row)) - {""} for row in keys] == [{"b"}, {"a"}]
-
-
-def test_an_idle_visitor_is_stored_small_and_keeps_their_history():
-    learner, _ = learned([view("v", "a"), view("v", "b"), view("other", "a", 31 * MINUTE)])
-
-    assert len(learner.states["v"]) == 216
-    assert learner.model.ids_of(unpack([learner.states["v"]])["history"])[:2] == ["b", "a"]
-
-
-def test_a_visitor_in_a_newer_format_is_refused():
-    with pytest.raises(FormatError, match="format 2"):
-        unpack([b"\x02"])
 
 
 def test_workers_that_learn_at_the_same_time_lose_little(shop_model, shop_log):
     def followed(workers):
-        shared, states = shop_model.copy(shop_model.rules), {}
+        shared, states = shop_model.copy(shop_model.config), {}
         for start in range(0, 40_000, 2000):
             rounds = []
             for worker in range(workers):
@@ -113,23 +115,17 @@ def test_workers_that_learn_at_the_same_time_lose_little(shop_model, shop_log):
                     for it in shop_log[start : start + 2000]
                     if int(it.visitor_id[8:]) % workers == worker
                 ]
-                known = {it.visitor_id: Known(states.get(it.visitor_id), 0) for it in own}
-                rounds.append(step(shared.copy(shared.rules), known, own, 1 / workers))
-            for stepped in rounds:
-                shared.follow(stepped.lesson)
-                states |= {who: it.state for who, it in stepped.visitors.items()}
+                known = {it.visitor_id: VisitorInput(states.get(it.visitor_id), 0) for it in own}
+                rounds.append(process_batch(shared.copy(shared.config), known, own, 1 / workers))
+            for processed in rounds:
+                shared.apply(processed.delta)
+                states |= {who: it.state for who, it in processed.visitors.items()}
         return sum(it.results["followed"].sum() for it in rounds)
 
     assert followed(4) > 0.95 * followed(1)
 
 
-def test_only_items_with_traffic_take_rows(shop_model):
+def test_only_items_with_traffic_take_neighbour_lists(shop_model):
     learned([view("v", "tent-alder-1"), view("v", "pump-gale-1")], shop_model)
     arrays = shop_model.arrays()
-    assert (len(arrays["items"]), len(arrays["next_rows"])) == (1 + 400, 1 + 2)
-
-
-def test_buffers_of_the_wrong_size_are_refused(shop_model):
-    buffers = shop_model.buffers() | {"terms": []}
-    with pytest.raises(ValueError, match="terms"):
-        Model.restored(*contents(shop_model)[:2], buffers, shop_model.rules)
+    assert (len(arrays["items"]), len(arrays["successors"])) == (1 + 400, 1 + 2)

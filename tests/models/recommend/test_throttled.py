@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from tests.models.learning import MINUTE, contents, learned, record_of, view
-from trodden.models.recommend.rules import Rules
+from trodden.models.recommend.config import LearnerConfig
 from trodden.models.tightening.search import Move
 
 TENT, STOVE, PUMP = "tent-alder-1", "stove-alder-1", "pump-alder-1"
@@ -13,7 +13,7 @@ def test_throttled_events_move_their_visitor_and_leave_the_model_as_it_was(shop_
         view("v", "made up", 2000),
         view("v", STOVE, 4000),
         view("v", PUMP, 3000),  # overtaken
-        view("v", "", 5000, deed="purchase", subject=STOVE),
+        view("v", "", 5000, feedback="purchase", subject=STOVE),
         view("v", "", 6000),
     ]
     before = contents(shop_model)
@@ -22,7 +22,7 @@ def test_throttled_events_move_their_visitor_and_leave_the_model_as_it_was(shop_
 
     visitor = record_of(learner, "v")
     assert contents(shop_model) == before
-    assert len(step.lesson.sightings.views) == 0
+    assert len(step.predictions.views) == 0
     assert shop_model.ids_of(visitor["history"][:4]) == [STOVE, PUMP, "", TENT]
     assert shop_model.ids_of(visitor["bought"][:1]) == [STOVE]
     assert step.results["slate"]["items"][2].all()
@@ -30,10 +30,12 @@ def test_throttled_events_move_their_visitor_and_leave_the_model_as_it_was(shop_
 
 def test_a_throttled_purchase_rewards_none_of_the_views_before_it(shop_model):
     path = [view("v", TENT), view("v", STOVE, 2000)]
-    purchase, later = view("v", "", 3000, deed="purchase"), view("other", "", 40 * MINUTE)
+    purchase, later = view("v", "", 3000, feedback="purchase"), view("other", "", 40 * MINUTE)
 
-    def after(*deeds):
-        return contents(learned([*path, *deeds, later], shop_model.copy(Rules()))[0].model)
+    def after(*feedback_types):
+        return contents(
+            learned([*path, *feedback_types, later], shop_model.copy(LearnerConfig()))[0].model
+        )
 
     assert after(replace(purchase, throttled=True)) == after() != after(purchase)
 
@@ -53,4 +55,4 @@ def test_a_search_with_a_throttled_move_is_not_logged():
     _, [step] = learned(events)
 
     assert [who for who, _ in step.trails] == ["free"]
-    assert (len(step.lesson.sightings.searches), step.impossible) == (1, {})
+    assert (len(step.predictions.searches), step.impossible) == (1, {})

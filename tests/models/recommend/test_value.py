@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from tests.models.learning import MINUTE, compiled, contents, learned, record_of, view
-from trodden.models.recommend.choice import reach
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.rules import DEFAULT_REWARDS, MAX_REWARD, Rules
-from trodden.models.recommend.value import FIRST_VISITS, NONE, outcome_tiles, state_tiles
-from trodden.models.recommend.visitor import CANDIDATES
-from trodden.models.recommend.weights import ONE, VALUE_START
+from trodden.models.recommend.config import DEFAULT_REWARDS, MAX_REWARD, LearnerConfig
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.ranking.choice import hit_rate
+from trodden.models.recommend.value.sarsa import FIRST_VISITS, outcome_tiles, state_tiles
+from trodden.models.recommend.visitor.record import CANDIDATES, NONE
+from trodden.models.recommend.weights import CMAC_START, ONE, VALUE_START
 
-RULES = Rules()
+CONFIG = LearnerConfig()
 
 
 @numba.njit
@@ -24,10 +24,11 @@ def assert_sarsa_step(model, before, traces, error):
     expected = np.zeros(len(before))
     for age, tiles in enumerate(traces):
         step = 1 / (FIRST_VISITS + model.tables.weights[tiles + 1])
-        np.add.at(expected, tiles, step * (RULES.gamma * RULES.lambda_) ** age * error)
+        np.add.at(expected, tiles, step * (CONFIG.gamma * CONFIG.lambda_) ** age * error)
     assert np.abs(expected).max() > 1e-4
     changes = model.tables.weights / ONE - before
-    np.testing.assert_allclose(changes[VALUE_START::2], expected[VALUE_START::2], atol=5 / ONE)
+    values = slice(VALUE_START, CMAC_START, 2)
+    np.testing.assert_allclose(changes[values], expected[values], atol=5 / ONE)
 
 
 @pytest.fixture
@@ -40,14 +41,17 @@ def browsing(shop_model, shop_log):
 
 
 @pytest.mark.parametrize("follows", [True, False])
-@pytest.mark.parametrize("deeds", [[], ["cart", "purchase"]])
-def test_a_view_makes_the_update_of_sarsa_lambda(browsing, follows, deeds):
+@pytest.mark.parametrize("feedback", [[], ["cart", "purchase"]])
+def test_a_view_makes_the_update_of_sarsa_lambda(browsing, follows, feedback):
     learner, now = browsing
     model, earlier = learner.model, record_of(learner, "v")
     before = model.tables.weights / ONE
     item = model.ids_of(earlier["slate"]["items"])[1] if follows else "never-seen"
 
-    events = [*(view("v", "", now, deed=deed) for deed in deeds), view("v", item, now)]
+    events = [
+        *(view("v", "", now, feedback=kind) for kind in feedback),
+        view("v", item, now),
+    ]
     result = learner.learn(events).results[-1]
 
     visitor = record_of(learner, "v")
@@ -58,9 +62,11 @@ def test_a_view_makes_the_update_of_sarsa_lambda(browsing, follows, deeds):
         before[tiles_of(model.tables, visitor, it)].sum() for it in (*range(CANDIDATES), NONE)
     )
     q_next += np.isin(visitor["candidates"], visitor["slate"]["items"])
-    p = model.workspace.scratch["chance"][0] * compiled(reach)(model.tables.weights, visitor)
-    reward = follows + sum(DEFAULT_REWARDS[deed] for deed in deeds)
-    error = reward + RULES.gamma * (p @ q_next + (1 - p.sum()) * q_none) - q
+    p = model.workspace.buffers["choice"]["chance"][0] * compiled(hit_rate)(
+        model.tables.weights, visitor
+    )
+    reward = follows + sum(DEFAULT_REWARDS[kind] for kind in feedback)
+    error = reward + CONFIG.gamma * (p @ q_next + (1 - p.sum()) * q_none) - q
     assert_sarsa_step(model, before, visitor["traces"][:3], error)
 
 
@@ -70,15 +76,15 @@ def test_the_end_of_a_session_makes_the_terminal_update(browsing, purchases, rew
     model, visitor = learner.model, record_of(learner, "v")
     before, tiles = model.tables.weights / ONE, tiles_of(model.tables, visitor, NONE)
 
-    deeds = [view("v", "", now, deed="purchase") for _ in range(purchases)]
-    learner.learn([*deeds, view("v", "", now)])
+    feedback = [view("v", "", now, feedback="purchase") for _ in range(purchases)]
+    learner.learn([*feedback, view("v", "", now)])
 
     assert_sarsa_step(model, before, [tiles, *visitor["traces"][:2]], reward - before[tiles].sum())
 
 
 def test_a_frozen_model_recommends_but_learns_nothing(browsing, shop_log):
     learner, _ = browsing
-    frozen = learner.copy(Rules(frozen=True))
+    frozen = learner.copy(LearnerConfig(frozen=True))
 
     results = frozen.learn(shop_log[5000:7000]).results
 
@@ -103,8 +109,10 @@ def test_of_two_equally_likely_items_the_one_that_leads_to_a_reward_ranks_first(
     for number in range(1000):
         who, time, side = f"v{number}", 1000 * number + 1, random.choice(("left", "right"))
         events += [view(who, item, time) for item in ("start", side, f"{side}-1", f"{side}-2")]
-        events += [view(who, "", time, deed="signup")] * (side == "left") + [view(who, "", time)]
-    learner, _ = learned(events, Model(Rules(rewards={"follow": 1, "signup": reward})))
+        events += [view(who, "", time, feedback="signup")] * (side == "left") + [
+            view(who, "", time)
+        ]
+    learner, _ = learned(events, Model(LearnerConfig(rewards={"follow": 1, "signup": reward})))
 
     slate = learner.learn([view("probe", "start", 1_000_000, id="probe")]).results["slate"][0]
 

@@ -3,16 +3,15 @@
 import numpy as np
 import pytest
 
+from benchmarks.simulation.loop import publish
 from tests.models.learning import MINUTE, contents, learned, record_of, slates_of, view
-from trodden.models.evaluation.loop import publish
 from trodden.models.ontology.records import Listing
 from trodden.models.recommend import step
+from trodden.models.recommend.config import LearnerConfig, Policy
 from trodden.models.recommend.event import Served
-from trodden.models.recommend.lesson import Lesson
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.preview import preview
-from trodden.models.recommend.rules import Policy, Rules
-from trodden.models.recommend.signal import Signal
+from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import preview
 
 TENT, STOVE = "tent-alder-1", "stove-alder-1"
 
@@ -27,17 +26,17 @@ def offered(model, item_id=TENT, state=None, live=True):
 @pytest.mark.parametrize("policy", [Policy.DEFAULT, Policy.PAPER_SHARED])
 def test_no_slate_holds_what_is_gone_blocked_or_just_bought(policy):
     model, items = (
-        Model(Rules().under(policy)),
+        Model(LearnerConfig().under(policy)),
         [Listing(it, categories="Shelf") for it in "abcdefg"],
     )
     publish(model, items)
-    model.follow(Lesson(gone=["b"], blocked={"c": True}))
-    learner, _ = learned([view("v", "", deed="purchase", subject="d")], model)
+    model.apply(ModelDelta(out_of_stock=["b"], blocked={"c": True}))
+    learner, _ = learned([view("v", "", feedback="purchase", subject="d")], model)
 
     assert offered(model, "a", learner.states["v"]) == set("efg")
     publish(model, items)
     assert offered(model, "a") == set("bdefg")
-    model.follow(Lesson(blocked={"c": False}))
+    model.apply(ModelDelta(blocked={"c": False}))
     assert offered(model, "a") == set("bcdefg")
 
 
@@ -65,13 +64,13 @@ def test_repeating_a_path_teaches_no_more_than_walking_it_three_times(
             for number in range(rounds)
             for item in list(products)[:length]
         ]
-        return contents(learned(events, shop_model.copy(Rules()))[0].model)
+        return contents(learned(events, shop_model.copy(LearnerConfig()))[0].model)
 
     assert after(5000 // length) == after(3)
 
 
 def test_a_login_puts_the_anonymous_history_in_front_once(shop_model):
-    login = {"deed": "login", "subject": "anonymous"}
+    login = {"feedback": "login", "subject": "anonymous"}
     events = [view("user", "old"), view("anonymous", TENT), view("anonymous", STOVE)]
     learner, _ = learned(
         [*events, view("user", "", **login), view("user", "", **login)], shop_model
@@ -87,7 +86,7 @@ def test_a_login_puts_the_anonymous_history_in_front_once(shop_model):
 def test_a_login_after_an_idle_spell_leaves_no_hole_in_the_history(shop_model, products, batch):
     path = list(products)[:15]
     events = [view("user", "old"), *(view("anonymous", item) for item in path)]
-    events += [view("user", "", 40 * MINUTE, deed="login", subject="anonymous")]
+    events += [view("user", "", 40 * MINUTE, feedback="login", subject="anonymous")]
     learner, _ = learned(
         [*events[:-1], view("other", "a", 35 * MINUTE), events[-1]], shop_model, batch
     )
@@ -99,8 +98,8 @@ def test_a_login_after_an_idle_spell_leaves_no_hole_in_the_history(shop_model, p
 def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
     events = [
         view("v", TENT),
-        view("v", "", deed="purchase", subject=TENT),
-        view("v", "", deed="erase"),
+        view("v", "", feedback="purchase", subject=TENT),
+        view("v", "", feedback="erase"),
     ]
     gone, _ = learned(events, shop_model)
     back, _ = learned([*events, view("v", STOVE)], shop_model)
@@ -122,11 +121,11 @@ def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
     ],
 )
 def test_live_only_a_shown_slate_earns(shop_model, served, impression, shadow, earns):
-    model = shop_model.copy(Rules(shadow=shadow))
+    model = shop_model.copy(LearnerConfig(shadow=shadow))
     events = [view("v", TENT, id="first", served=served, live=True)]
-    events += [view("v", "", deed="impression", slate_id=impression)] * bool(impression)
+    events += [view("v", "", feedback="impression", slate_id=impression)] * bool(impression)
     learner, steps = learned(events, model)
-    marked = record_of(learner, "v")["signals"][Signal.SLOT].any()
+    marked = record_of(learner, "v")["slots"].any()
 
     [result] = learner.learn([view("v", slates_of(model, steps)[0][0], live=True)]).results
 
@@ -135,11 +134,11 @@ def test_live_only_a_shown_slate_earns(shop_model, served, impression, shadow, e
 
 @pytest.mark.parametrize(("impression", "earns"), [("first", True), ("another", False)])
 def test_an_impression_may_overtake_its_view(shop_model, impression, earns):
-    seen = view("v", "", deed="impression", slate_id=impression, live=True)
+    seen = view("v", "", feedback="impression", slate_id=impression, live=True)
     first = view("v", TENT, id="first", served=Served([STOVE], shown=False), live=True)
     learner, _ = learned([seen, first], shop_model, batch=1)
 
-    assert record_of(learner, "v")["signals"][Signal.SLOT].any() == earns
+    assert record_of(learner, "v")["slots"].any() == earns
     assert learner.learn([view("v", STOVE, live=True)]).results["rewarded"][0] == earns
 
 

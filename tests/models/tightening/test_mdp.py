@@ -6,9 +6,9 @@ import pytest
 from trodden.models.evaluation.tightening import COSTS
 from trodden.models.tightening import mdp
 from trodden.models.tightening.mdp import SIZES, STATES, Action, Rewards, Thresholds
-from trodden.models.tightening.policy import Policy
+from trodden.models.tightening.policy import TighteningPolicy
 
-NUTKING = Policy().suggests()
+NUTKING = TighteningPolicy().suggests()
 RESULTS = mdp.MODIFY_AT_RESULTS, mdp.ADD_TO_CART
 GRAPH = {  # figure 2 of the paper
     (mdp.QUERY, Action.EXECUTE): RESULTS,

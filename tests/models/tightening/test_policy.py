@@ -5,7 +5,7 @@ import pytest
 from trodden.models.tightening import mdp
 from trodden.models.tightening.evidence import ACTION_HALF_LIFE, SESSION_HALF_LIFE, weigh
 from trodden.models.tightening.mdp import SIZES, Action, Rewards, Thresholds
-from trodden.models.tightening.policy import NUTKING, Policy, revised
+from trodden.models.tightening.policy import NUTKING, TighteningPolicy, revised
 from trodden.models.tightening.search import Trail
 
 LARGE = SIZES.index("l,s")
@@ -16,7 +16,7 @@ def trail(path, **fields):
 
 
 def after(trails, policy=None):
-    return revised(policy or Policy(), weigh(trails, Thresholds()), Rewards())
+    return revised(policy or TighteningPolicy(), weigh(trails, Thresholds()), Rewards())
 
 
 def test_a_session_gives_the_transitions_of_the_paper():
@@ -45,7 +45,7 @@ def test_older_sessions_fade():
 
 
 def test_with_no_sessions_nothing_changes():
-    assert after([]) == Policy()
+    assert after([]) == TighteningPolicy()
 
 
 @pytest.mark.parametrize(("executed", "action"), [(0, "suggest"), (25, "suggest"), (40, "execute")])
@@ -62,7 +62,9 @@ def test_noise_between_equally_good_actions_moves_nothing():
         trails += map(trail, paths)
         assert after(trails).actions == NUTKING
         transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
-        greedy.add(mdp.policy_iteration(transitions, Rewards(), Policy().suggests())[LARGE])
+        greedy.add(
+            mdp.policy_iteration(transitions, Rewards(), TighteningPolicy().suggests())[LARGE]
+        )
     assert greedy == {True, False}
 
 
@@ -79,7 +81,10 @@ def test_acceptance_rates_follow_the_searchers_and_then_rest():
 
 def test_an_untried_feature_is_held_to_be_as_good_as_the_best():
     assert after([trail("Sac", accepted=["colour"])] * 300).acceptance == {}
-    assert Policy(acceptance={"a": 0.1, "b": 0.3}).rates(["a", "new"]).tolist() == [0.1, 0.3]
+    assert TighteningPolicy(acceptance={"a": 0.1, "b": 0.3}).rates(["a", "new"]).tolist() == [
+        0.1,
+        0.3,
+    ]
 
 
 def test_the_model_alone_cannot_change_an_action():
@@ -90,14 +95,16 @@ def test_the_model_alone_cannot_change_an_action():
 
     transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
 
-    assert mdp.advantages(transitions, Rewards(), Policy().suggests())[LARGE] < -0.05
+    assert mdp.advantages(transitions, Rewards(), TighteningPolicy().suggests())[LARGE] < -0.05
     assert after(trails).actions[LARGE] == "suggest"
 
 
 def test_a_share_of_sessions_takes_the_other_action_in_each_state():
-    sessions = [Policy().for_session(f"session {number}", 0.05) for number in range(20_000)]
+    sessions = [
+        TighteningPolicy().for_session(f"session {number}", 0.05) for number in range(20_000)
+    ]
 
-    differing = sum(it.suggests() != Policy().suggests() for it in sessions)
+    differing = sum(it.suggests() != TighteningPolicy().suggests() for it in sessions)
 
     assert differing.tolist() == pytest.approx([1000] * 6, rel=0.15)
-    assert Policy().for_session("one", 0.5) == Policy().for_session("one", 0.5)
+    assert TighteningPolicy().for_session("one", 0.5) == TighteningPolicy().for_session("one", 0.5)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.models.learning import MINUTE, learned, record_of, view
-from trodden.models.recommend.sessions import Fate
+from trodden.models.recommend.visitor.sessions import EventStatus
 from trodden.models.tightening.search import LONGEST_PATH, Move
 
 SUGGEST = Move("query", 100, 10, "suggest", suggested=("colour", "size"))
@@ -74,7 +74,7 @@ def test_a_search_ends_with_its_visit(ending, batch):
 def test_an_impossible_move_is_set_aside(before, move, reason):
     _, [step] = learned(searching(*before, move, EXECUTE, CART))
 
-    assert step.results["fate"][len(before)] == Fate.IMPOSSIBLE
+    assert step.results["status"][len(before)] == EventStatus.IMPOSSIBLE
     assert reason in step.impossible[len(before)]
     [clean] = trails_of(searching(*before, EXECUTE, CART))
     assert [(it.path, it.counts) for _, it in step.trails] == [(clean.path, clean.counts)]

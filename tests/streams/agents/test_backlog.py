@@ -3,9 +3,9 @@ import pytest
 from tests.streams.agents.fetched import part
 from trodden.streams.agents.backlog import BATCH, Backlog
 from trodden.streams.agents.fetches import Part
-from trodden.streams.store.topics import Lane, Topic
+from trodden.streams.store.kafka.topics import Partition, Topic
 
-FIRST, SECOND = Lane(Topic.EVENTS, 0), Lane(Topic.EVENTS, 1)
+FIRST, SECOND = Partition(Topic.EVENTS, 0), Partition(Topic.EVENTS, 1)
 
 
 def backlog_of(first, second):
@@ -34,20 +34,20 @@ def test_nothing_overtakes_a_lane_that_has_more_in_kafka():
 
 def test_lanes_take_turns_when_times_are_equal():
     batch = backlog_of(part([1, 1]), part([1, 1])).take(Topic.EVENTS)
-    assert [lane for lane, _ in batch] == [FIRST, SECOND, FIRST, SECOND]
+    assert [partition for partition, _ in batch] == [FIRST, SECOND, FIRST, SECOND]
 
 
 def test_a_full_lane_is_held_and_a_gap_is_passed():
     backlog = backlog_of(part(range(BATCH + 1)), Part([], 7, behind=False))
-    assert backlog.full_lanes() == {FIRST}
+    assert backlog.full_partitions() == {FIRST}
     assert len(seconds(backlog)) == 250
-    assert backlog.full_lanes() == set()
+    assert backlog.full_partitions() == set()
     assert backlog.next_offset(SECOND) == 7
 
 
 @pytest.mark.parametrize(("lanes", "size"), [(12, 4000), (8, 4000), (4, 1000), (1, 250)])
-def test_a_worker_that_shares_the_lanes_takes_smaller_batches(lanes, size):
-    parts = {Lane(Topic.EVENTS, number): part(range(500)) for number in range(lanes)}
+def test_a_worker_that_shares_the_lanes_takes_smaller_batches(partitions, size):
+    parts = {Partition(Topic.EVENTS, number): part(range(500)) for number in range(partitions)}
     backlog = Backlog(dict.fromkeys(parts, 0))
     backlog.add(parts)
     assert len(seconds(backlog)) == size

@@ -4,9 +4,9 @@ import pytest
 
 from tests.streams.running import produce
 from trodden.streams.agents.fetches import Route, Tap, run_agent
-from trodden.streams.store.topics import INPUTS, Lane, Topic, lanes_of
+from trodden.streams.store.kafka.topics import INPUTS, Partition, Topic, partitions_of
 
-LANE = Lane(Topic.EVENTS, 2)
+PARTITION = Partition(Topic.EVENTS, 2)
 
 # Faust uses deprecated parts of the standard library.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -17,21 +17,23 @@ class DoneError(Exception):
 
 
 def test_an_agent_gets_whole_fetches_from_where_it_asks_and_its_failure_ends_the_app(site):
-    produce(site, Topic.EVENTS, [b"%d" % number for number in range(100)], partition=LANE.partition)
+    produce(
+        site, Topic.EVENTS, [b"%d" % number for number in range(100)], partition=PARTITION.number
+    )
     tap, seen = Tap(site), []
 
     async def agent(fetches):
         starts = [90, 40]
         async for fetch in fetches:
-            part = fetch.parts.get(LANE)
+            part = fetch.parts.get(PARTITION)
             arrived = fetch.route is tap.route and part and part.records
             if arrived:
                 seen.append(([int(it.value) for it in part.records], part.position, part.behind))
             if arrived and not starts:
                 raise DoneError
             if arrived or tap.route is None:
-                assert set(fetch.lanes) == set(lanes_of(*INPUTS))
-                offsets = dict.fromkeys(fetch.lanes, 0) | {LANE: starts.pop(0)}
+                assert set(fetch.partitions) == set(partitions_of(*INPUTS))
+                offsets = dict.fromkeys(fetch.partitions, 0) | {PARTITION: starts.pop(0)}
                 tap.route = Route(fetch.assignment, offsets)
 
     with pytest.raises(DoneError):

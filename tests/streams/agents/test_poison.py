@@ -10,18 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.streams.agents.fetched import ARRIVAL
-from trodden.models.ontology.records import Recipe
-from trodden.models.recommend.lesson import Lesson
-from trodden.models.recommend.model import Model
-from trodden.models.recommend.step import END_OF_TIME
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.pipeline import END_OF_TIME
+from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.model import Model
 from trodden.streams.agents.batch import Batch
-from trodden.streams.agents.foretold import Foretold
+from trodden.streams.agents.future_dated import FutureDatedEvents
 from trodden.streams.agents.intake import understand
-from trodden.streams.rollout import Rollout
-from trodden.streams.store.erasures import Erasures
-from trodden.streams.store.outbox import packed
-from trodden.streams.store.positions import Position
-from trodden.streams.store.topics import CATALOG, Lane, Topic, lanes_of
+from trodden.streams.config.holdout import Holdout
+from trodden.streams.store.kafka.erasures import Erasures
+from trodden.streams.store.kafka.topics import CATALOG, Partition, Topic, partitions_of
+from trodden.streams.store.redis.checkpoint import Position
+from trodden.streams.store.redis.outbox import packed
 
 NAMES = st.sampled_from(["a", "b", "c", "\0", " > ", "é|😀", "x" * 1024])
 TEXTS = NAMES | st.just("")
@@ -75,29 +75,35 @@ CATALOGUE = st.lists(
 )
 
 
-def sorted_batch(lane, keyed):
+def sorted_batch(partition, keyed):
     values = (value and json.dumps(value).encode() for _, value in keyed)
     records = [
         ConsumerRecord("topic", 0, offset, ARRIVAL, 1, keyed[offset][0], value, None, 0, 0, ())
         for offset, value in enumerate(values)
     ]
-    batch = Batch(lane.topic, dict.fromkeys(lanes_of(lane.topic), Position()))
-    batch.sort(((lane, it) for it in understand(lane.topic, records)), Erasures(), Foretold())
+    batch = Batch(partition.topic, dict.fromkeys(partitions_of(partition.topic), Position()))
+    batch.sort(
+        ((partition, it) for it in understand(partition.topic, records)),
+        Erasures(),
+        FutureDatedEvents(),
+    )
     return batch
 
 
 @given(CATALOGUE, st.lists(EVENTS, min_size=8, max_size=20), st.sampled_from(["events", "replay"]))
 def test_odd_records_are_learned_or_set_aside(catalogue, events, topic):
     model = Model()
-    sorted_batch(CATALOG, catalogue).file(model, Recipe())
-    batch = sorted_batch(Lane(Topic(topic), 0), [(None, event) for event in events])
-    states, horizons = dict.fromkeys(batch.involved()), dict.fromkeys(range(8), END_OF_TIME)
-    batch.learn(model, states, horizons, Rollout(0.5))
+    sorted_batch(CATALOG, catalogue).file(model, OntologyConfig())
+    batch = sorted_batch(Partition(Topic(topic), 0), [(None, event) for event in events])
+    states, watermarks = dict.fromkeys(batch.involved()), dict.fromkeys(range(8), END_OF_TIME)
+    batch.learn(model, states, watermarks, Holdout(0.5))
     change = batch.finish(lambda _: len(events))
 
     fates = [f"{topic}:{fate}" for fate in ("applied", "repeat", "late", "impossible")]
     assert sum(change.counts[it] for it in [*fates, "dead_letters"]) == len(events)
-    lesson = msgspec.msgpack.decode(msgspec.msgpack.encode(change.lesson), type=Lesson)
+    delta = msgspec.msgpack.decode(msgspec.msgpack.encode(change.delta), type=ModelDelta)
     # A NaN that reaches a weight becomes the least integer.
-    assert np.abs(np.frombuffer(lesson.changes, "<i4").astype(float)).max(initial=0) < 2**30
-    assert not any(b'"score":null' in packed(lane.parcels) for lane in change.lanes.values())
+    assert np.abs(np.frombuffer(delta.weights.amounts, "<i4").astype(float)).max(initial=0) < 2**30
+    assert not any(
+        b'"score":null' in packed(partition.batches) for partition in change.partitions.values()
+    )

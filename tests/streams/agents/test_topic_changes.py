@@ -20,7 +20,13 @@ from tests.streams.running import (
     with_database,
 )
 from trodden.streams.local.children import Children
-from trodden.streams.store.topics import Lane, Topic, delete_before, end_offsets, home_partition
+from trodden.streams.store.kafka.topics import (
+    Partition,
+    Topic,
+    delete_before,
+    end_offsets,
+    home_partition,
+)
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +71,12 @@ def test_every_codec_is_read(site):
 
 
 def test_records_gone_to_retention_are_counted(site, worker):
-    lane = Lane(Topic.EVENTS, home_partition("slow"))
+    partition = Partition(Topic.EVENTS, home_partition("slow"))
     before, events = counts(site), views("slow", 10)
     worker.send_signal(signal.SIGSTOP)
     time.sleep(0.3)  # for its last fetch to come back empty
     produce(site, Topic.EVENTS, events)
-    delete_before(site, lane, end_offsets(site, [lane])[lane] - 3)
+    delete_before(site, partition, end_offsets(site, [partition])[partition] - 3)
     worker.send_signal(signal.SIGCONT)
 
     assert_applied_once(site, before, events[-3:])

@@ -5,7 +5,7 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaProducer
 
 from tests.streams.running import event, eventually, produce, records, settled, start_role, values
-from trodden.streams.store.topics import Topic, home_partition
+from trodden.streams.store.kafka.topics import Topic, home_partition
 
 
 def test_what_cannot_be_understood_is_set_aside_and_stops_nothing(site, children):

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.cli.inputs import read_events
-from trodden.streams.files.writable import check_writable
-from trodden.streams.items import Item
-from trodden.streams.learning import Learning
+from trodden.streams.cli.inputs import check_writable, read_events
+from trodden.streams.config.settings import Learning
+from trodden.streams.schemas.items import Item
 
 EVENTS = "ts,Who,sku\n1706693400,v,a\n1706693460,w,b\n=now(),v,a\nsoon\x1b,v,a\n1706693400,,a\n"
 

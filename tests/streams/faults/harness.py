@@ -9,13 +9,13 @@ from random import Random
 import numpy as np
 
 from tests.streams.faults.injecting import Faults
-from tests.streams.faults.rig import PATIENCE
+from tests.streams.faults.rig import SERVER_TIMEOUT
 from tests.streams.faults.traffic import Traffic
 from tests.streams.faults.verifier import Verifier
 from tests.streams.running import eventually, with_database
 from trodden.streams.local.ports import is_open
+from trodden.streams.store.kafka.topics import INPUTS
 from trodden.streams.store.replica import load_replica
-from trodden.streams.store.topics import INPUTS
 
 _LOG = 100_000  # events of one replay
 _SPAN = 20  # seconds that a replay takes if nothing holds it up, as each fault does
@@ -34,7 +34,7 @@ class Run:
         rig, logs = self.rig, ceil(replayed / _LOG)
         rig.start_roles()
         threading.Thread(target=self._supervise, daemon=True).start()
-        eventually(lambda: is_open(rig.port), PATIENCE)
+        eventually(lambda: is_open(rig.port), SERVER_TIMEOUT)
         self.traffic.start()
         replays = ThreadPoolExecutor(1)
         for numbers in np.array_split(range(len(names)), logs):

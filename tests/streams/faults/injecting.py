@@ -11,12 +11,12 @@ from itertools import cycle
 
 from aiokafka import AIOKafkaProducer
 
-from tests.streams.faults.rig import PATIENCE
+from tests.streams.faults.rig import SERVER_TIMEOUT
 from tests.streams.faults.traffic import views_of, walk
 from tests.streams.faults.traps import COMMIT_STEPS, SNAPSHOT_STEPS
 from tests.streams.running import eventually
-from trodden.streams.store.access import administering
-from trodden.streams.store.topics import Lane, Topic, delete_before, survey
+from trodden.streams.store.kafka.clients import administering
+from trodden.streams.store.kafka.topics import Partition, Topic, delete_before, fetch_offsets
 
 _POISON = [
     b"not json",
@@ -63,7 +63,7 @@ class Faults:
         rig.kill(name)
         time.sleep(1)  # for any commit that it had sent
         left = positions()
-        eventually(lambda: all(map(operator.ne, left, positions())), PATIENCE)
+        eventually(lambda: all(map(operator.ne, left, positions())), SERVER_TIMEOUT)
         took = time.monotonic() - began
         self.takeovers.append((took, traffic.asked - asked, traffic.failed - failed))
         rig.start(name, "worker")
@@ -72,7 +72,7 @@ class Faults:
     def worker_terminated(self):
         name = self._victim()
         process = self._rig.spring(name, self._random.choice(COMMIT_STEPS), "SIGTERM")
-        process.join(PATIENCE)
+        process.join(SERVER_TIMEOUT)
         assert process.exitcode == 0
         self._rig.start(name, "worker")
 
@@ -87,7 +87,7 @@ class Faults:
 
     def rebalances(self):
         self._rig.start("worker extra", "worker")
-        self._rig.spring("worker extra", "after the commit", "SIGTERM").join(PATIENCE)
+        self._rig.spring("worker extra", "after the commit", "SIGTERM").join(SERVER_TIMEOUT)
 
     def reply_lost(self):
         name = self._victim()
@@ -113,11 +113,13 @@ class Faults:
             return self._rig.redis.info("persistence")["aof_rewrite_in_progress"]
 
         self._rig.redis.config_set("auto-aof-rewrite-percentage", 0)
-        eventually(lambda: not is_rewriting() and len(sizes()) == 1, PATIENCE)
+        eventually(lambda: not is_rewriting() and len(sizes()) == 1, SERVER_TIMEOUT)
         self._rig.catch_up()
         [(file, size)], published = sizes().items(), self._rig.redis.hgetall(self._key("published"))
         time.sleep(1)
-        eventually(lambda: self._rig.redis.hgetall(self._key("published")) != published, PATIENCE)
+        eventually(
+            lambda: self._rig.redis.hgetall(self._key("published")) != published, SERVER_TIMEOUT
+        )
         self._rig.kill_redis()
         os.truncate(file, size)
         self._rig.start_redis()
@@ -131,7 +133,7 @@ class Faults:
         before = refusals()
         redis.config_set("maxmemory", redis.info("memory")["used_memory"] // 2)
         time.sleep(1.5)
-        eventually(lambda: refusals() > before + 5, PATIENCE)
+        eventually(lambda: refusals() > before + 5, SERVER_TIMEOUT)
         redis.config_set("maxmemory", 0)
 
     def redis_wiped(self):
@@ -144,7 +146,7 @@ class Faults:
         self.snapshot_taken()
         rig.catch_up()
         rig.redis.flushall()
-        eventually(lambda: rig.redis.keys(self._key("active:*")), PATIENCE)
+        eventually(lambda: rig.redis.keys(self._key("active:*")), SERVER_TIMEOUT)
         for name in rig.workers:
             rig.kill(name)
             rig.start(name, "worker")
@@ -156,12 +158,14 @@ class Faults:
         time.sleep(1)
         self._rig.catch_up()
         self._rig.cluster.start(node)
-        eventually(lambda: self._rig.retrying(self._is_in_sync), PATIENCE)
+        eventually(lambda: self._rig.retrying(self._is_in_sync), SERVER_TIMEOUT)
 
     def _is_in_sync(self):
         with administering(self._rig.site) as admin:
-            lanes = [lane for topic in admin.describe_topics() for lane in topic["partitions"]]
-        return all(len(lane["isr_nodes"]) == 3 for lane in lanes) or time.sleep(1)
+            partitions = [
+                partition for topic in admin.describe_topics() for partition in topic["partitions"]
+            ]
+        return all(len(partition["isr_nodes"]) == 3 for partition in partitions) or time.sleep(1)
 
     def kafka_restarted(self):
         self._rig.cluster.kill(0, 1, 2)
@@ -202,8 +206,8 @@ class Faults:
 
     def poison(self):
         topic = self._random.choice([Topic.EVENTS, Topic.REPLAY])
-        parcels = {Lane(topic, self._random.randrange(8)): [(None, it, ()) for it in _POISON]}
-        self._rig.retrying(lambda: self._traffic.send(parcels))
+        batches = {Partition(topic, self._random.randrange(8)): [(None, it, ()) for it in _POISON]}
+        self._rig.retrying(lambda: self._traffic.send(batches))
 
     def partitions_added(self):
         with administering(self._rig.site) as admin:
@@ -221,7 +225,7 @@ class Faults:
             yield
 
     def retention(self):
-        rig, lane = self._rig, Lane(Topic.EVENTS, self._random.randrange(8))
+        rig, partition = self._rig, Partition(Topic.EVENTS, self._random.randrange(8))
         doomed = [
             (None, json.dumps(it).encode(), ()) for it in views_of("doomed", walk(self._random))
         ]
@@ -229,7 +233,7 @@ class Faults:
             for name in rig.workers:
                 os.kill(rig.roles[name].pid, signal.SIGSTOP)
             time.sleep(0.5)  # for their last fetches to come back empty
-            delete_before(rig.site, lane, self._traffic.send({lane: doomed})[lane])
+            delete_before(rig.site, partition, self._traffic.send({partition: doomed})[partition])
             self.expired += len(doomed)
             for name in rig.workers:
                 os.kill(rig.roles[name].pid, signal.SIGCONT)
@@ -239,10 +243,13 @@ class Faults:
         """It is deleted, and the workers make it anew."""
         rig, name = self._rig, Topic.EVENTS.of(self._rig.site)
         with self._lull(remade_next=True):
-            old = rig.retrying(lambda: survey(rig.site)).topic_ids
+            old = rig.retrying(lambda: fetch_offsets(rig.site)).topic_ids
             with administering(rig.site) as admin:
                 admin.delete_topics([name])
-            eventually(lambda: rig.retrying(lambda: survey(rig.site)).topic_ids != old, PATIENCE)
+            eventually(
+                lambda: rig.retrying(lambda: fetch_offsets(rig.site)).topic_ids != old,
+                SERVER_TIMEOUT,
+            )
             self._traffic.partitions = 8
         rig.catch_up()
 

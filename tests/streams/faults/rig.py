@@ -12,17 +12,17 @@ from contextlib import suppress
 from redis import Redis
 
 from tests.streams.running import environment, eventually, with_database
+from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import LOOPBACK, free_ports, is_open
 from trodden.streams.local.programs import installed
 from trodden.streams.local.servers import JAVA_OPTIONS, start_servers
-from trodden.streams.settings import Site
-from trodden.streams.store.access import administering
+from trodden.streams.store.kafka.clients import administering
+from trodden.streams.store.kafka.topics import Topic, fetch_offsets
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.positions import lag
-from trodden.streams.store.topics import Topic, survey
+from trodden.streams.store.redis.checkpoint import lag
 
-PATIENCE = 600  # seconds for anything, on a machine that may be very busy
+SERVER_TIMEOUT = 600  # seconds for anything, on a machine that may be very busy
 
 _BROKER = """\
 process.roles=broker,controller
@@ -72,7 +72,7 @@ class Cluster:
     def start(self, *nodes):
         for node in nodes:
             self._processes[node] = self._children.start(self._child(node, "kafka.Kafka"))
-        eventually(lambda: all(map(is_open, self._ports)), PATIENCE)
+        eventually(lambda: all(map(is_open, self._ports)), SERVER_TIMEOUT)
 
     def kill(self, *nodes):
         for node in nodes:
@@ -97,8 +97,8 @@ class Rig:
 
     def start_roles(self):
         if self.cluster:  # or the topics would have fewer replicas
-            eventually(lambda: self.retrying(self._brokers) == 3, PATIENCE)
-        self.retrying(lambda: survey(self.site))
+            eventually(lambda: self.retrying(self._brokers) == 3, SERVER_TIMEOUT)
+        self.retrying(lambda: fetch_offsets(self.site))
         self.start("web", "serve", "--port", self.port)
         self.start("jobs", "jobs")
         for name in self.workers:
@@ -161,7 +161,7 @@ class Rig:
         while True:
             trap.write_text(f"{step}:{sent}")
             laid = trap.rename(self.home / f"trap-{process.pid}")
-            eventually(lambda: not (process.is_alive() and laid.exists()), PATIENCE)  # noqa: B023
+            eventually(lambda: not (process.is_alive() and laid.exists()), SERVER_TIMEOUT)  # noqa: B023
             if not laid.exists():
                 return process
             self.exits[arguments] += 1
@@ -176,18 +176,18 @@ class Rig:
             time.sleep(0.5)
             return None
 
-        return eventually(attempt, PATIENCE)[0]
+        return eventually(attempt, SERVER_TIMEOUT)[0]
 
     def catch_up(self, topics=(Topic.EVENTS,)):
         """Wait until the workers have applied all that these topics hold now."""
-        seen = self.retrying(lambda: survey(self.site))
-        ends = {lane: end for lane, end in seen.ends.items() if lane.topic in topics}
+        seen = self.retrying(lambda: fetch_offsets(self.site))
+        ends = {partition: end for partition, end in seen.ends.items() if partition.topic in topics}
 
         async def wait(database):
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(SERVER_TIMEOUT):
                 while (
                     any((await lag(database, seen.topic_ids, ends)).values())
-                    or not await database.warrant()
+                    or not await database.fencing_token()
                 ):
                     await asyncio.sleep(0.1)
 
@@ -196,11 +196,11 @@ class Rig:
     def drain(self, topics):
         """Wait until these topics are applied and answered, with all that is forwarded in them."""
         for _ in range(2):
-            eventually(lambda: not self.redis.xlen(f"{self.site.name}:inbox"), PATIENCE)
+            eventually(lambda: not self.redis.xlen(f"{self.site.name}:inbox"), SERVER_TIMEOUT)
             self.catch_up(topics)
             outboxes = [f"{self.site.name}:outbox:{topic}/*" for topic in topics]
             keys = [key for pattern in outboxes for key in self.redis.keys(pattern)]
-            eventually(lambda: not any(map(self.redis.xlen, keys)), PATIENCE)  # noqa: B023
+            eventually(lambda: not any(map(self.redis.xlen, keys)), SERVER_TIMEOUT)  # noqa: B023
 
     def close(self):
         for name in list(self.roles):

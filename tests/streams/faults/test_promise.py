@@ -10,9 +10,9 @@ import pytest
 from tests.streams.faults.harness import Run
 from tests.streams.faults.rig import Rig
 from tests.streams.running import values
-from trodden.models.recommend.traffic import TRANSITION
-from trodden.models.recommend.visitor import pack, unpack
-from trodden.streams.store.topics import Lane, Topic
+from trodden.models.recommend.retrieval.neighbours import TRANSITION
+from trodden.models.recommend.visitor.storage import VisitorBatch
+from trodden.streams.store.kafka.topics import Partition, Topic
 
 FAULTS = [
     "reply_lost",
@@ -59,26 +59,27 @@ def test_no_event_is_lost_or_applied_twice(run):
 
 def test_a_planted_double_count_is_caught(run):
     redis, name = run.rig.redis, run.rig.site.name
-    visitors = unpack([redis.get(f"{name}:visitor:replay:past-0")])
-    visitors["views"] += 1
+    visitors = VisitorBatch({"v": redis.get(f"{name}:visitor:replay:past-0")})
+    visitors.records["views"] += 1
     entries = redis.xrevrange(f"{name}:lessons")
-    lessons = (msgspec.msgpack.decode(fields[b"lesson"]) for _, fields in entries)
-    lesson = next(it for it in lessons if it["transitions"])
+    deltas = (msgspec.msgpack.decode(fields[b"delta"]) for _, fields in entries)
+    delta = next(it for it in deltas if it["transitions"])
     fields = {
         "after": redis.get(f"{name}:head"),
         "author": "the test",
-        "lesson": msgspec.msgpack.encode(lesson),
+        "predictions": msgspec.msgpack.encode({}),
+        "delta": msgspec.msgpack.encode(delta),
     }
     again = redis.xadd(f"{name}:lessons", fields)
 
     with (
-        planted(run, "visitor:replay:past-0", pack(visitors, {})[0]),
+        planted(run, "visitor:replay:past-0", visitors.updates()["v"].state),
         planted(run, "head", again),
     ):
         _, broken = run.verdict()
     redis.xdel(f"{name}:lessons", again)
 
-    twice = len(np.frombuffer(lesson["transitions"], TRANSITION))
+    twice = len(np.frombuffer(delta["transitions"], TRANSITION))
     assert broken == {
         "twice in a visitor": 1,
         "twice in the model": twice,
@@ -91,7 +92,10 @@ def test_a_planted_loss_and_a_changed_slate_are_caught(run):
     changed = values(run.rig.site, Topic.RECOMMENDATIONS)[0] | {"items": []}
     planting = {Topic.EVENTS: skipped, Topic.RECOMMENDATIONS: changed}
     run.traffic.send(
-        {Lane(topic, 0): [(None, json.dumps(it).encode(), ())] for topic, it in planting.items()}
+        {
+            Partition(topic, 0): [(None, json.dumps(it).encode(), ())]
+            for topic, it in planting.items()
+        }
     )
     run.traffic.accepted |= {"skipped", "never written"}
 

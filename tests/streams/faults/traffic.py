@@ -15,9 +15,9 @@ from itertools import count
 from random import Random
 
 from tests.streams.running import KEYS
+from trodden.streams.store.kafka.producer import producing
+from trodden.streams.store.kafka.topics import PARTITIONS, Partition, Topic
 from trodden.streams.store.outages import OUTAGES
-from trodden.streams.store.parcels import sending
-from trodden.streams.store.topics import PARTITIONS, Lane, Topic
 
 ITEMS, STEPS = 400, 8
 
@@ -95,18 +95,18 @@ class Traffic:
 
     def _stray(self, random, name):
         views = [it for number in range(3) for it in views_of(f"{name}-{number}", walk(random, 3))]
-        parcels = defaultdict(list)
+        batches = defaultdict(list)
         for view in views:
-            lane = Lane(Topic.EVENTS, random.randrange(self.partitions))
-            parcels[lane].append((None, json.dumps(view).encode(), ()))
+            partition = Partition(Topic.EVENTS, random.randrange(self.partitions))
+            batches[partition].append((None, json.dumps(view).encode(), ()))
         with suppress(*OUTAGES):
-            self.send(parcels)
+            self.send(batches)
             self.accepted.update(view["id"] for view in views)
 
-    def send(self, parcels):
+    def send(self, batches):
         async def send():
-            async with asyncio.timeout(10), sending(self._rig.site) as sender:
-                return await sender.send(parcels)
+            async with asyncio.timeout(10), producing(self._rig.site) as producer:
+                return await producer.send(batches)
 
         return asyncio.run(send())
 

@@ -13,15 +13,15 @@ from pathlib import Path
 from redis.commands.core import AsyncScript
 from redis.exceptions import ConnectionError as RedisConnectionError
 
-import streams.agents.worker
-import streams.jobs.snapshot
-import streams.web.server
-from trodden.models.warm_up import warm_up
+import trodden.streams.agents.worker
+import trodden.streams.jobs.snapshot
+import trodden.streams.web.server
+from trodden.models.pipeline import warm_up
 from trodden.streams.cli.main import main
-from trodden.streams.store.database import Database
-from trodden.streams.store.ledger import Claim
-from trodden.streams.store.parcels import Sender
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka.producer import Producer
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.redis.checkpoint import Lease
+from trodden.streams.store.redis.database import Database
 
 COMMIT_STEPS = [
     "before the commit",
@@ -44,7 +44,7 @@ def run_role(arguments, environment, home):
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _lay(Path(home, f"trap-{os.getpid()}"))
     if "HASTY" in environment:
-        streams.jobs.snapshot.BACKLOG_BYTES = 0
+        trodden.streams.jobs.snapshot.BACKLOG_BYTES = 0
     sys.argv = ["trodden", *arguments]
     main()
 
@@ -54,9 +54,9 @@ def _end_with_parent():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _has_a_served_view(parcels):
+def _has_a_served_view(batches):
     return any(
-        b'"served"' in (value or b"") for records in parcels.values() for _, value, _ in records
+        b'"served"' in (value or b"") for records in batches.values() for _, value, _ in records
     )
 
 
@@ -77,13 +77,13 @@ def _lay(trap):
 
         return replace
 
-    def named(lane):
-        return "slates" if lane.topic is Topic.RECOMMENDATIONS else lane.topic
+    def named(partition):
+        return "slates" if partition.topic is Topic.RECOMMENDATIONS else partition.topic
 
-    @around(Claim, "commit")
-    async def _(commit, claim, change):
+    @around(Lease, "commit")
+    async def _(commit, lease, change):
         springs("before the commit")
-        receipt = await commit(claim, change)
+        receipt = await commit(lease, change)
         springs("after the commit")
         return receipt
 
@@ -101,26 +101,26 @@ def _lay(trap):
         springs("after the wait for the disk")
         return holds
 
-    @around(Sender, "_deliver")
-    async def _(deliver, sender, lane, batch):
-        end = await deliver(sender, lane, batch)
-        springs(f"after one batch of {named(lane)}")
+    @around(Producer, "_deliver")
+    async def _(deliver, producer, partition, batch):
+        end = await deliver(producer, partition, batch)
+        springs(f"after one batch of {named(partition)}")
         return end
 
-    @around(Sender, "send")
-    async def _(send, sender, parcels):
-        for lane, records in parcels.items():
-            if lane.topic is Topic.SNAPSHOTS and springs("a chunk on its way"):
+    @around(Producer, "send")
+    async def _(send, producer, batches):
+        for partition, records in batches.items():
+            if partition.topic is Topic.SNAPSHOTS and springs("a chunk on its way"):
                 key, value, headers = records[0]
                 records[0] = key, value[:-9] + bytes([value[-9] ^ 1]) + value[-8:], headers
-        if _has_a_served_view(parcels):
+        if _has_a_served_view(batches):
             springs("before served views are sent")
-        ends = await send(sender, parcels)
-        if any(named(lane) == "slates" for lane in parcels):
+        ends = await send(producer, batches)
+        if any(named(partition) == "slates" for partition in batches):
             springs("after all slates")
         return ends
 
-    @around(streams.jobs.snapshot, "write_snapshot")
+    @around(trodden.streams.jobs.snapshot, "write_snapshot")
     async def _(write, *arguments):
         await write(*arguments)
         springs("after all snapshots")

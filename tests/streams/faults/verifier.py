@@ -14,8 +14,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from redis import Redis, RedisError
 from xxhash import xxh3_64_intdigest
 
-from trodden.models.recommend.traffic import TRANSITION
-from trodden.models.recommend.visitor import VISITOR
+from trodden.models.recommend.retrieval.neighbours import TRANSITION
+from trodden.models.recommend.visitor.record import VISITOR
 
 
 class _View(msgspec.Struct, gc=False):
@@ -31,7 +31,7 @@ class _Slate(msgspec.Struct, gc=False):
     item_id: str
 
 
-class _Lesson(msgspec.Struct):
+class _Delta(msgspec.Struct):
     transitions: bytes
 
 
@@ -47,7 +47,7 @@ class Verifier:
         self._kafka, self._name, self._redis = site.kafka, site.name, Redis.from_url(site.redis)
         self._views = {}  # by id: topic, visitor and item
         self._unusable = set()  # topic, partition and offset
-        self._lessons = {}  # by id: the one before it, and the items that it counts a view of
+        self._deltas = {}  # by id: the one before it, and the items that it counts a view of
         self._read_to, self._watching = {}, True
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
@@ -61,19 +61,19 @@ class Verifier:
         last = "0-0"
         while self._watching:
             try:
-                last = self._note_lessons(last)
+                last = self._note_deltas(last)
                 time.sleep(0.1)
             except RedisError:
                 time.sleep(0.2)
 
-    def _note_lessons(self, last):
-        for lesson_id, fields in self._redis.xrange(f"{self._name}:lessons", f"({last}"):
-            lesson, last = (
-                msgspec.msgpack.decode(fields[b"lesson"], type=_Lesson),
-                lesson_id.decode(),
+    def _note_deltas(self, last):
+        for delta_id, fields in self._redis.xrange(f"{self._name}:lessons", f"({last}"):
+            delta, last = (
+                msgspec.msgpack.decode(fields[b"delta"], type=_Delta),
+                delta_id.decode(),
             )
-            items = np.frombuffer(lesson.transitions, TRANSITION)["item"].copy()
-            self._lessons[last] = fields[b"after"].decode(), items
+            items = np.frombuffer(delta.transitions, TRANSITION)["item"].copy()
+            self._deltas[last] = fields[b"after"].decode(), items
         return last
 
     def _read(self, topic, take, read_to):
@@ -83,15 +83,22 @@ class Verifier:
             options = {"isolation_level": "read_committed", "max_partition_fetch_bytes": 4 << 20}
             name, servers = f"{self._name}.{topic}", self._kafka.split(",")
             async with AIOKafkaConsumer(name, bootstrap_servers=servers, **options) as consumer:
-                lanes = [TopicPartition(name, it) for it in consumer.partitions_for_topic(name)]
-                for lane, start in (await consumer.beginning_offsets(lanes)).items():
-                    consumer.seek(lane, max(start, read_to.get(lane, 0)))
-                ends = await consumer.end_offsets(lanes)
-                while any([await consumer.position(lane) < ends[lane] for lane in lanes]):
-                    for lane, records in (await consumer.getmany(timeout_ms=200)).items():
+                partitions = [
+                    TopicPartition(name, it) for it in consumer.partitions_for_topic(name)
+                ]
+                for partition, start in (await consumer.beginning_offsets(partitions)).items():
+                    consumer.seek(partition, max(start, read_to.get(partition, 0)))
+                ends = await consumer.end_offsets(partitions)
+                while any(
+                    [
+                        await consumer.position(partition) < ends[partition]
+                        for partition in partitions
+                    ]
+                ):
+                    for partition, records in (await consumer.getmany(timeout_ms=200)).items():
                         for record in records:
                             take(record)
-                        read_to[lane] = records[-1].offset + 1
+                        read_to[partition] = records[-1].offset + 1
 
         asyncio.run(read())
 
@@ -143,11 +150,11 @@ class Verifier:
 
     def _chain(self):
         """The lessons that make up the model, from the last back to the first."""
-        self._note_lessons("0-0")
-        lesson_id, chain = self._redis.get(f"{self._name}:head").decode(), {}
-        while lesson_id != "0-0":
-            after, chain[lesson_id] = self._lessons[lesson_id]
-            lesson_id = after
+        self._note_deltas("0-0")
+        delta_id, chain = self._redis.get(f"{self._name}:head").decode(), {}
+        while delta_id != "0-0":
+            after, chain[delta_id] = self._deltas[delta_id]
+            delta_id = after
         return chain
 
     def _model(self):

@@ -1,9 +1,9 @@
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.files.log import read_log, scan_log
-from trodden.streams.items import Item
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.files.logs.log import read_log, scan_log
+from trodden.streams.schemas.items import Item
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/122.0"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.items import Item
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.schemas.items import Item
 
 
 def test_items_keep_their_other_columns_and_the_last_row_holds(tmp_path):

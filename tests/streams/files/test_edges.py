@@ -1,5 +1,5 @@
 from trodden.models.ontology.records import Edge, Listing
-from trodden.streams.files.edges import read_edges
+from trodden.streams.files.catalogues.edges import read_edges
 
 ITEMS = [Listing("007", categories="Books > Spies")]
 

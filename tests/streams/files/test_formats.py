@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trodden.models.errors import InputError
-from trodden.streams.files.columns import Columns
-from trodden.streams.files.log import read_log, scan_log
+from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.logs.log import read_log, scan_log
 from trodden.streams.files.table import read_table
-from trodden.streams.items import Item
+from trodden.streams.schemas.items import Item
 
 HEADER, FIRST, SECOND = "timestamp,visitor_id,item_id\n", "1706693400,v,007\n", "1706693420,v,7\n"
 CLEAN = (HEADER + FIRST + SECOND).encode()
@@ -115,10 +115,10 @@ def test_the_usual_event_types_are_recognised(write):
     kinds = "Page View", "addtocart", "transaction", "cart"
     path = write("ts,user,item,event\n" + "".join(f"1,v,a,{kind}\n" for kind in kinds))
 
-    view, added, bought, cart = read_log(path, deeds=["cart", "purchase"]).events(0, 4)
+    view, added, bought, cart = read_log(path, feedback_types=["cart", "purchase"]).events(0, 4)
 
     assert (view.item_id, added.search.kind) == ("a", "add_to_cart")
-    assert (bought.deed, cart.deed) == ("purchase", "cart")
+    assert (bought.feedback, cart.feedback) == ("purchase", "cart")
 
 
 def test_a_variant_is_its_product_unless_several_share_it(write):
@@ -143,7 +143,7 @@ _CELL = st.sampled_from(["", " ", "a b", "#é", '""', '"x,y"', '" z"', "\0", "\\
 
 @given(st.lists(st.tuples(_CELL, _CELL), max_size=4), st.sampled_from(["\n", "\r\n"]))
 def test_rows_read_alike_whether_or_not_an_irregular_line_follows(write, rows, end):
-    text, columns = end.join(["a,b", *map(",".join, rows), "last,"]), Columns(("a", "b"), ())
+    text, columns = end.join(["a,b", *map(",".join, rows), "last,"]), ColumnNames(("a", "b"), ())
 
     quickly = read_table(write(text), columns).rows
 

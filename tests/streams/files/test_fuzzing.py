@@ -17,12 +17,12 @@ from tests.streams.files.test_shops import SHOPIFY, xml
 from tests.streams.files.test_trackers import GA4, SEGMENT
 from trodden.models.errors import InputError
 from trodden.models.tightening.quantities import range_edges, range_names, read_amounts
-from trodden.streams.events import as_record
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.files.edges import read_edges
-from trodden.streams.files.log import scan_log
-from trodden.streams.items import Item
-from trodden.streams.searchable import Searchable
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.files.catalogues.edges import read_edges
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.events import as_record
+from trodden.streams.schemas.items import Item
 
 CATALOGUE = [*ITEMS, Item("bike", categories="A > B", url="/products/bike", variants=("B-1",))]
 QUERY = {"timestamp": 1, "visitor_id": "v", "type": "query", "filters": {"colour": "r"}}
@@ -37,7 +37,7 @@ def log(path):
 
 
 def catalogue(path):
-    return Searchable(read_catalog(path).items).finder.examine({})
+    return SearchIndex(read_catalog(path).items).finder.examine({})
 
 
 def edges(path):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trodden.models.errors import InputError
-from trodden.streams.events import as_record
-from trodden.streams.files.log import scan_log
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.events import as_record
 
 CLEAN = "timestamp,visitor_id,item_id\n2024-01-31T09:30:00Z,v,007\n2024-01-31T09:30:20Z,v,Åland\n"
 TIME = 1706693400000
@@ -147,13 +147,13 @@ def test_a_rewarded_type_is_read_in_any_spelling_and_ends_no_session(tmp_path):
     rows = ["1,v,a,", "2,v,a,ORDER-DONE", "3,v,,wish", "4,v,b,view"]
     path.write_text("\n".join(["timestamp,visitor_id,item_id,type", *rows]))
 
-    log = scan_log(path, deeds=["Order Done"])
+    log = scan_log(path, feedback_types=["Order Done"])
 
-    assert [(it.item_id, it.deed) for it in log.whole().events(0, 9)] == [
+    assert [(it.item_id, it.feedback) for it in log.whole().events(0, 9)] == [
         ("a", ""),
         ("", "Order Done"),
         ("b", ""),
     ]
     assert not log.whole().encoded()["closes"].any()
     assert "TRODDEN_REWARDS" in next(log.account.rejected()).reason
-    assert as_record(log.whole().events(1, 2)[0]).heard().deed == "Order Done"
+    assert as_record(log.whole().events(1, 2)[0]).to_event().feedback == "Order Done"

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.streams.files.test_shops import found, items_in, on_offer, read
-from trodden.streams.items import Item
+from trodden.streams.schemas.items import Item
 
 EXPORT = r"""sku,store_view_code,product_type,categories,name,description,product_online,visibility,price,url_key,base_image,additional_attributes,is_in_stock,configurable_variations,associated_skus,bundle_values
 tee-s,,simple,,Tee S,,1,Not Visible Individually,5.000000,tee-s,,"color=Red,size=S",0,,,
@@ -101,7 +101,9 @@ def test_a_special_price_holds_through_its_last_day_in_the_files_own_order_of_da
     tmp_path, monkeypatch, kind, dates, price, unclear
 ):
     noon = 1000 * datetime(2024, 2, 1, 12, tzinfo=UTC).timestamp()
-    monkeypatch.setattr("trodden.streams.files.platforms.sales.milliseconds_now", lambda: noon)
+    monkeypatch.setattr(
+        "trodden.streams.files.catalogues.platforms.sales.milliseconds_now", lambda: noon
+    )
     header = "sku,product_type,product_online,price,special_price,"
     header += "special_price_from_date,special_price_to_date,created_at"
 

@@ -1,9 +1,9 @@
 import json
 
 from trodden.models.tightening.search import Move
-from trodden.streams.events import as_record
-from trodden.streams.files.log import scan_log
-from trodden.streams.items import Item
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.events import as_record
+from trodden.streams.schemas.items import Item
 
 ITEMS = [
     Item(str(it), attributes={"colour": "rb"[it % 2], "size": "SML"[it % 3]}) for it in range(60)
@@ -11,7 +11,9 @@ ITEMS = [
 
 
 def moves_in(log):
-    return [as_record(event).heard().search for batch in log.whole().batches() for event in batch]
+    return [
+        as_record(event).to_event().search for batch in log.whole().batches() for event in batch
+    ]
 
 
 def test_a_search_log_with_its_sizes(tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.events import milliseconds_now
-from trodden.streams.files.log import scan_log
-from trodden.streams.files.times import DAY, HOUR
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.files.logs.times import DAY, HOUR
+from trodden.streams.schemas.events import milliseconds_now
 
 START = 1706693400000  # 2024-01-31T09:30:00Z
 WEEK = [START + hour * HOUR for hour in range(7 * 24)]

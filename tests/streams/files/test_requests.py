@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tests.streams.files.test_access import BROWSER, entry
-from trodden.streams.files.log import scan_log
+from trodden.streams.files.logs.log import scan_log
 
 PROXY, TIME = "10.0.0.1", "2024-01-31T09:30:00Z"
 REQUESTS = [

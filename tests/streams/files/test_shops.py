@@ -1,9 +1,9 @@
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.files.catalog import read_catalog
-from trodden.streams.items import Item
-from trodden.streams.searchable import Searchable
+from trodden.streams.catalogue.index import SearchIndex
+from trodden.streams.files.catalogues.catalog import read_catalog
+from trodden.streams.schemas.items import Item
 
 SHOPIFY = """\
 Handle,Title,Body (HTML),Vendor,Type,Tags,Published,Option1 Name,Option1 Value,Variant SKU,\
@@ -48,7 +48,7 @@ def on_offer(items):
 
 
 def found(items, **filters):
-    index = Searchable(filter(Item.is_in_stock, items.values()))
+    index = SearchIndex(filter(Item.is_in_stock, items.values()))
     return {index.item_ids[row] for row in index.finder.find(filters)}
 
 
@@ -234,6 +234,6 @@ def test_a_plain_table_gives_variants_and_a_price_to_search_by(tmp_path):
     items = read(tmp_path, "Ref,Name,SKU,Price\n" + rows, item_id="Ref").items
 
     assert items[1] == Item("1", "Bike", "", {"Price": "100"}, price="100", variants=("S-2", "S-3"))
-    assert list(Searchable(items).finder.features) == ["Price"]
+    assert list(SearchIndex(items).finder.features) == ["Price"]
     posted = [Item(it.item_id, price=it.price) for it in items]
-    assert list(Searchable(posted).finder.features) == ["price"]
+    assert list(SearchIndex(posted).finder.features) == ["price"]

@@ -3,12 +3,14 @@ import random
 import numpy as np
 import pytest
 
-from trodden.models.evaluation.protocol import set_exam
-from trodden.streams.events import Recommended, Slate
-from trodden.streams.files import delimited, spool
-from trodden.streams.files.log import scan_log
-from trodden.streams.jobs.marking import Marking
-from trodden.streams.jobs.replay import batches_from
+from trodden.models.evaluation.protocol import split_log
+from trodden.streams.admin.replay import batches_from
+from trodden.streams.admin.scoring import ReplayScorer
+from trodden.streams.files.formats import delimited
+from trodden.streams.files.logs import spool
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.events import Recommended
+from trodden.streams.schemas.outputs import Slate
 
 
 @pytest.fixture
@@ -53,8 +55,8 @@ def test_a_log_sorted_on_disk_is_the_log_sorted_in_memory(path, on_disk):
 
 def test_marking_in_parts_follows_the_protocol(on_disk):
     log = on_disk()
-    timeline, marking = log.whole(), Marking(log)
-    exam, shown = set_exam(timeline.encoded()), [Recommended("2", 1.0)]
+    timeline, marking = log.whole(), ReplayScorer(log)
+    split, shown = split_log(timeline.encoded()), [Recommended("2", 1.0)]
     events = timeline.events(0, log.events)
     slates = [Slate(it.id, it.visitor_id, "", 0, "replay", shown, False, 1) for it in events]
 
@@ -62,5 +64,5 @@ def test_marking_in_parts_follows_the_protocol(on_disk):
         marking.mark(batch)
 
     two = timeline.encoded()["item"][[it.item_id for it in events].index("2")]
-    assert marking.first_row == exam.scored[0]
-    assert marking.result() == (len(exam.scored), np.mean(exam.answers == two))
+    assert marking.first_row == split.scored[0]
+    assert marking.result() == (len(split.scored), np.mean(split.answers == two))

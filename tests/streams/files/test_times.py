@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from trodden.models.errors import InputError
-from trodden.streams.files.times import Calendar
+from trodden.streams.files.logs.times import Calendar
 
 TIME = 1706707800000  # 2024-01-31T13:30:00Z
 DAY = 24 * 3600 * 1000

@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from trodden.streams.files.log import scan_log
-from trodden.streams.items import Item
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.items import Item
 
 DEEDS = "cart", "purchase"
 ITEMS = [Item("bike", url="/products/bike", variants=("B-1",))]
@@ -52,7 +52,7 @@ def written(tmp_path, records):
 
 
 def doings(log):
-    return [it.item_id or it.deed or it.search.kind for it in log.whole().events(0, 9)]
+    return [it.item_id or it.feedback or it.search.kind for it in log.whole().events(0, 9)]
 
 
 @pytest.mark.parametrize(("records", "cart"), [(GA4, "add_to_cart"), (SEGMENT, "cart")])
@@ -64,7 +64,7 @@ def test_views_carts_and_purchases_are_read_and_the_rest_passed_over(tmp_path, r
     assert doings(log) == ["bike", "bike", cart, "purchase"]
     assert set(log.whole().rows["visitor_id", "time"].rows()) == {("1.20", 1706693400007)}
     assert (log.account.passed_over.total(), log.account.reasons().total()) == (2, 0)
-    assert doings(scan_log(path, deeds=DEEDS)) == ["9", cart, "purchase"]
+    assert doings(scan_log(path, feedback_types=DEEDS)) == ["9", cart, "purchase"]
     by_user = scan_log(path, chosen={"visitor_id": "user_id" if records is GA4 else "userId"})
     assert set(by_user.whole().rows["visitor_id"]) == {"ann"}
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tests.streams.files.test_trackers import ga4
-from trodden.streams.files.log import scan_log
-from trodden.streams.items import Item
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.items import Item
 
 
 @pytest.fixture

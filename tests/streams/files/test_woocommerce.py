@@ -1,7 +1,7 @@
 import pytest
 
 from tests.streams.files.test_shops import found, items_in, on_offer, read
-from trodden.streams.items import Item
+from trodden.streams.schemas.items import Item
 
 EXPORT = r"""ID,Type,SKU,Name,Published,"Visibility in catalog",Description,"In stock?","Sale price","Regular price",Categories,Tags,Images,Parent,"Grouped products","Attribute 1 name","Attribute 1 value(s)","Attribute 1 visible","Attribute 2 name","Attribute 2 value(s)","Attribute 2 visible"
 2,variation,tee-red,"Tee - Red",1,visible,,0,,5,,,red.jpg,tee,,Color,Red,,Size,S,

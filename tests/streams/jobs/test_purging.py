@@ -1,9 +1,9 @@
 import json
 from contextlib import closing
 
-from tests.streams.jobs.formats.make import serving
+from tests.streams.formats.make import serving
 from tests.streams.running import event, eventually, produce, redis_files, settled, start_role
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka.topics import Topic
 
 ADA = "Ada Lövelace 1815"
 

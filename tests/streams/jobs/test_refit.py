@@ -6,16 +6,16 @@ import pytest
 from tests.streams.running import answer_of, produce, records, settled, start_role, with_database
 from trodden.models.errors import InputError
 from trodden.models.tightening.mdp import LEFT, Thresholds
-from trodden.models.tightening.policy import NUTKING, Policy
+from trodden.models.tightening.policy import NUTKING, TighteningPolicy
 from trodden.models.tightening.search import Trail
+from trodden.streams.config.settings import Settings
 from trodden.streams.jobs.refit import refit, release, roll_back
-from trodden.streams.qtp_settings import QtpSettings
-from trodden.streams.store import policies
-from trodden.streams.store.policies import Version, publish_after, read_versions
-from trodden.streams.store.searches import gather_evidence
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka import policies
+from trodden.streams.store.kafka.policies import Version, publish_after, read_versions
+from trodden.streams.store.kafka.searches import gather_evidence
+from trodden.streams.store.kafka.topics import Topic
 
-SETTINGS = QtpSettings()
+SETTINGS = Settings()
 EXECUTING = (*NUTKING[:3], "execute", *NUTKING[4:])
 
 
@@ -46,7 +46,7 @@ def test_two_jobs_at_once_publish_once(site):
 
 def test_a_job_that_stalled_past_its_lock_cannot_replace_a_version(site):
     with_database(site, lambda database: refit(database, SETTINGS))
-    asyncio.run(publish_after(site, Version(), Policy(), "from a stale reading"))
+    asyncio.run(publish_after(site, Version(), TighteningPolicy(), "from a stale reading"))
 
     assert [it.policy.actions for it in asyncio.run(read_versions(site))] == [NUTKING, EXECUTING]
 
@@ -65,7 +65,7 @@ def test_a_rollback_holds_until_it_is_released(site):
     async def work(database):
         await refit(database, SETTINGS)
         restored = await roll_back(database, None)
-        assert (restored.number, restored.policy, restored.held) == (2, Policy(), True)
+        assert (restored.number, restored.policy, restored.held) == (2, TighteningPolicy(), True)
         assert (await refit(database, SETTINGS)).version == restored
         with pytest.raises(InputError, match="no version 9"):
             await roll_back(database, 9)
@@ -80,7 +80,7 @@ def test_only_the_latest_versions_are_kept(site, monkeypatch):
     monkeypatch.setattr(policies, "KEPT", 3)
     latest = Version()
     for _ in range(5):
-        latest = asyncio.run(publish_after(site, latest, Policy(), "again"))
+        latest = asyncio.run(publish_after(site, latest, TighteningPolicy(), "again"))
 
     assert [it.number for it in asyncio.run(read_versions(site))] == [0, 3, 4, 5]
 
@@ -90,7 +90,7 @@ def test_resent_sessions_count_once_and_old_history_gives_way_to_live_ones(site,
     produce(site, Topic.SEARCHES, [b"junk", b'{"id": 1, "path": "?"}'], partition=0)
     live = asyncio.run(gather_evidence(site, Thresholds()))
     log(site, ["Sl"] * 500, partition=1)
-    monkeypatch.setattr("trodden.streams.store.searches.HORIZON", 230)
+    monkeypatch.setattr("trodden.streams.store.kafka.searches.HORIZON", 230)
 
     both = asyncio.run(gather_evidence(site, Thresholds()))
 

@@ -13,9 +13,9 @@ from tests.streams.running import (
 )
 from trodden.models.evaluation.shop import Shop
 from trodden.streams.jobs.checks import Checks
-from trodden.streams.store.history import History
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.redis.history import History
 from trodden.streams.store.replica import load_replica
-from trodden.streams.store.topics import Topic
 from trodden.streams.store.vitals import read_alarms, read_vitals
 
 
@@ -63,7 +63,7 @@ def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_an
     assert views_in_history() == ticks
 
     async def wipe(database):
-        await database.redis.delete(*await database.redis.keys(database.key("watch", "*")))
+        await database.redis.delete(*await database.redis.keys(database.keys.pattern("watch")))
 
     with_database(site, wipe)
     eventually(lambda: alarm.id in [it.id for it in shifts()])

@@ -12,8 +12,8 @@ from tests.streams.running import (
     environment,
     eventually,
 )
+from trodden.streams.config.site import Site
 from trodden.streams.local.ports import free_ports
-from trodden.streams.settings import Site
 
 
 @contextmanager

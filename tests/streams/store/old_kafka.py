@@ -6,11 +6,11 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 from kafka.admin import ACLResourcePatternType as Pattern
 from msgspec.structs import replace
 
+from trodden.streams.config.site import Access, Site
 from trodden.streams.local.children import Child
 from trodden.streams.local.ports import free_ports, is_open
 from trodden.streams.local.programs import installed, kafka_classpath
 from trodden.streams.local.servers import JAVA_OPTIONS, wait_for
-from trodden.streams.settings import Access, Site
 
 _ZOOKEEPER = """\
 dataDir=zookeeper

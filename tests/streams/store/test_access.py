@@ -19,13 +19,13 @@ from tests.streams.running import (
     with_database,
 )
 from trodden.models.errors import ServiceError
+from trodden.streams.config.site import Access, Site
 from trodden.streams.local import servers
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports, is_open
 from trodden.streams.local.programs import installed
-from trodden.streams.settings import Access, Site
+from trodden.streams.store.kafka.topics import Topic, ensure_topics
 from trodden.streams.store.outages import UnreachableError
-from trodden.streams.store.topics import Topic, ensure_topics
 
 PASSWORD = "s3cret-word"
 LISTENERS = """

@@ -7,16 +7,15 @@ import pytest
 from msgspec.structs import replace
 
 from tests.models.learning import learned, view
-from tests.streams.running import claimed
-from trodden.models.recommend.sessions import SESSION_TIMEOUT
-from trodden.models.recommend.step import Updated
+from tests.streams.running import leased
+from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
+from trodden.models.recommend.visitor.storage import VisitorUpdate
 from trodden.streams.local.servers import start_servers
-from trodden.streams.store.database import connected
-from trodden.streams.store.ledger import Change, LaneChange
-from trodden.streams.store.positions import Position
-from trodden.streams.store.topics import Lane, Topic
+from trodden.streams.store.kafka.topics import Partition, Topic
+from trodden.streams.store.redis.checkpoint import Checkpoint, PartitionCheckpoint, Position
+from trodden.streams.store.redis.database import connected
 
-LANE = Lane(Topic.EVENTS, 0)
+PARTITION = Partition(Topic.EVENTS, 0)
 VISITORS = 17_000  # just past a doubling of Redis's tables, where each key costs the most
 
 
@@ -34,11 +33,13 @@ async def used_memory(site):
 async def store(site, visitor, hundreds):
     random = Random(0)
     async with connected(site) as database:
-        claim = await claimed(database, [LANE])
+        lease = await leased(database, [PARTITION])
         for _ in range(hundreds):
             visitors = {f"anon-{random.randbytes(16).hex()}": visitor for _ in range(100)}
-            await claim.commit(Change({LANE: LaneChange(Position("id"), visitors)}))
-        await database.redis.xtrim(database.key("lessons"), 0, approximate=False)
+            await lease.commit(
+                Checkpoint({PARTITION: PartitionCheckpoint(Position("id"), visitors)})
+            )
+        await database.redis.xtrim(database.keys.deltas, 0, approximate=False)
 
 
 async def bytes_each(site, visitor):
@@ -56,7 +57,7 @@ def test_a_visitor_costs_redis_little(site, shop_model, products, views, idle, m
     events += [view("other", "a", 2 * SESSION_TIMEOUT)] * idle
     state = learned(events, shop_model)[0].states["v"]
 
-    cost = asyncio.run(bytes_each(site, Updated(state, None if idle else 1706693400123)))
+    cost = asyncio.run(bytes_each(site, VisitorUpdate(state, None if idle else 1706693400123)))
 
     print(f"{views} views, idle {idle}: {len(state)} bytes cost {cost:.0f}")
     assert len(state) < cost <= most

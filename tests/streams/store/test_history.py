@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.streams.running import with_database
 from trodden.models.monitoring.history import DAY, HOUR, KEPT, MINUTE, Columns
-from trodden.streams.store.history import History
+from trodden.streams.store.redis.history import History
 
 
 def test_a_year_is_kept_whole_in_bounded_room_and_read_at_the_finest_step_that_reaches(site):

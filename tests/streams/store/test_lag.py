@@ -1,7 +1,7 @@
-from trodden.streams.store.lag import LagMeter
-from trodden.streams.store.topics import Lane, Topic
+from trodden.streams.store.kafka.topics import Partition, Topic
+from trodden.streams.store.vitals import LagMeter
 
-LANES = [Lane(Topic.REPLAY, number) for number in range(3)]
+LANES = [Partition(Topic.REPLAY, number) for number in range(3)]
 OWNERS = {"replay/0": "one", "replay/1": "one", "replay/2": "two"}
 
 

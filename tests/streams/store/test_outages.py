@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
+from trodden.streams.config.site import Site
 from trodden.streams.local.ports import free_ports
-from trodden.streams.settings import Site
+from trodden.streams.store.kafka.topics import ensure_topics
 from trodden.streams.store.outages import UnreachableError, pause_after
-from trodden.streams.store.topics import ensure_topics
 
 
 def test_an_error_without_a_message_is_named_by_its_type(caplog):

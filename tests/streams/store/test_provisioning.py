@@ -25,11 +25,17 @@ from tests.streams.store.old_kafka import OldKafka, allow
 from trodden.models.errors import ServiceError
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports, is_open
+from trodden.streams.store.kafka.consumer import table_of
+from trodden.streams.store.kafka.producer import producing
+from trodden.streams.store.kafka.snapshots import SNAPSHOTS
+from trodden.streams.store.kafka.topics import (
+    CATALOG,
+    Topic,
+    delete_before,
+    ensure_topics,
+    fetch_offsets,
+)
 from trodden.streams.store.outages import UnreachableError
-from trodden.streams.store.parcels import sending
-from trodden.streams.store.reading import table_of
-from trodden.streams.store.snapshots import SNAPSHOTS
-from trodden.streams.store.topics import CATALOG, Topic, delete_before, ensure_topics, survey
 
 # The manual's list.
 ALWAYS = ["READ", "WRITE", "DELETE", "DESCRIBE_CONFIGS"]
@@ -112,9 +118,9 @@ def test_the_service_runs_with_the_manuals_acls_amid_other_programs_variables(
     # While the roles run, a topic is made anew and another is set wrongly.
     def is_remade():
         with suppress(ServiceError):  # while it is being deleted
-            return survey(site).topic_ids != before
+            return fetch_offsets(site).topic_ids != before
 
-    before = survey(site).topic_ids
+    before = fetch_offsets(site).topic_ids
     admin.delete_topics([Topic.EVENTS.of(site)])
     eventually(is_remade)
     produce(site, Topic.EVENTS, [event("v", "b"), event("w", "b")])
@@ -127,9 +133,9 @@ def test_the_service_runs_with_the_manuals_acls_amid_other_programs_variables(
 
 def test_no_client_creates_a_topic_by_asking_for_it(admin, site):
     async def ask():
-        async with sending(site) as sender:
+        async with producing(site) as producer:
             asking = (
-                sender.send({CATALOG: [(b"key", b"value", ())]}),
+                producer.send({CATALOG: [(b"key", b"value", ())]}),
                 table_of(site, Topic.ERASURES),
             )
             with suppress(TimeoutError):
@@ -147,7 +153,7 @@ def test_topics_with_the_brokers_defaults_are_repaired_and_keep_their_ids(admin,
     found = admin.describe_topics([topic.of(site) for topic in Topic])
 
     assert set(ensure_topics(site).values()) == {str(it["topic_id"]) for it in found}
-    assert len(survey(site).ends) == 17
+    assert len(fetch_offsets(site).ends) == 17
     assert [partitions(admin, site, topic) for topic in Topic] == [8, 8, 1, 8, 1, 1, 2, 1, 1, 1]
     for topic in Topic.CATALOG, Topic.ERASURES, Topic.POLICIES, Topic.ALARMS:
         assert overrides(admin, site, topic) == {"cleanup.policy": "compact"}

@@ -2,7 +2,7 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trodden.streams.store.topics import PARTITIONS, Topic, ensure_topics, home_partition
+from trodden.streams.store.kafka.topics import PARTITIONS, Topic, ensure_topics, home_partition
 
 
 @given(st.text(min_size=1))

@@ -25,7 +25,7 @@ from tests.streams.running import (
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports
 from trodden.streams.local.programs import installed
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka.topics import Topic
 
 MARKUP = "<img src=x onerror=alert(1)><b>Bell</b>"
 

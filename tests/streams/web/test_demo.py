@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from tests.streams.local.stacks import assert_all_end, stack
 from tests.streams.running import client, eventually, status, with_database
 from trodden.models.evaluation.visits import next_view
+from trodden.streams.config.site import Site
 from trodden.streams.local.demo import Scenario
-from trodden.streams.settings import Site
-from trodden.streams.store.orders import give_order, is_impatient
+from trodden.streams.store.redis.buttons import give_order, is_impatient
 
 MARKUP = "<img src=x onerror=alert(1)>Bell"
 

@@ -4,10 +4,10 @@ import json
 import pytest
 
 from tests.streams.running import records
-from trodden.models.recommend.rules import Rules
-from trodden.streams.events import View
-from trodden.streams.store import inbox
-from trodden.streams.store.topics import Topic
+from trodden.models.recommend.config import LearnerConfig
+from trodden.streams.schemas.events import View
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.redis import outbox as inbox
 from trodden.streams.web.service import serving
 
 
@@ -26,7 +26,7 @@ def in_kafka(site):
 
 def with_service(site, work):
     async def run():
-        async with serving(site, Rules()) as service:
+        async with serving(site, LearnerConfig()) as service:
             await work(service.recorder, service.database)
 
     asyncio.run(run())
@@ -65,7 +65,7 @@ def test_a_view_outlasts_its_web_role(site, monkeypatch):
 def test_a_view_outlasts_redis(site):
     async def work(recorder, database):
         assert await recorder.try_to_deposit([view("a")])
-        await database.redis.delete(database.key("inbox"))
+        await database.redis.delete(database.keys.inbox)
         await recorder.flush()
         assert in_kafka(site) == ["a"]
 

@@ -13,9 +13,9 @@ from tests.streams.running import (
     trodden,
     values,
 )
+from trodden.streams.config.holdout import Holdout
 from trodden.streams.local.ports import free_ports, is_open
-from trodden.streams.rollout import Rollout
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka.topics import Topic
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +47,8 @@ def test_the_holdout_is_stable_and_its_lift_is_reported(web, site):
 
 def test_look_up_shows_the_holdout_what_the_baseline_gives_them(web, site):
     names = [f"looked-up-{number}" for number in range(20)]
-    asked, unasked, *_ = filter(Rollout(0.5).holds_out, names)
-    live = next(it for it in names if not Rollout(0.5).holds_out(it))
+    asked, unasked, *_ = filter(Holdout(0.5).holds_out, names)
+    live = next(it for it in names if not Holdout(0.5).holds_out(it))
 
     def served(who):
         answer = web.post("/v1/recommend", json={"visitor_id": who, "item_id": "tent-alder-1"})
@@ -67,7 +67,7 @@ def test_look_up_shows_the_holdout_what_the_baseline_gives_them(web, site):
 
 
 def test_raising_the_share_only_adds_to_the_holdout():
-    few, more = ({n for n in range(5000) if Rollout(it).holds_out(str(n))} for it in (0.1, 0.2))
+    few, more = ({n for n in range(5000) if Holdout(it).holds_out(str(n))} for it in (0.1, 0.2))
     assert few < more
     assert len(few) == pytest.approx(500, rel=0.15)
 

@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 
 from tests.streams.running import client, environment, eventually, settled, values
 from tests.streams.web.host import OWN_CONTENT, Host, go_back, storage, unavailable, visit
-from trodden.streams.keys import Keys
+from trodden.streams.config.secrets import ApiKeys
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports, is_open
-from trodden.streams.store.topics import Topic
+from trodden.streams.store.kafka.topics import Topic
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "integrating.md").read_text()
 MARKUP = "<img src=x onerror=alert(1)>Bell"
@@ -56,7 +56,7 @@ class Shop:
         for command in f"{up} --port {self.api}", serve:
             children.start(Child(command, ["env", *command.split()], variables, folder))
         run(replay)
-        self.keys = Keys(run(keys).split()[-1])
+        self.keys = ApiKeys(run(keys).split()[-1])
         eventually(lambda: is_open(self.pages) and is_open(self.api))
 
     def page(self, path, handle, more=""):

@@ -13,8 +13,8 @@ from tests.streams.running import (
     trodden,
     values,
 )
-from trodden.models.tightening.policy import Policy
-from trodden.streams.store.topics import Topic
+from trodden.models.tightening.policy import TighteningPolicy
+from trodden.streams.store.kafka.topics import Topic
 
 RED = {"colour": "Red"}
 
@@ -28,7 +28,7 @@ def search(web, visitor_id, **request):
 
 def ordinary_visitor():
     """One whose session does not explore."""
-    policy, names = Policy(), (f"searcher-{number}" for number in _numbers)
+    policy, names = TighteningPolicy(), (f"searcher-{number}" for number in _numbers)
     return next(name for name in names if policy.for_session(f"{name} s", 0.5) == policy)
 
 

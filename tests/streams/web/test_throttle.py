@@ -10,17 +10,17 @@ from litestar.exceptions import TooManyRequestsException
 from tests.models.learning import learned, slates_of, view
 from tests.streams.running import KEYS
 from trodden.models.monitoring.shifts.detector import ShiftDetector
-from trodden.models.recommend.preview import preview
-from trodden.models.recommend.rules import DEFAULT_REWARDS, Rules
-from trodden.streams.events import View, deeds_in, events_beside
-from trodden.streams.limits import Limits
+from trodden.models.recommend.config import DEFAULT_REWARDS, LearnerConfig
+from trodden.models.recommend.serving.preview import preview
+from trodden.streams.config.settings import Settings
+from trodden.streams.schemas.events import View, events_beside, feedback_types_in
 from trodden.streams.web import gate, throttle
 from trodden.streams.web.clients import client_of
 from trodden.streams.web.gate import Caller, Gate
 from trodden.streams.web.throttle import Throttle
 
 DAY = 86_400
-EVENT = events_beside(View, deeds_in(DEFAULT_REWARDS))
+EVENT = events_beside(View, feedback_types_in(DEFAULT_REWARDS))
 SENDER = Caller(KEYS, client_of("203.0.113.9", {}))
 
 
@@ -39,7 +39,7 @@ class Site:
         event = msgspec.convert(core | {"visitor_id": who, "item_id": item} | fields, EVENT)
         if not self._throttle.admit(caller, [event]):
             return None
-        self.events.append(event.heard(int(self.now * 1000)))
+        self.events.append(event.to_event(int(self.now * 1000)))
         return not self.events[-1].throttled
 
 
@@ -56,7 +56,7 @@ def test_one_address_cannot_put_an_item_on_every_page(shop_model, shop_log, prod
             site.send(who, item, caller)
             site.send(who, item, caller, type="purchase")
             site.send(who, "", caller, type="session_end")
-        model = learned(site.events, shop_model.copy(Rules()))[0].model
+        model = learned(site.events, shop_model.copy(LearnerConfig()))[0].model
         views = [view("", it, live=True) for it in others]
         slates = preview(model, [None] * len(views), views, [[]] * len(views)).slates
         return sum(item in model.ids_of(it) for it in slates["items"])
@@ -73,8 +73,8 @@ def test_a_crawler_with_no_cookies_raises_no_alarm(shop_model, shop_log, product
             site.now += 0.1
             site.send(anon(number), next(tents), caller)
         events = sorted(shop_log[:12_000] + site.events, key=lambda it: it.time)
-        detector, steps = ShiftDetector(), learned(events, shop_model.copy(Rules()))[1]
-        return {it.number for step in steps for it in detector.observe(step.lesson.sightings)}
+        detector, steps = ShiftDetector(), learned(events, shop_model.copy(LearnerConfig()))[1]
+        return {it.number for step in steps for it in detector.observe(step.predictions)}
 
     assert not alarms(SENDER)
     assert alarms(Caller(KEYS))
@@ -89,7 +89,7 @@ def test_an_office_loses_no_event_and_each_person_keeps_their_own_slates(shop_mo
     unmarked = [msgspec.structs.replace(it, throttled=False) for it in site.events]
 
     def slates(events):
-        model = shop_model.copy(Rules(frozen=True))
+        model = shop_model.copy(LearnerConfig(frozen=True))
         return slates_of(model, learned(events, model)[1])
 
     assert len(site.events) == 3000 + len(numbers)
@@ -192,7 +192,7 @@ def test_browsers_are_told_apart_only_behind_a_proxy_that_hides_addresses(host, 
 
 def test_the_rate_limit_counts_a_whole_ipv6_network(monkeypatch):
     monkeypatch.setattr(gate.time, "monotonic", lambda: 7)
-    door, key = Gate(KEYS, Limits(rate=1)), f"Bearer {KEYS.publishable}".encode()
+    door, key = Gate(KEYS, Settings(rate=1)), f"Bearer {KEYS.publishable}".encode()
     door.admit({b"authorization": key}, ("2001:db8::1", 0))
     with pytest.raises(TooManyRequestsException):
         door.admit({b"authorization": key}, ("2001:db8::2", 0))

@@ -1,12 +1,12 @@
 import pytest
 
-from trodden.models.evaluation.lift import Lift
 from trodden.models.monitoring.history import Columns
+from trodden.models.monitoring.lift import Lift
 from trodden.models.monitoring.shifts.moves import Move, describe
-from trodden.streams.alarms import Alarm
-from trodden.streams.events import milliseconds_now, moment
-from trodden.streams.rollout import Rollout, Trial
-from trodden.streams.store.presence import WorkerProcess
+from trodden.streams.config.holdout import Holdout, Trial
+from trodden.streams.schemas.events import milliseconds_now, moment
+from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.redis.presence import WorkerProcess
 from trodden.streams.store.vitals import Totals, Vitals
 from trodden.streams.web.monitor.overview import Overview
 from trodden.streams.web.monitor.verdicts import Performance, verdicts
@@ -82,5 +82,5 @@ def test_a_shift_in_acceptance_has_passed_only_when_acceptance_is_back(accepted,
 
 def test_the_holdout_that_is_set_is_the_one_that_counts():
     trials = [Trial(it, "item-to-item", (0, 0), AHEAD, UNKNOWN) for it in (0.1, 0.5)]
-    assert Rollout(0.1).trial_among(trials) is trials[0]
-    assert Rollout().trial_among(trials) is None
+    assert Holdout(0.1).trial_among(trials) is trials[0]
+    assert Holdout().trial_among(trials) is None

@@ -1,0 +1,1 @@
+"""Simulated visitors who react to slates, for the benchmarks and the tests."""

@@ -1,0 +1,65 @@
+"""A log with its catalogue, ready to be run, and Trodden's run through it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.models.arrays import Array
+from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.evaluation.past import DEPTH
+from trodden.models.evaluation.protocol import TestSplit, split_log
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import ItemFeatures, Listing, OntologyConfig
+from trodden.models.recommend.config import LearnerConfig
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.model.model import Model
+
+_BATCH = 4000
+
+Events = Callable[[int, int], Sequence[Event]]  # of a log, from one row up to another
+
+
+class Dataset(NamedTuple):
+    events: Events
+    encoded: Array
+    split: TestSplit
+    catalogue: Sequence[Listing]
+    features: dict[str, ItemFeatures]
+    late_features: dict[str, ItemFeatures]  # of the items that are listed when the warm-up ends
+
+    @classmethod
+    def of(
+        cls, events: Events, encoded: Array, items: Sequence[Listing], ontology: OntologyConfig
+    ) -> "Dataset":
+        return cls(
+            events, encoded, split_log(encoded), items, extract_features(items, ontology), {}
+        )
+
+    def warm_up(self, learner: OfflineLearner) -> Iterator[Array]:
+        """Learn up to the exam, and yield the results of each batch."""
+        learner.model.upsert(self.features)
+        yield from self._learn(learner, 0, self.split.start)
+
+    def run_test(self, learner: OfflineLearner) -> Iterator[Array]:
+        learner.model.upsert(self.late_features)
+        yield from self._learn(learner, self.split.start, len(self.encoded))
+
+    def scored_slates(self, config: LearnerConfig) -> Array:
+        learner = OfflineLearner(Model(config))
+        batches = chain(self.warm_up(learner), self.run_test(learner))
+        slates = np.concatenate([results["slate"]["items"].copy() for results in batches])
+        return np.asarray(slates[self.split.scored])
+
+    def _learn(self, learner: OfflineLearner, start: int, end: int) -> Iterator[Array]:
+        for first in range(start, end, _BATCH):
+            yield learner.learn(self.events(first, min(first + _BATCH, end))).results
+
+
+def rankings_in(results: Array) -> Array:
+    """For each step.RESULT, the keys of its slate and then of the best other candidates."""
+    slates, candidates = results["slate"]["items"], results["ranked"]["candidates"]
+    others = candidates * (candidates[:, :, None] != slates[:, None, :]).all(axis=2)
+    order = np.argsort(np.where(others, -results["ranked"]["scores"], np.inf), kind="stable")
+    return np.hstack([slates, np.take_along_axis(others, order, axis=1)])[:, :DEPTH]

@@ -1,0 +1,114 @@
+"""What a batch of events goes through, in a worker and in the library alike.
+
+The recommender learns from it, then the visitors' search sessions move on, and then monitoring is
+told what happened.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.models.arrays import Array
+from trodden.models.monitoring.predictions import PredictionRecords, pack_searches
+from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.records import Listing, OntologyConfig
+from trodden.models.recommend.event import Event
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.predictions import COHORTS
+from trodden.models.recommend.serving.preview import baseline_items, preview
+from trodden.models.recommend.serving.results import rank
+from trodden.models.recommend.step import step
+from trodden.models.recommend.visitor.sessions import EventStatus
+from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate
+from trodden.models.tightening.finder import Finder
+from trodden.models.tightening.search import ImpossibleMoveError, Searches, Trail
+
+END_OF_TIME = 2**62  # a watermark at which every session times out
+
+
+class VisitorInput(NamedTuple):
+    state: bytes | None
+    watermark: int  # each event of theirs up to this ingestion time is in the batch or before it
+
+
+class BatchResult(NamedTuple):
+    results: Array  # one step.RESULT for each event
+    visitors: dict[str, VisitorUpdate]
+    delta: ModelDelta
+    predictions: PredictionRecords
+    trails: list[tuple[str, Trail]]  # the searches that ended, with their visitor's id
+    impossible: dict[int, str]  # by event, why its move was set aside
+
+
+def process_batch(
+    model: Model, visitors: Mapping[str, VisitorInput], events: Sequence[Event], share: float = 1
+) -> BatchResult:
+    """Learn from the events in order. The model is left as if it had applied the delta.
+
+    `visitors` holds everyone who has an event, the subject of each login, and anyone whose
+    session may be due to time out. `share` is this learner's part of the site's traffic. How
+    events are cut into batches makes no difference to what is learned or recommended.
+    """
+    batch = VisitorBatch({visitor_id: it.state for visitor_id, it in visitors.items()})
+    watermarks = np.array([it.watermark for it in visitors.values()], np.int64)
+    results, delta = step(model, batch, watermarks, events, share)
+
+    searches, visitor_ids = Searches(batch.searches), list(visitors)
+    impossible = _track_searches(searches, batch, events, results)
+    batch.searches = searches.stored()
+    trails = [(visitor_ids[row], trail) for row, trail in searches.ended]
+
+    predictions = _prediction_records(model, results, visitor_ids, [it for _, it in trails])
+    return BatchResult(results, batch.updates(), delta, predictions, trails, impossible)
+
+
+def _track_searches(
+    searches: Searches, batch: VisitorBatch, events: Sequence[Event], results: Array
+) -> dict[int, str]:
+    """A search ends with its visitor's session. Return why any moves were impossible."""
+    searching = [*searches.open, *(batch.rows[it.visitor_id] for it in events if it.search)]
+    applied, impossible = results["status"] == EventStatus.APPLIED, {}
+    for at in np.flatnonzero(applied & np.isin(results["visitor"], searching)).tolist():
+        event, row = events[at], batch.rows[events[at].visitor_id]
+        if event.feedback == "erase":
+            searches.open.pop(row, None)
+        elif results["session_ended"][at]:
+            searches.abandon(row)
+        if event.search and event.throttled:  # a search with a move missing would mislead
+            searches.open.pop(row, None)
+        # With no search open, an add_to_cart is only feedback.
+        elif event.search and (row in searches.open or event.search.kind != "add_to_cart"):
+            try:
+                name = f"{event.time} {event.visitor_id} {event.id}"
+                searches.make(row, event.search, event.time, name)
+            except ImpossibleMoveError as error:
+                results["status"][at], impossible[at] = EventStatus.IMPOSSIBLE, str(error)
+    for row in [row for row in searches.open if not batch.records["active"][row]]:
+        searches.abandon(row)
+    return impossible
+
+
+def _prediction_records(
+    model: Model, results: Array, visitor_ids: list[str], trails: list[Trail]
+) -> PredictionRecords:
+    records = results["prediction"]
+    records["cohort"] = (keys_of(visitor_ids) % COHORTS)[results["visitor"]]
+    records["slate"] = results["slate"]["items"]
+    views = records[records["seen"]]
+    themes = set(views["themes"].ravel().tolist()) - {0}
+    names = {key: model.concept_names.get(key) or model.item_ids[key] for key in themes}
+    return PredictionRecords(views.tobytes(), pack_searches(trails), names)
+
+
+def warm_up() -> None:
+    """Run every kernel of the service once, so that none is compiled while events wait."""
+    model, view = Model(), Event("view", "visitor", "item", time=1, ingestion_time=1)
+    model.upsert(extract_features([Listing("item", "title", "concept")], OntologyConfig()))
+    model.apply(ModelDelta(deleted=["another"]))
+    processed = process_batch(model, {"visitor": VisitorInput(None, watermark=1)}, [view])
+    baseline_items(model, preview(model, [None], [view], [[]]).visitors[0])
+    rank(model, processed.visitors["visitor"].state, keys_of(["item"]), 1)
+    Finder(1, {"colour": ["red"]}).examine({})

@@ -1,0 +1,1 @@
+"""The model as a whole: how it changes, how it is stored, and how it lets deleted items go."""

@@ -1,0 +1,97 @@
+"""A model delta: all that one batch changed in the model, in a form that any replica can apply."""
+
+from functools import cache
+
+import numpy as np
+from backports import zstd
+from msgspec import Struct, msgpack
+
+from trodden.models.arrays import Array
+from trodden.models.formats import check_format
+from trodden.models.recommend import format_1
+from trodden.models.recommend.model.catalogue import Upserts
+from trodden.models.recommend.weights import LAYOUT, Layout, is_visit_count, places_from
+
+FORMAT = 2
+
+
+def _packed(layout: Layout) -> bytes:
+    return zstd.compress(msgpack.encode(layout))
+
+
+_OWN_LAYOUT, _LAYOUT_1 = _packed(LAYOUT), _packed(format_1.WEIGHT_LAYOUT)
+
+
+class WeightChanges(Struct, frozen=True):
+    layout: bytes = b""  # of its author's weights
+    places: bytes = b""  # in that layout, as little-endian int32
+    amounts: bytes = b""  # to add there
+
+    def add_to(self, weights: Array) -> None:
+        places, amounts = np.frombuffer(self.places, "<i4"), np.frombuffer(self.amounts, "<i4")
+        if self.places and self.layout != _OWN_LAYOUT:
+            places = _places_from(self.layout)[places]
+            places, amounts = places[places >= 0], amounts[places >= 0]
+        weights[places] += amounts
+
+
+@cache
+def _places_from(layout: bytes) -> Array:
+    return places_from(msgpack.decode(zstd.decompress(layout), type=dict[str, int]))
+
+
+def weight_changes(before: Array, after: Array, share: float) -> WeightChanges:
+    """`share` is this learner's part of the traffic, and scales its changes, in `after` too.
+
+    Several workers each move a busy weight all the way in one batch, so the sum would overshoot.
+    """
+    places = np.flatnonzero(after != before)
+    if share != 1:
+        scaled = places[~is_visit_count(places)]
+        after[scaled] = before[scaled] + np.rint(share * (after[scaled] - before[scaled]))
+    amounts = (after[places] - before[places]).astype("<i4")
+    return WeightChanges(_OWN_LAYOUT, places.astype("<i4").tobytes(), amounts.tobytes())
+
+
+class ModelDelta(Struct, frozen=True):
+    """Items are named by id or stable key. Nothing in it names a visitor."""
+
+    format: int = FORMAT
+    new_items: list[str] = []
+    upserts: Upserts = Upserts()  # from the catalogue
+    out_of_stock: list[str] = []  # until their next upsert
+    deleted: list[str] = []  # likewise
+    blocked: dict[str, bool] = {}
+    transitions: bytes = b""  # an array of neighbours.TRANSITION
+    weights: WeightChanges = WeightChanges()
+
+
+class _AnyDelta(Struct):
+    format: int = 1  # which did not say so
+
+
+class _Delta1(Struct):
+    new_items: list[str]
+    filed: Upserts
+    gone: list[str]  # out of stock or deleted
+    blocked: dict[str, bool]
+    transitions: bytes
+    changed: bytes
+    changes: bytes
+
+
+def decode_delta(stored: bytes) -> ModelDelta:
+    """From any released format."""
+    found = msgpack.decode(stored, type=_AnyDelta).format
+    check_format("A model delta", found, FORMAT)
+    if found == FORMAT:
+        return msgpack.decode(stored, type=ModelDelta)
+    old = msgpack.decode(stored, type=_Delta1)
+    return ModelDelta(
+        new_items=old.new_items,
+        upserts=old.filed,
+        out_of_stock=old.gone,
+        blocked=old.blocked,
+        transitions=old.transitions,
+        weights=WeightChanges(_LAYOUT_1, old.changed, old.changes),
+    )

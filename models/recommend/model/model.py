@@ -1,0 +1,179 @@
+"""Owns a model's tables: grows and shrinks them as items come and go, and applies deltas."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import ItemFeatures
+from trodden.models.recommend.config import LearnerConfig, Policy
+from trodden.models.recommend.hashing import add_to_index, keys_of, new_index, short_keys
+from trodden.models.recommend.model.catalogue import (
+    UPSERT,
+    Upserts,
+    delete_all,
+    encode_upserts,
+    set_exclusion,
+    upsert_all,
+)
+from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.reclaiming import reclaimable, without_items
+from trodden.models.recommend.model.storage import (
+    StoredModel,
+    load_sections,
+    stored_model,
+    wrong_size,
+)
+from trodden.models.recommend.ranking.choice import initialise
+from trodden.models.recommend.retrieval.neighbours import TRANSITION, observe_all
+from trodden.models.recommend.retrieval.popularity import UNSEEN
+from trodden.models.recommend.retrieval.sources import Exclusion
+from trodden.models.recommend.tables import BY_ITEM, NEIGHBOUR_LISTS, new_tables
+from trodden.models.recommend.workspace import Workspace, new_workspace
+
+# By index, the tables that grow with it. The first holds the keys.
+_INDEXED = {"item_index": (*BY_ITEM, *NEIGHBOUR_LISTS), "concept_index": ("concepts",)}
+
+
+class Model:
+    """Everything that has been learned about a site, apart from its visitors."""
+
+    def __init__(self, config: LearnerConfig = LearnerConfig()) -> None:
+        self.config = config
+        self.item_ids = {0: ""}  # by key, in the order of their rows
+        self.concept_names = {0: ""}  # likewise
+        self.tables = new_tables()
+        self._workspace: Workspace | None = None
+        initialise(self.tables.weights)
+
+    @property
+    def workspace(self) -> Workspace:
+        self._workspace = self._workspace or new_workspace(self.tables, self.config)
+        return self._workspace
+
+    def apply(self, delta: ModelDelta) -> None:
+        """Models that apply the same deltas in order are bit-identical."""
+        if delta.new_items:
+            self.add_items(delta.new_items)
+        if delta.upserts.item_ids:
+            self._upsert(delta.upserts)
+        self._exclude(
+            Exclusion.UNAVAILABLE, dict.fromkeys(delta.out_of_stock + delta.deleted, True)
+        )
+        self._exclude(Exclusion.BLOCKED, delta.blocked)
+        observe_all(self.tables, np.frombuffer(delta.transitions, TRANSITION))
+        delta.weights.add_to(self.tables.weights)
+        if delta.deleted:
+            delete_all(self.tables, keys_of(delta.deleted))
+            self._reclaim()
+
+    def upsert(self, features: Mapping[str, ItemFeatures]) -> None:
+        self._upsert(encode_upserts(features))
+
+    def add_items(self, item_ids: Sequence[str]) -> list[str]:
+        """Give a row to each item that has none, and return those items."""
+        named = zip(keys_of(item_ids).tolist(), item_ids, strict=True)
+        new = {key: item_id for key, item_id in named if key not in self.item_ids}
+        if new:
+            rows = self._append("item_index", self.item_ids, new)
+            self.tables.items["popularity"][rows] = UNSEEN
+            self.tables.exclusions[rows] = Exclusion.UNLISTED
+        return list(new.values())
+
+    def listed(self) -> int:
+        """How many items the catalogue has."""
+        return int(self.tables.catalogue["listed"][0])
+
+    def has_had_catalogue(self) -> bool:
+        return bool(self.tables.catalogue["most_listed"][0])
+
+    def has_category_pages(self) -> bool:
+        """Only those that may be recommended count."""
+        return bool(self.tables.items["page_of"][self.tables.exclusions == 0].any())
+
+    def unavailable(self) -> set[str]:
+        """The items that are out of stock or deleted."""
+        rows = np.flatnonzero(self.tables.exclusions & Exclusion.UNAVAILABLE.value)
+        return set(self.ids_of(self.tables.items["key"][rows]))
+
+    def unlisted(self) -> int:
+        """How many items it knows only from events, if there is a catalogue."""
+        [(listed, most_listed, deleted, _)] = self.tables.catalogue.tolist()
+        return int(most_listed and len(self.item_ids) - 1 - listed - deleted)
+
+    def ids_of(self, keys: Array) -> list[str]:
+        """The id of each item key; "" for 0 and for an item that this model does not know."""
+        return [self.item_ids.get(key, "") for key in keys.ravel().tolist()]
+
+    def arrays(self) -> dict[str, Array]:
+        """The parts of the tables that are in use. With the names they are the whole model."""
+        used = dict.fromkeys(BY_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_names)}
+        used |= dict.fromkeys(NEIGHBOUR_LISTS, self.tables.last_neighbours[0] + 1)
+        tables = self.tables._asdict().items()
+        return {name: table[: used.get(name)] for name, table in tables if name not in _INDEXED}
+
+    def stored(self) -> StoredModel:
+        return stored_model(self.item_ids.values(), self.concept_names.values(), self.arrays())
+
+    @classmethod
+    def restored(cls, stored: StoredModel, config: LearnerConfig = LearnerConfig()) -> "Model":
+        model = cls(config)
+        model.add_items(stored.item_ids)
+        model._add_concepts(stored.concepts)
+        loaded, arrays = load_sections(stored, model.tables._asdict()), model.arrays()
+        for name, rows in loaded.items():
+            if rows != len(arrays[name]):
+                raise wrong_size(name)
+        return model
+
+    def copy(self, config: LearnerConfig) -> "Model":
+        return Model.restored(self.stored(), config)
+
+    def _upsert(self, upserts: Upserts) -> None:
+        self.add_items(upserts.item_ids)
+        self._add_concepts(upserts.concepts)
+        upsert_all(self.tables, np.frombuffer(upserts.rows, UPSERT))
+        if self.config.policy is not Policy.DEFAULT:  # its lists of members are out of date
+            self._workspace = None
+
+    def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:
+        if excluded:
+            self.add_items(list(excluded))
+            flags = np.array(list(excluded.values()))
+            set_exclusion(self.tables, keys_of(excluded), exclusion.value, flags)
+
+    def _add_concepts(self, names: Iterable[str]) -> None:
+        distinct = list(dict.fromkeys(filter(None, names)))
+        named = zip(short_keys(distinct).tolist(), distinct, strict=True)
+        new = {key: name for key, name in named if key not in self.concept_names}
+        self._append("concept_index", self.concept_names, new)
+
+    def _append(self, index: str, names: dict[int, str], new: Mapping[int, str]) -> slice:
+        """Give new keys the next rows of an index and its tables, and return those rows."""
+        rows, keys = slice(len(names), len(names) + len(new)), np.array(list(new), np.int64)
+        if rows.stop > len(getattr(self.tables, _INDEXED[index][0])):
+            self._reallocate(index, self.arrays(), rows.stop)
+        names.update(new)
+        getattr(self.tables, _INDEXED[index][0])["key"][rows] = keys
+        add_to_index(getattr(self.tables, index), keys, rows.start)
+        return rows
+
+    def _reallocate(self, index: str, arrays: Mapping[str, Array], needed: int) -> None:
+        """Make an index and its tables anew from these arrays, with room for the rows needed."""
+        capacity, names = 1 << (needed - 1).bit_length(), _INDEXED[index]
+        # Memory that is never written to takes no room.
+        new = {name: np.zeros(capacity, arrays[name].dtype) for name in names}
+        for name in names:
+            new[name].view(np.uint8)[: arrays[name].nbytes] = arrays[name].view(np.uint8)
+        new[index] = new_index(capacity)
+        add_to_index(new[index], arrays[names[0]]["key"][1:].astype(np.int64), 1)
+        self.tables, self._workspace = self.tables._replace(**new), None
+
+    def _reclaim(self) -> None:
+        if len(rows := reclaimable(self.tables, len(self.item_ids))):
+            arrays = without_items(self.arrays(), rows)
+            items, concepts = (arrays[name]["key"].tolist() for name in ("items", "concepts"))
+            self._reallocate("item_index", arrays, len(items))
+            self._reallocate("concept_index", arrays, len(concepts))
+            self.item_ids = {key: self.item_ids[key] for key in items}
+            self.concept_names = {key: self.concept_names[key] for key in concepts}

@@ -1,0 +1,1 @@
+"""Ranking: the signals of each candidate, the choice model, and the slate."""

@@ -1,0 +1,225 @@
+"""The choice model: which candidate c is viewed next in the state s, if any is.
+
+    p(c|s) = softmax over the candidates of
+             linear(signals) + CMAC(signals) + network(signals) + crosses + biases
+
+The CMAC is tile coding (Albus 1975) over pairs of signals. A cross is a hashed weight for the
+candidate after one of the last two items. A candidate that was shown also has the position bias of
+its slot and its own item bias, by which an item that nobody finds unaided can prove itself. Each
+term is learned by Adagrad on the log-likelihood of the next view.
+
+Whether any candidate is viewed, the *hit rate*, is a plain running mean: learning both in one ranks
+worse. `trodden.Recommender` has an example that runs.
+"""
+
+import numpy as np
+
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel, prefetch
+from trodden.models.recommend.hashing import mix
+from trodden.models.recommend.ranking.network import NETWORK, backward, forward, initialise_network
+from trodden.models.recommend.signals import LEVEL, SIGNALS, TILED_PAIRS, Signal
+from trodden.models.recommend.visitor.record import CANDIDATES, NONE, SLATE_SIZE
+from trodden.models.recommend.weights import (
+    CMAC_START,
+    CROSS_SIZE,
+    CROSS_START,
+    GRID_SIDE,
+    HIT_RATE_START,
+    ITEM_BIAS_SIZE,
+    ITEM_BIAS_START,
+    LINEAR_START,
+    ONE,
+    POSITION_BIAS_START,
+    TO_SQUARES,
+    VALUE_START,
+    Adagrad,
+    ascend,
+    weight,
+)
+
+INPUT_UNIT, INPUT_CENTRE = 64, 0.7  # an input is its signal / unit − centre
+TILINGS = len(TILED_PAIRS)
+CROSSED = 2  # items of the history
+
+_CMAC, _LINEAR = Adagrad(rate=0.03, floor=0.5), Adagrad(rate=0.01, floor=0.5)
+_CROSS, _POSITION_BIAS = Adagrad(rate=0.15, floor=5.0), Adagrad(rate=0.3, floor=2.0)
+_ITEM_BIAS, _NEW_ITEM_BIAS = Adagrad(rate=0.5, floor=1.0), Adagrad(rate=2.0, floor=1.0)
+_QUANTUM = 0.06  # the least error that is worth an update of the CMAC and the crosses
+_HIT_RATE_STEP = 0.01
+_MOST_POSITION_BIAS = 100.0
+
+_TILED = np.array(TILED_PAIRS, np.uint8)
+# Grids are displaced against each other, so that together they resolve less than one tile.
+_SHIFTS = np.array([(5 * n % LEVEL, (5 * n + LEVEL // 2) % LEVEL) for n in range(TILINGS)], "u1")
+
+CHOICE = np.dtype(
+    [
+        ("tiles", "u4", (TILINGS, CANDIDATES)),  # places among the weights
+        ("crosses", "u4", (CROSSED, CANDIDATES)),  # likewise
+        ("logits", "f4", CANDIDATES),
+        ("chance", "f4", CANDIDATES),  # p(c|s)
+        ("errors", "f4", CANDIDATES),
+        ("network", NETWORK),
+    ]
+)
+
+
+def initialise(weights: Array) -> None:
+    """Before any learning, prefer what came next before, then what is related and popular."""
+    weights[HIT_RATE_START:VALUE_START] = ONE // 2
+    by_slot = [ONE // 2] * (SLATE_SIZE - 1) + [3 * ONE // 2]
+    weights[POSITION_BIAS_START : POSITION_BIAS_START + SLATE_SIZE] = by_slot
+    weights[LINEAR_START + Signal.NEXT_SHARE] = ONE
+    for signal in Signal.LATER_SHARE, Signal.AFFINITY, Signal.SIMILARITY, Signal.VIEWS_MEDIUM:
+        weights[LINEAR_START + signal] = ONE // 4
+    initialise_network(weights)
+
+
+@kernel
+def tile_of(signals: Array, tiling: int, candidate: int) -> int:
+    row = (signals[_TILED[tiling, 0], candidate] + _SHIFTS[tiling, 0]) // np.uint64(LEVEL)
+    column = (signals[_TILED[tiling, 1], candidate] + _SHIFTS[tiling, 1]) // np.uint64(LEVEL)
+    cell = (np.uint64(tiling * GRID_SIDE) + row) * np.uint64(GRID_SIDE) + column
+    return CMAC_START + int(np.int64(cell))
+
+
+@kernel
+def cross_of(visitor: Record, position: int, candidate: int) -> int:
+    earlier = visitor.history[position] if position < visitor.depth else 0
+    return CROSS_START + (mix(earlier + position, visitor.candidates[candidate]) & CROSS_SIZE - 1)
+
+
+@kernel
+def _item_bias_of(visitor: Record, candidate: int) -> int:
+    return int(ITEM_BIAS_START + (visitor.candidates[candidate] & ITEM_BIAS_SIZE - 1))
+
+
+@kernel
+def item_bias(weights: Array, visitor: Record, candidate: int) -> float:
+    """How many times more this item gains by being shown than others do."""
+    logit = weight(weights, _item_bias_of(visitor, candidate))
+    return float(np.exp(logit)) if logit != 0 else 1.0
+
+
+@kernel
+def _position_biases_of(slot: int) -> range:
+    """Slots count from 1. Each one's weight is what it has over the next, or the last over none."""
+    return range(POSITION_BIAS_START + slot - 1, POSITION_BIAS_START + SLATE_SIZE if slot else 0)
+
+
+@kernel
+def _position_term(weights: Array, slot: int) -> int:
+    found = 0
+    for parameter in _position_biases_of(slot):
+        found += weights[parameter]
+    return found
+
+
+@kernel
+def position_bias(weights: Array, slot: int) -> float:
+    """How many times likelier an item is to be viewed for being shown in this slot, from 1."""
+    return float(min(max(np.exp(_position_term(weights, slot) / ONE), 1.0), _MOST_POSITION_BIAS))
+
+
+@kernel
+def _hit_rate_of(visitor: Record) -> int:
+    depth = visitor.signals[Signal.DEPTH.value, 0] // LEVEL
+    return int(HIT_RATE_START + depth * LEVEL + visitor.evidence // LEVEL)
+
+
+@kernel
+def hit_rate(weights: Array, visitor: Record) -> float:
+    """The probability that the session goes on to one of the pending candidates."""
+    return float(min(max(weights[_hit_rate_of(visitor)] / ONE, 0.01), 1.0))
+
+
+@kernel
+def predict(weights: Array, visitor: Record, choice: Record) -> None:
+    """Write p(c|s) of the visitor's pending candidates to `choice.chance`."""
+    network = choice.network
+    for candidate in range(CANDIDATES):
+        for position in range(CROSSED):
+            choice.crosses[position, candidate] = at = cross_of(visitor, position, candidate)
+            prefetch(weights, at)
+    for tiling in range(TILINGS):  # apart from the sums, this vectorises
+        for candidate in range(CANDIDATES):
+            choice.tiles[tiling, candidate] = tile_of(visitor.signals, tiling, candidate)
+    for candidate in range(CANDIDATES):
+        found, slot = 0, visitor.slots[candidate]
+        if slot != 0:
+            found = _position_term(weights, slot) + weights[_item_bias_of(visitor, candidate)]
+        for tiling in range(TILINGS):
+            found += weights[choice.tiles[tiling, candidate]]
+        for position in range(CROSSED):
+            found += weights[choice.crosses[position, candidate]]
+        choice.logits[candidate] = found / ONE
+        network.inputs[SIGNALS, candidate] = 1
+    for signal in range(SIGNALS):
+        slope = weight(weights, LINEAR_START + signal)
+        for candidate in range(CANDIDATES):
+            given = np.float32(visitor.signals[signal, candidate]) * np.float32(1 / INPUT_UNIT)
+            network.inputs[signal, candidate] = given - np.float32(INPUT_CENTRE)
+            choice.logits[candidate] += slope * given
+    forward(weights, choice)
+    _softmax(visitor, choice)
+
+
+@kernel
+def _softmax(visitor: Record, choice: Record) -> None:
+    largest = np.float32(-np.inf)
+    for candidate in range(CANDIDATES):
+        if visitor.candidates[candidate] != 0:
+            largest = max(largest, choice.logits[candidate])
+    total = np.float32(1e-30)
+    for candidate in range(CANDIDATES):
+        logit = max(choice.logits[candidate] - largest, np.float32(-20))
+        choice.chance[candidate] = np.exp(logit) if visitor.candidates[candidate] != 0 else 0
+        total += choice.chance[candidate]
+    for candidate in range(CANDIDATES):
+        choice.chance[candidate] /= total
+
+
+@kernel
+def learn_choice(weights: Array, visitor: Record, chosen: int, choice: Record) -> None:
+    """Learn that this candidate was viewed next, or that NONE was."""
+    at = _hit_rate_of(visitor)
+    weights[at] += round(_HIT_RATE_STEP * (ONE * (chosen != NONE) - weights[at]))
+    if chosen == NONE:
+        return
+    for position in range(CROSSED):
+        prefetch(weights, TO_SQUARES + cross_of(visitor, position, chosen))
+    predict(weights, visitor, choice)
+    carry = (visitor.slate_id & 1023) / 1024 * _QUANTUM
+    for candidate in range(CANDIDATES):
+        error = np.float32(candidate == chosen) - choice.chance[candidate]
+        choice.errors[candidate] = error
+        slot = visitor.slots[candidate]
+        if slot != 0:
+            adagrad = _NEW_ITEM_BIAS if is_new(visitor, candidate) else _ITEM_BIAS
+            ascend(weights, _item_bias_of(visitor, candidate), error, adagrad)
+        if visitor.slate.explored:  # in other slates, the slot says only what was expected anyway
+            for parameter in _position_biases_of(slot):
+                ascend(weights, parameter, error, _POSITION_BIAS)
+        if candidate != chosen and error > -_QUANTUM:
+            # Small errors are handed on until they add up, which saves most of the updates.
+            # The carry starts at a random level, so on average each gets its due.
+            carry -= error
+            error = np.float32(-_QUANTUM if carry >= _QUANTUM else 0)
+            carry += error
+        if error != 0:
+            for tiling in range(TILINGS):
+                ascend(weights, choice.tiles[tiling, candidate], error, _CMAC)
+            for position in range(CROSSED):
+                ascend(weights, choice.crosses[position, candidate], error, _CROSS)
+    for signal in range(SIGNALS):
+        gradient = np.float32(0)
+        for candidate in range(CANDIDATES):
+            gradient += choice.errors[candidate] * choice.network.inputs[signal, candidate]
+        ascend(weights, LINEAR_START + signal, gradient, _LINEAR)
+    backward(weights, choice)
+
+
+@kernel
+def is_new(visitor: Record, candidate: int) -> bool:
+    return bool(visitor.signals[Signal.NEWNESS.value, candidate] > 0)

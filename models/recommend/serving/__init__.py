@@ -1,0 +1,1 @@
+"""Ranks for a request, from a stored state, and changes nothing."""

@@ -1,0 +1,123 @@
+"""Ranks for a view that no worker has applied yet, and says why each item is where it is."""
+
+from collections.abc import Sequence
+from itertools import accumulate, chain, groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.recommend.config import Policy
+from trodden.models.recommend.event import Event, encode
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.policy import RANKED, respond
+from trodden.models.recommend.ranking.baselines import LONGEST, item_to_item
+from trodden.models.recommend.ranking.slates import demotes
+from trodden.models.recommend.retrieval.sources import viewed_row
+from trodden.models.recommend.signals import REASONS
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor.history import advance, remembered
+from trodden.models.recommend.visitor.sessions import ends_session, forget_session
+from trodden.models.recommend.visitor.storage import unpack
+from trodden.models.recommend.workspace import Workspace
+
+_DRAWN = "drawn at random, to explore"
+_DEMOTED = "the best item, moved last at random to measure what a slot is worth"
+
+
+class Preview(NamedTuple):
+    """A row for each view."""
+
+    visitors: Array  # as they would be, with their slates, candidates and signals
+    ranked: Array  # of policy.RANKED
+
+    @property
+    def slates(self) -> Array:
+        return self.visitors["slate"]
+
+    def candidates(self, row: int) -> Array:
+        """Their keys, the best first."""
+        order = np.argsort(-self.ranked["scores"][row], kind="stable")
+        return np.asarray(self.ranked["candidates"][row][order])
+
+
+def preview(
+    model: Model,
+    states: Sequence[bytes | None],
+    views: Sequence[Event],
+    recents: Sequence[Sequence[str]],
+) -> Preview:
+    """Decide on each view, given its visitor's stored state. A view of no item is the home page.
+
+    A state may lag the site, so each view comes with the items viewed before it, oldest first.
+    """
+    paths = [
+        [item_id for item_id, _ in groupby([*recent, view.item_id]) if item_id]
+        for recent, view in zip(recents, views, strict=True)
+    ]
+    keys, bounds = keys_of(chain(*paths)), np.array([0, *accumulate(map(len, paths))])
+    encoded = encode(views, range(len(views)), model.config.rewards)
+    found = Preview(unpack(states), np.zeros(len(views), RANKED))
+    _respond_to_all(model.tables, model.workspace, encoded, keys, bounds, found)
+    return found
+
+
+def reasons_for(model: Model, visitor: Record, item_id: str) -> list[str]:
+    """Why the item is in the visitor's pending slate, or among its candidates."""
+    slate, is_default = (
+        model.ids_of(visitor["slate"]["items"]),
+        model.config.policy is Policy.DEFAULT,
+    )
+    if visitor["slate"]["explored"] and item_id in (slate[-1:] if is_default else slate):
+        with np.errstate(over="ignore"):  # the hash wraps round
+            return [_DEMOTED if is_default and demotes(visitor["slate_id"]) else _DRAWN]
+    candidates = dict(zip(model.ids_of(visitor["candidates"]), visitor["signals"].T, strict=True))
+    if (signals := candidates.get(item_id)) is None:
+        return []
+    return [reason for reason, (signal, least) in REASONS.items() if signals[signal] >= least]
+
+
+def baseline_items(model: Model, visitor: Record) -> list[str]:
+    """What the item-to-item baseline recommends at the visitor's current item, the best first."""
+    return model.ids_of(_baseline_keys(model.tables, model.workspace, visitor))
+
+
+@entry_kernel
+def _baseline_keys(tables: Tables, work: Workspace, visitor: Record) -> Array:
+    best = work.buffers[0].baseline
+    item_to_item(tables, viewed_row(tables, visitor, 0), LONGEST, best)
+    keys = np.zeros(best.count, np.int64)
+    for place in range(best.count):
+        keys[place] = tables.items[best.items[place]].key
+    return keys
+
+
+@entry_kernel
+def _respond_to_all(
+    tables: Tables, work: Workspace, views: Array, keys: Array, bounds: Array, out: Preview
+) -> None:
+    for row, view in enumerate(views):
+        visitor, path = out.visitors[row], keys[bounds[row] : bounds[row + 1]]
+        if visitor.depth > 0 and visitor.slate_id == view.id:  # asked again about the same view
+            view.answered, view.explored = True, visitor.slate.explored
+            for slot, key in enumerate(visitor.slate.items):
+                view.served[slot] = key
+        if ends_session(visitor, view):
+            forget_session(visitor)
+        for key in path[_overlap(visitor, path) : len(path) - (view.item != 0)]:
+            advance(tables, work.buffers[0].config, visitor, key, view.time)
+        respond(tables, work, view, visitor, out.ranked[row])
+
+
+@kernel
+def _overlap(visitor: Record, path: Array) -> int:
+    """The length of the longest start of the path that the visitor's history ends with."""
+    for length in range(min(len(path), visitor.views), 0, -1):
+        matches = True
+        for position in range(min(length, remembered(visitor))):
+            matches &= visitor.history[position] == path[length - 1 - position]
+        if matches:
+            return length
+    return 0

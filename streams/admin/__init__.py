@@ -1,0 +1,1 @@
+"""What an operator's commands do: load, replay, back up, restore, delete and report."""

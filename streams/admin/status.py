@@ -1,0 +1,60 @@
+"""Gathers what `trodden status` reports."""
+
+import asyncio
+from collections import Counter
+from importlib.metadata import version
+
+from msgspec.structs import asdict
+
+from trodden.streams.config.holdout import Trial, trials_in
+from trodden.streams.config.site import Site
+from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.kafka.policies import read_versions
+from trodden.streams.store.kafka.topics import Topic, fetch_offsets
+from trodden.streams.store.redis.database import FORMAT, connected, without_password
+from trodden.streams.store.redis.outbox import deposits, unsent
+from trodden.streams.store.redis.presence import WorkerProcess, running_workers
+from trodden.streams.store.vitals import Totals, lag_by_topic, read_alarms, read_vitals
+
+
+class Status(Totals):
+    version: str
+    format: int
+    site: str
+    kafka: str
+    redis: str
+    workers: list[WorkerProcess]
+    policy_version: int
+    lag: dict[str, int]  # records not yet applied, by input topic
+    unsent: int  # commits whose output Kafka has not confirmed
+    live_usefulness: float | None
+    trials: list[Trial]  # the lift over each holdout that has been set
+    lesson: str | None  # the id of the latest, which is the model's version
+    alarms: list[Alarm]  # the latest first
+
+
+async def read_status(site: Site) -> Status:
+    async with connected(site) as database:
+        on_their_way = await deposits(database)  # first, or some could slip past both looks
+        topics = await asyncio.to_thread(fetch_offsets, site)
+        behind = await lag_by_topic(database, topics)
+        behind[Topic.EVENTS.value] += on_their_way
+        counts = Counter(await database.counts())
+        continued = counts[f"{Topic.EVENTS}:continued"]
+        head = await database.redis.get(database.keys.head)
+        return Status(
+            **asdict(Totals.of(counts)),
+            version=version("trodden"),
+            format=FORMAT,
+            site=site.name,
+            kafka=site.kafka,
+            redis=without_password(site.redis),
+            workers=await running_workers(database),
+            policy_version=(await read_versions(site))[-1].number,
+            lag=dict(behind),
+            unsent=await unsent(database, topics.ends),
+            live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
+            trials=trials_in(counts),
+            lesson=head and head.decode(),
+            alarms=await read_alarms(database, await read_vitals(database)),
+        )

@@ -1,0 +1,147 @@
+"""The catalogue's attributes as columns that change in place, and an index of them for filters."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, chain, compress
+
+import numpy as np
+
+from trodden.models.arrays import Array
+from trodden.models.ontology.records import CATEGORIES
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.tightening.facets import Column, SparseColumn
+from trodden.models.tightening.finder import Finder
+from trodden.streams.schemas.items import Item
+
+_SHORT = 64  # characters; a longer cell is seldom another item's too
+_SLICE = 1024  # cells
+_DENSE_ROWS = 4  # with a cell in one of so many rows, a list takes less room than a dict
+_DENSE_CELLS = 64  # start a list. So few columns have one, and a change of an item visits those
+
+
+def price_feature(*names: str) -> str:
+    """What searches call the price: the catalogue's own spelling, if it is among these."""
+    for name in names:
+        if len(name) == len("price") and name.lower() == "price":
+            return name
+    return "price"
+
+
+class AttributeColumns:
+    """They are the items' attributes, their price and their categories.
+
+    A column's first rows are a list, which grows while enough rows have a cell, and its later rows
+    are a dict. So memory follows the number of cells, however many names the items have between
+    them. An item keeps its row for good, so another thread may read the columns while they change.
+    """
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self.rows: dict[str, int] = {}
+        self.item_ids: list[str] = []
+        self.sought = bytearray()  # for each row, whether searches may find it
+        self._dense: dict[str, list[str]] = {}
+        self._sparse: dict[str, dict[int, str]] = {}  # it has every name, in the order they came
+        self._sparse_names: dict[int, tuple[str, ...]] = {}  # by row
+        for item in items:
+            self.put(item, offered=True)
+
+    def put(self, item: Item, *, offered: bool) -> bool:
+        """Return whether this makes any difference to searches."""
+        cells = item.attributes | {CATEGORIES: sys.intern(item.categories)}
+        if item.price:
+            cells[price_feature(*item.attributes)] = item.price
+        row = self.rows.setdefault(item.item_id, len(self.item_ids))
+        if is_new := row == len(self.item_ids):
+            self.item_ids.append(item.item_id)
+            self.sought.append(False)
+        else:
+            cells = dict.fromkeys([*self._dense, *self._sparse_names.pop(row, ())], "") | cells
+        sought = offered and not item.page_of
+        changed, self.sought[row] = self.sought[row] != sought, sought
+        sparse_names: list[str] = []
+        for name, cell in cells.items():
+            if len(cell) < _SHORT:
+                cell = sys.intern(cell)
+            column = self._dense.get(name)
+            if is_new and column and row == len(column):
+                column.append(cell)
+            elif column and row < len(column):
+                changed, column[row] = changed or cell != column[row], cell
+            elif is_new and column and row - len(column) < _DENSE_ROWS:
+                column += [""] * (row - len(column)) + [cell]
+            else:
+                changed |= self._put_sparse(name, row, cell)
+                if row in self._sparse[name]:
+                    sparse_names.append(sys.intern(name))
+        if sparse_names:
+            self._sparse_names[row] = tuple(sparse_names)
+        return changed
+
+    def columns(self, sought: bytes) -> dict[str, Column]:
+        """Each column's cells in the rows that `sought` marks, numbered as among those rows."""
+        places, found = list(accumulate(sought, initial=0)), dict[str, Column]()
+        for name, later in self._sparse.copy().items():
+            # Cells move from the dict to the list, so the dict is read first.
+            cells, first = later.copy(), self._dense.get(name, [])
+            if len(first) * _DENSE_ROWS >= len(sought):
+                rest = [cells.get(it, "") for it in range(len(first), len(sought))] if cells else []
+                found[name] = Selection(first + rest if rest else first, sought)
+            else:
+                cells.update(enumerate(first.copy()))
+                rows = sorted(it for it in cells if it < len(sought) and sought[it] and cells[it])
+                found[name] = SparseColumn([places[it] for it in rows], [cells[it] for it in rows])
+        return found
+
+    def _put_sparse(self, name: str, row: int, cell: str) -> bool:
+        """Set a cell beyond the column's list, and return whether it was another."""
+        later = self._sparse.setdefault(name, {})
+        if cell == later.get(row, ""):
+            return False
+        if not cell:
+            del later[row]
+            return True
+        later[row] = cell
+        beyond = range(len(self._dense.get(name, ())), len(self.item_ids))
+        if len(later) * _DENSE_ROWS >= len(beyond) and (beyond.start or len(later) >= _DENSE_CELLS):
+            self._dense.setdefault(name, []).extend([later.get(it, "") for it in beyond])
+            self._sparse[name] = {}
+        return True
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The cells of a column in some rows."""
+
+    cells: list[str]
+    chosen: bytes
+
+    def __iter__(self) -> Iterator[str]:
+        """A thread may be switched between slices, but not while C code runs through a list."""
+        return chain.from_iterable(map(self._slice, range(0, len(self.chosen), _SLICE)))
+
+    def _slice(self, start: int) -> Iterator[str]:
+        cells = self.cells[start : start + _SLICE]
+        return compress(cells + [""] * (_SLICE - len(cells)), self.chosen[start : start + _SLICE])
+
+
+class SearchIndex:
+    """An index of the items that could be found when it was made. Its rows are its own."""
+
+    def __init__(self, catalogue: AttributeColumns | Iterable[Item]) -> None:
+        features = (
+            catalogue if isinstance(catalogue, AttributeColumns) else AttributeColumns(catalogue)
+        )
+        sought = bytes(features.sought)
+        self.item_ids = list(Selection(features.item_ids, sought))
+        self.keys = keys_of(Selection(features.item_ids, sought))
+        self.finder = Finder(len(self.item_ids), features.columns(sought))
+        self._places, found = features.rows, np.frombuffer(sought, bool)
+        # The last entry answers for every item that came later, or never.
+        self._rows = np.append(np.where(found, found.cumsum() - 1, -1), -1).astype(np.int32)
+
+    def rows_of(self, item_ids: Iterable[str]) -> Array:
+        """Items that are not in the index are left out."""
+        last = len(self._rows) - 1
+        rows = self._rows[[min(self._places.get(it, last), last) for it in dict.fromkeys(item_ids)]]
+        return np.asarray(rows[rows >= 0])

@@ -1,0 +1,1 @@
+"""What the environment says: the site, its settings and its secrets."""

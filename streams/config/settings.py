@@ -1,0 +1,198 @@
+"""Every setting, with its type and default. Each field is the variable TRODDEN_ and its name."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, get_args, get_type_hints
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+
+from trodden.models.errors import InputError
+from trodden.models.ontology.records import Combine, OntologyConfig, Similarity
+from trodden.models.recommend.config import (
+    DEFAULT_REWARDS,
+    FOLLOW,
+    MAX_REWARD,
+    LearnerConfig,
+    Policy,
+)
+from trodden.models.tightening.mdp import Rewards, Thresholds
+from trodden.streams.config.holdout import Baseline, Holdout
+from trodden.streams.config.site import SITE_NAME, Access, Mechanism
+
+_ORIGIN = r"\s*(https?://[^\s/,]+/?|\*)\s*"
+_REWARD = re.compile(r"\s*([^=]{1,64}?)\s*=\s*([+-]?\d*\.?\d+)\s*")
+
+# Each description says what the variable must be.
+_Brokers = Annotated[
+    str,
+    Meta(
+        pattern=r"^([^\s,/]+:\d{1,5}(,|$))*$", description="host:port, or several joined by commas"
+    ),
+]
+# A / ? or # in a password would make its rest a part of the address, which messages quote.
+_RedisUrl = Annotated[
+    str,
+    Meta(
+        pattern="^(rediss?|unix)://([^/?#]*@)?[^@]*$",
+        description="a URL such as redis://host:6379/0, with any password percent-encoded",
+    ),
+]
+_SiteName = Annotated[
+    str, Meta(pattern=SITE_NAME, description="up to 64 lower-case letters, digits and hyphens")
+]
+_Origins = Annotated[
+    str,
+    Meta(
+        pattern=f"^{_ORIGIN}(,{_ORIGIN})*$",
+        description="origins such as https://shop.example, joined by commas",
+    ),
+]
+_Positive = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
+
+
+class Learning(NamedTuple):
+    config: LearnerConfig = LearnerConfig()
+    ontology: OntologyConfig = OntologyConfig()
+    holdout: Holdout = Holdout()
+
+
+class Settings(Struct, frozen=True, rename=lambda field: f"TRODDEN_{field.upper()}"):
+    home: str = platformdirs.user_data_dir("trodden")
+    kafka: _Brokers = ""
+    redis: _RedisUrl = ""
+    site: _SiteName = ""
+    admin_key: str = ""
+    visitor_key: str = ""
+    origins: _Origins = ""
+    rate: _Positive = 50  # requests a second from one address
+    log: Literal["text", "json"] = "text"
+
+    mode: Literal["live", "shadow"] = "live"
+    holdout: Annotated[float, Meta(ge=0, le=1, description="a share from 0 to 1")] = 0
+    baseline: Baseline = "item-to-item"
+    rewards: str = ""
+    policy: Literal["default", "paper", "paper-shared"] = "default"
+    similarity: Similarity = "tfidf"
+    influence: Combine = "mean"
+
+    # Query tightening. The defaults are the paper's.
+    qtp_small: _Positive = Thresholds().small
+    qtp_large: _Positive = Thresholds().large
+    qtp_cost: Annotated[float, Meta(ge=-1000, le=0, description="a number from -1000 to 0")] = (
+        Rewards().cost
+    )
+    qtp_goal: Annotated[float, Meta(gt=0, le=1000, description="a number above 0, up to 1000")] = (
+        Rewards().goal
+    )
+    qtp_gamma: Annotated[float, Meta(gt=0, lt=1, description="a number between 0 and 1")] = (
+        Rewards().gamma
+    )
+    qtp_exploration: Annotated[float, Meta(ge=0, le=0.5, description="a share from 0 to 0.5")] = (
+        0.05
+    )
+    qtp_interval: Annotated[float, Meta(ge=1, description="a number of seconds from 1 up")] = 60
+
+    kafka_tls: Annotated[bool | None, Meta(description="true or false")] = None
+    kafka_ca: str = ""
+    kafka_certificate: str = ""
+    kafka_username: str = ""
+    kafka_password: str = ""
+    kafka_mechanism: Mechanism = "PLAIN"
+
+    def __post_init__(self) -> None:
+        if self.qtp_large < self.qtp_small:
+            raise InputError("TRODDEN_QTP_LARGE must be no less than TRODDEN_QTP_SMALL.")
+        if self.kafka and bool(self.kafka_username) != bool(self.kafka_password):
+            raise InputError(
+                "TRODDEN_KAFKA_PASSWORD must be set together with TRODDEN_KAFKA_USERNAME."
+            )
+        self._own_rewards()
+
+    def __repr__(self) -> str:
+        return f"Settings(site={self.site!r})"  # the others hold secrets
+
+    @property
+    def home_path(self) -> Path:
+        return Path(self.home).expanduser().resolve()
+
+    @property
+    def access(self) -> Access:
+        """It is about the Kafka that the settings name. The local one asks for nothing."""
+        if not self.kafka:
+            return Access()
+        files = (it and str(Path(it).resolve()) for it in (self.kafka_ca, self.kafka_certificate))
+        ca, certificate = files
+        login = self.kafka_username, self.kafka_password, self.kafka_mechanism
+        return Access(self.kafka_tls, ca, certificate, *login)
+
+    @property
+    def allowed_origins(self) -> list[str]:
+        return [it.strip().rstrip("/").lower() for it in self.origins.split(",") if it]
+
+    @property
+    def learning(self) -> Learning:
+        shadow, policy = self.mode == "shadow", Policy[self.policy.upper().replace("-", "_")]
+        config = LearnerConfig(rewards={**DEFAULT_REWARDS, **self._own_rewards()}, shadow=shadow)
+        holdout = Holdout(0 if shadow else self.holdout, self.baseline)
+        return Learning(
+            config.under(policy), OntologyConfig(self.influence, self.similarity), holdout
+        )
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(self.qtp_small, self.qtp_large)
+
+    @property
+    def search_rewards(self) -> Rewards:
+        return Rewards(self.qtp_cost, self.qtp_goal, self.qtp_gamma)
+
+    def shared_by_roles(self) -> dict[str, str]:
+        """The variables on which roles must agree, spelled so that equal ones are equal text."""
+        own = sorted(self._own_rewards().items() - DEFAULT_REWARDS.items())
+        values = {name: getattr(self, name) for name in _SHARED}
+        values["rewards"] = ",".join(f"{name}={reward:g}" for name, reward in own)
+        return {
+            f"TRODDEN_{name.upper()}": it if isinstance(it, str) else f"{it:g}"
+            for name, it in values.items()
+        }
+
+    def _own_rewards(self) -> dict[str, float]:
+        return dict(map(_reward, filter(str.strip, self.rewards.split(","))))
+
+
+_FIELDS = Settings.__struct_fields__
+_SHARED = _FIELDS[_FIELDS.index("mode") : _FIELDS.index("kafka_tls")]
+
+
+def read_settings() -> Settings:
+    """An empty variable counts as unset."""
+    given = {name: text for name, text in os.environ.items() if text}
+    try:
+        return msgspec.convert(given, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        variable = str(error).rpartition("$.")[2].rstrip("`")
+        hint = get_type_hints(Settings, include_extras=True)[
+            variable.removeprefix("TRODDEN_").lower()
+        ]
+        *others, last = get_args(hint)
+        form = last.description if isinstance(last, Meta) else f"{', '.join(others)} or {last}"
+        raise InputError(f"{variable} must be {form}.") from None
+
+
+def _reward(pair: str) -> tuple[str, float]:
+    def refusal(form: str) -> InputError:
+        return InputError(f"TRODDEN_REWARDS must be {form}, so {pair.strip()!r} will not do.")
+
+    if not (found := _REWARD.fullmatch(pair)):
+        raise refusal("pairs such as purchase=20,newsletter=2")
+    name, reward = found[1], float(found[2])
+    if name in ("view", "session_end", "replay_end", "impression", "erase"):
+        raise refusal(f"about {FOLLOW} or an event type of your own")
+    if abs(reward) > MAX_REWARD:
+        raise refusal(f"from {-MAX_REWARD:g} to {MAX_REWARD:g} each")
+    if name == FOLLOW and reward <= 0:
+        raise refusal(f"above 0 for {FOLLOW}, or nothing would rank items before the first reward")
+    return name, reward

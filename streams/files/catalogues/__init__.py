@@ -1,0 +1,1 @@
+"""From a table to items, and to an editor's edges."""

@@ -1,0 +1,158 @@
+"""Reads a file of items."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from trodden.models.errors import InputError
+from trodden.streams.catalogue.index import price_feature
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.catalogues.platforms.product import Product, is_sold_out
+from trodden.streams.files.catalogues.shops import as_products, shop_format_of, with_shop_ids
+from trodden.streams.files.columns import ColumnNames, bare
+from trodden.streams.files.table import Table, read_table
+from trodden.streams.schemas.events import MAX_ID
+from trodden.streams.schemas.items import MAX_ITEM_BYTES, Item
+
+_FIELDS = "item_id", "title", "categories", "page_of", "url", "image", "price", "variants"
+_COLUMNS = ColumnNames(
+    (),
+    _FIELDS,
+    {
+        "title": ["product_title", "product_name", "item_name", "name"],
+        "categories": [
+            *("category", "product_type", "product_category"),
+            *("category_path", "category_name", "genres", "genre"),
+        ],
+        "url": ["link", "product_url", "permalink"],
+        "image": ["image_link", "image_url", "image_src", "product_image_url"],
+        "price": ["variant_price"],
+        "variants": ["skus", "variant_ids"],
+    },
+    keep_others=True,
+)
+_BEST_IDS = "productid", "id", "sku"
+_STOCK = "instock", "isinstock", "stockstatus"  # bare names, of which an Item knows only some
+_AT_ONCE = 20_000  # rows
+_FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
+
+
+class Catalog(NamedTuple):
+    items: list[Item]
+    account: Account
+
+
+def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool = True) -> Catalog:
+    """Of rows with the same id the last one holds, as it would in the topic."""
+    table = read_table(path, _COLUMNS.choosing(chosen)).blanking("url", "image", "price")
+    account = table.account
+    account.require_usable(len(table.rows))
+    price_name = price_feature(*(source for _, source in account.columns))
+    if shop := shop_format_of(account):
+        products = as_products(_without_bad_ids(with_shop_ids(table, shop)), shop)
+        found = _shop_items(products, price_name, account)
+    else:
+        if (table.rows["item_id"] == "").all():
+            table = _with_other_ids(table, ids_matter)
+        found = _items(_without_bad_ids(table).rows, price_name, account)
+    items: dict[str, Item] = {}
+    for item in found:
+        if earlier := items.get(item.item_id):
+            item.variants = tuple(dict.fromkeys(earlier.variants + item.variants))
+            account.passed_over["rows whose id comes again"] += 1
+        items[item.item_id] = item
+    account.require_usable(len(items))
+    return Catalog(list(items.values()), account)
+
+
+def _without_bad_ids(table: Table) -> Table:
+    item_id, empty = pl.col("item_id"), pl.concat_str("title", "categories") == ""
+    table = table.without(item_id == "", pl.lit("it has no item_id")).without_rounded("item_id")
+    like_footer = item_id.str.contains(_FOOTER)
+    is_variant = item_id.is_in(item_id.filter(like_footer & ~empty).implode())
+    return table.without(empty & like_footer & ~is_variant, pl.lit("it is a footer, not an item"))
+
+
+def _shop_items(products: Iterable[Product], price_name: str, account: Account) -> Iterator[Item]:
+    for product in products:
+        try:
+            yield _checked(product.as_item(price_name))
+        except ValueError as error:
+            account.reject_line(product.row.line, str(error))
+
+
+def _items(rows: pl.DataFrame, price_name: str, account: Account) -> Iterator[Item]:
+    skus = [name for name in rows.columns if bare(name) == "sku"]
+    # The price stays among the features too: their order decides which are suggested first.
+    features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
+    names = [price_name if it == "price" else it for it in features]
+    stock = next((name for name in features if bare(name) in _STOCK), None)
+    size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
+
+    for part in rows.iter_slices(_AT_ONCE):
+        columns = {column.name: _shared(column) for column in part}
+        groups = [columns[it] for it in (*_FIELDS, *skus)], [columns[it] for it in features]
+        each = (zip(*group, strict=True) for group in groups)
+        sizes = part.select(size).to_series().to_list()
+        for line, length, fields, cells in zip(columns[LINE], sizes, *each, strict=True):
+            try:
+                item = _item(fields, {names[at]: cell for at, cell in enumerate(cells) if cell})
+                if stock and is_sold_out(item.attributes.get(stock, "")):
+                    item.in_stock = False
+                yield item if length <= MAX_ID else _checked(item)  # which is the lowest limit
+            except ValueError as error:
+                account.reject_line(line, str(error))
+
+
+def _shared(column: pl.Series) -> list[Any]:
+    """Equal cells become one object."""
+    cells = column.to_list()
+    if column.n_unique() > 0.8 * len(cells):  # there is little to gain
+        return cells
+    return list(map(dict[Any, Any]().setdefault, cells, cells))
+
+
+def _item(fields: tuple[str, ...], attributes: dict[str, str]) -> Item:
+    item_id, title, categories, page_of, url, image, price, variants, *skus = fields
+    item = Item(item_id, title, categories, attributes, page_of)
+    item.url, item.image, item.price = url or None, image or None, price or None
+    if variants or skus:
+        codes = dict.fromkeys([*map(str.strip, variants.split("|")), *skus])
+        item.variants = tuple(it for it in codes if it not in ("", item_id))
+    return item
+
+
+def _checked(item: Item) -> Item:
+    if len(record := msgspec.json.encode(item)) > MAX_ITEM_BYTES:
+        raise ValueError(f"it is larger than {MAX_ITEM_BYTES // 1024} KiB")
+    msgspec.json.decode(record, type=Item)
+    return item
+
+
+def _with_other_ids(table: Table, ids_matter: bool) -> Table:
+    rows, account = table
+    column = _other_id_column(rows)
+    if not column and ids_matter:
+        raise InputError(
+            f"{account.path}: there is no column item_id, and no other tells the rows apart. "
+            "Name one with --column item_id=COLUMN in `catalog load`, or rename it."
+        )
+    account.columns.pop((column, column), None)
+    account.columns = {("item_id", column or "the line"): None} | account.columns
+    ids = pl.col(column or LINE).cast(pl.String)
+    return Table(rows.with_columns(item_id=ids).drop(column, strict=False), account)
+
+
+def _other_id_column(rows: pl.DataFrame) -> str:
+    """A column named like an id, or else the first, if no two rows share a value in it."""
+    best = [name for it in _BEST_IDS for name in rows.columns if bare(name) == it]
+    named = [name for name in rows.columns if re.search(r"(?i)(id|sku|code)$", name)]
+    for name in [*best, *named, rows.columns[0]]:
+        ids = rows[name].filter(rows[name] != "")
+        if name not in _COLUMNS.optional and len(ids) and (name in best or ids.is_unique().all()):
+            return name
+    return ""

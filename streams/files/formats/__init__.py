@@ -1,0 +1,1 @@
+"""Each format of file, read as rows of text."""

@@ -1,0 +1,105 @@
+"""Reads CSV and its kin, whatever the separator and whatever stands above the header."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+import polars as pl
+
+from trodden.models.errors import InputError
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import ColumnNames, bare
+
+_SEPARATORS = ",;\t|"
+_CELLS_AT_ONCE = 400_000
+_MAX_CELL = 1 << 24
+_WIDEST = 200  # columns; a pattern for many more is too large to compile
+
+
+class _Reading(NamedTuple):
+    """A line near the top of a file, cut at one of the separators."""
+
+    line: int
+    separator: str
+    cells: list[str]
+
+
+def delimited_chunks(
+    head: Sequence[str], rest: Iterable[str], columns: ColumnNames, account: Account
+) -> Iterator[pl.DataFrame]:
+    csv.field_size_limit(_MAX_CELL)
+    line, separator, header = _find_header(head, columns)
+    names, width = columns.demanded_of(header), len(header)
+    account.understood("TSV" if separator == "\t" else "CSV", names, header)
+    lines, line = chain(head[line:], rest), line + 1
+    while block := list(islice(lines, 1 + _CELLS_AT_ONCE // width)):
+        if _is_regular(block, separator, width):
+            # A header of our own comes first, or a row that starts like zlib would be inflated.
+            text = separator.join(map(str, range(width))) + "\n" + "".join(block)
+            cells = pl.read_csv(text.encode(), separator=separator, infer_schema=False)
+            rows = cells.with_columns((pl.int_range(pl.len()) + line).alias(LINE))
+            line += len(block)
+        else:
+            rows, line = _row_by_row(block, lines, line, separator, width, account)
+        wanted = (pl.nth(at).alias(name) for at, name in enumerate(names) if name)
+        yield rows.select(*wanted, pl.col(LINE) + account.origin)
+
+
+def _is_regular(block: Sequence[str], separator: str, width: int) -> bool:
+    """Whether each line is one full row, as Polars' far quicker reader needs them to be.
+
+    That reader can neither name a row's line nor go on past a bad one.
+    """
+    if width > _WIDEST:
+        return False
+    gap = f"\\x{ord(separator):02x}"
+    cell = rf'(?:"[^"\r\n]*"|[^"\r\n{gap}]*)'
+    texts = pl.Series(block, dtype=pl.String)
+    full = texts.str.contains(rf"^{cell}(?:{gap}{cell}){{{width - 1}}}(?:\r?\n)?$")
+    return (full & texts.str.contains(rf'[^"\s{gap}]')).all()
+
+
+def _row_by_row(
+    block: list[str], more: Iterator[str], first: int, separator: str, width: int, account: Account
+) -> tuple[pl.DataFrame, int]:
+    """The rows that start in the block, cut or padded to the header's width, and the next line."""
+    reader = csv.reader(chain(block, more), delimiter=separator, skipinitialspace=True, strict=True)
+    cells: list[str] = []  # of all rows in one list, which spares the garbage collector
+    starts, line = [], first
+    try:
+        while reader.line_num < len(block):
+            row = next(reader)
+            if len(row) > width and "".join(row[width:]).strip():
+                reason = f"it has {len(row)} cells, the header {width}"
+                account.reject_line(account.origin + line, reason)
+            elif "".join(row).strip():
+                cells += row if len(row) == width else (row + [""] * width)[:width]
+                starts.append(line)
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"the quotes from line {line} on do not match ({error}).") from None
+    texts = (pl.Series(str(at), cells[at::width], pl.String) for at in range(width))
+    return pl.DataFrame([*texts, pl.Series(LINE, starts, pl.Int64)]), line
+
+
+def _find_header(head: Sequence[str], columns: ColumnNames) -> _Reading:
+    """The line that names the most columns, or else the first as wide as the rest."""
+    readings = [
+        _Reading(number, separator, cells)
+        for number, line in enumerate(head, 1)
+        for separator in _SEPARATORS
+        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+    ]
+    spellings = {name: set().union(*columns.spellings(name)) for name in columns.names}
+    shapes = Counter((it.separator, len(it.cells)) for it in readings if len(it.cells) > 1)
+
+    def likeness(reading: _Reading) -> tuple[int, int]:
+        names, width = set(map(bare, reading.cells)), len(reading.cells)
+        filled = 2 * sum(bool(cell.strip()) for cell in reading.cells) > width
+        known = {name for name in spellings if names & spellings[name]}
+        telling = len(known) > 1 or bool(known & {*columns.required, "item_id"})  # or it is chance
+        return telling * len(known), filled * shapes[reading.separator, width]
+
+    return max(readings, key=likeness)

@@ -1,0 +1,54 @@
+"""Reads Parquet into rows of text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.formats.records import as_text, record_chunks, usual_paths
+from trodden.streams.files.formats.trackers import tracker_of
+from trodden.streams.files.logs.times import ISO_UTC
+
+MAGIC = b"PAR1"
+
+_AT_ONCE = 250_000
+_RECORDS_AT_ONCE = 20_000
+
+
+def parquet_chunks(
+    source: Path | bytes, columns: ColumnNames, account: Account
+) -> Iterator[pl.DataFrame]:
+    """A row's number stands for its line."""
+    scan = pl.scan_parquet(source, glob=False)
+    first = scan.head(1).collect()
+    nested = any("." in path and path not in first.columns for path in columns.chosen.values())
+    nested |= any(first.schema.get(it) == pl.Struct for it in usual_paths(columns))
+    if nested or any(map(tracker_of, first.iter_rows(named=True))):
+        records = (
+            it for rows in _slices(scan, _RECORDS_AT_ONCE) for it in rows.iter_rows(named=True)
+        )
+        yield from record_chunks(enumerate(records, 1), "Parquet", columns, account)
+        return
+    names = columns.demanded_of(first.columns)
+    account.understood("Parquet", names, first.columns)
+    wanted = [pl.nth(at).alias(name) for at, name in enumerate(names) if name]
+    for number, rows in enumerate(_slices(scan.select(wanted), _AT_ONCE)):
+        lines = pl.int_range(pl.len()) + account.origin + number * _AT_ONCE + 1
+        yield pl.DataFrame(list(map(_texts, rows))).with_columns(lines.alias(LINE))
+
+
+def _slices(scan: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    starts = range(0, scan.select(pl.len()).collect().item(), size)
+    return (scan.slice(start, size).collect() for start in starts)
+
+
+def _texts(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Datetime:
+        return column.dt.convert_time_zone("UTC").dt.to_string(ISO_UTC)
+    if column.dtype.is_float():  # as which pandas stores whole ids when some are missing
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype == pl.Duration:
+        return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
+    return column.cast(pl.String)

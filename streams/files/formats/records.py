@@ -1,0 +1,105 @@
+"""Turns records with named fields, such as JSON Lines, into rows of text."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache, reduce
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from trodden.models.errors import InputError
+from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.formats.trackers import TRACKED, Record, tracker_of
+
+Numbered = tuple[int, Record]  # with its line
+
+_AT_ONCE = 50_000
+
+
+def json_records(lines: Iterable[str], account: Account) -> Iterator[Numbered]:
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    for line, text in enumerate(lines, 1):
+        try:
+            if text.strip():
+                yield line, decode(text.rstrip().removesuffix(","))
+        except (msgspec.DecodeError, RecursionError) as error:
+            cause = str(error).partition(" (byte")[0]
+            account.reject_line(account.origin + line, f"it is not one JSON object ({cause})")
+
+
+def record_chunks(
+    records: Iterable[Numbered], form: str, columns: ColumnNames, account: Account
+) -> Iterator[pl.DataFrame]:
+    paths = {name: path for name, path in columns.chosen.items() if path}
+    unseen, nested = set(paths.values()), usual_paths(columns)
+
+    @lru_cache(1024)
+    def renamed(fields: tuple[str, ...]) -> list[str]:
+        names = columns.renamed(fields)
+        account.understood(form, names, fields)
+        unseen.difference_update(paths.get(name) for name in names)
+        return names
+
+    def row(line: int, record: Record) -> dict[str, str | int]:
+        if tracker := tracker_of(record):
+            sources = tracker.sources | paths
+            account.understood(tracker.name, sources, sources.values())
+            chosen = {name: _dug(record, path) for name, path in columns.chosen.items()}
+            unseen.difference_update(paths.get(name) for name in chosen if chosen[name])
+            named = (tracker.read(record) | chosen | {TRACKED: "yes"}).items()
+        else:
+            record |= {path: it for path in paths.values() if (it := _dug(record, path))}
+            record = _flattened(record, nested)
+            named = dict(zip(renamed(tuple(record)), record.values(), strict=True)).items()
+        return {name: as_text(it) for name, it in named if name} | {LINE: account.origin + line}
+
+    rows = (row(*numbered) for numbered in records)
+    while chunk := list(islice(rows, _AT_ONCE)):
+        yield pl.DataFrame(chunk, infer_schema_length=None)
+    if unseen:
+        raise InputError(f"there is no column {min(unseen)} in any record. Correct --column.")
+
+
+def usual_paths(columns: ColumnNames) -> dict[str, list[str]]:
+    """The usual names that are paths, such as `request.uri`, by the field in which they start."""
+    paths = defaultdict(list)
+    for name in " ".join(chain(*columns.usual.values())).split():
+        if "." in name:
+            paths[name.partition(".")[0]].append(name)
+    return dict(paths)
+
+
+def _flattened(record: Record, paths: Mapping[str, list[str]]) -> Record:
+    """Replace each object in which some of the paths lead somewhere by the values at their ends."""
+    for parent in paths.keys() & record.keys():
+        if isinstance(record[parent], dict):
+            found = {path: it for path in paths[parent] if (it := _dug(record, path)) is not None}
+            if found:
+                del record[parent]
+                record |= found
+    return record
+
+
+def _dug(record: Record, path: str) -> Any:
+    """The value at a path such as `properties.sku`."""
+
+    def inner(value: Any, key: str) -> Any:
+        return value.get(key) if isinstance(value, dict) else None
+
+    return reduce(inner, path.split("."), record)
+
+
+def as_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case list():
+            return "|".join(map(as_text, value))
+    return msgspec.json.encode(value).decode().strip('"')

@@ -1,0 +1,1 @@
+"""From a table to a log: checked events, in order of time."""

@@ -1,0 +1,76 @@
+"""Lists the columns of a log of events or of requests, with the names that they usually have."""
+
+from collections.abc import Sequence
+
+from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.logs.moves import COLUMNS as SEARCH_COLUMNS
+
+# As nginx, Caddy, Traefik, Cloudflare, Google Cloud and the Elastic Common Schema call them.
+# A log may have several, so no two are equally good. A name with a dot is a path in a record.
+_REQUEST_NAMES = {
+    "ip": """request.client_ip client_ip client.ip ip_address remote_addr remote_ip remote_address
+        request.remote_ip request.remote_addr httpRequest.remoteIp source.ip ClientHost ClientAddr
+        remote_host remote""",
+    "forwarded_for": """http_x_forwarded_for x_forwarded_for xff request.headers.X-Forwarded-For
+        request_X-Forwarded-For http_cf_connecting_ip http_x_real_ip x_real_ip""",
+    "user_agent": """http_user_agent request.headers.User-Agent request_User-Agent
+        ClientRequestUserAgent httpRequest.userAgent user_agent.original ua agent""",
+    "method": """request.method http_method ClientRequestMethod httpRequest.requestMethod
+        http.request.method verb""",
+    "status": """status_code http_status response_status response_code DownstreamStatus
+        EdgeResponseStatus httpRequest.status http.response.status_code response code""",
+}
+_TARGET_NAMES = """request.uri request_url RequestPath ClientRequestURI httpRequest.requestUrl
+    url.original path url.path ClientRequestPath uri request"""
+
+REQUEST_COLUMNS = tuple(_REQUEST_NAMES)
+
+
+class LogColumns(ColumnNames):
+    """Only a log of pages, or one that names no visitor, may be a web server's.
+
+    In any other, a column such as `status` means something else, and the addresses are not needed.
+    """
+
+    def renamed(self, header: Sequence[str]) -> list[str]:
+        unread = dict.fromkeys(REQUEST_COLUMNS, "") | dict(self.chosen)
+        names = ColumnNames(*self._replace(chosen=unread)).renamed(header)
+        if "visitor_id" in names and ("url" not in names or "item_id" in names):
+            return names
+        return super().renamed(header)
+
+    def demanded_of(self, header: Sequence[str]) -> list[str]:
+        if {"ip", "forwarded_for"}.isdisjoint(self.renamed(header)):
+            return super().demanded_of(header)
+        by_address = self._replace(required=["timestamp"], optional=["visitor_id", *self.optional])
+        return ColumnNames.demanded_of(by_address, header)
+
+
+LOG_COLUMNS = LogColumns(
+    ("timestamp", "visitor_id"),
+    ("item_id", "sku", "url", "id", "type", "session_id", "day", *SEARCH_COLUMNS, *REQUEST_COLUMNS),
+    {
+        "timestamp": [
+            "ts event_time event_timestamp event_ts datetime occurred_at viewed_at",
+            "StartUTC",
+            "time created_at",
+            "timeframe",
+            "date event_date",
+            *("time_iso8601", "time_local", "msec", "EdgeStartTimestamp", "start_time"),
+        ],
+        "visitor_id": [
+            "visitor anonymous_id user_pseudo_id client_id cookie_id",
+            "user_id customer_id member_id uid",
+            "user customer",
+            "session_id session",
+        ],
+        "item_id": ["product_id article_id content_id page_id", "sku variant_id", "item product"],
+        "sku": ["variant_id"],
+        "url": ["page_url page_location", "page_path", *_TARGET_NAMES.split()],
+        "id": ["event_id message_id"],
+        "type": ["event_type", "event event_name", "action"],
+        "session_id": ["session user_session visit_id ga_session_id"],
+        "day": ["date", "event_date"],
+        **{name: names.split() for name, names in _REQUEST_NAMES.items()},
+    },
+)

@@ -1,0 +1,81 @@
+"""Says which item a log means by a variant's id, a SKU or a page's URL."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from urllib.parse import unquote
+
+import polars as pl
+
+from trodden.models.errors import InputError
+from trodden.streams.schemas.items import Item, Variants
+
+_PRODUCT_PAGE = re.compile(r"/(?:products?|items?|p)/([^/]+?)(?:\.html?)?$")
+
+
+class Naming:
+    """A SKU or URL that several items share names none of them."""
+
+    def __init__(self, items: Sequence[Item], pattern: str | None) -> None:
+        try:
+            self._pattern = re.compile(pattern) if pattern else None
+        except re.error as error:
+            raise InputError(
+                f"--pattern is no regular expression ({error}). Write it like '/products/([^/?]+)'."
+            ) from None
+        self.by_path = not items and not pattern  # a page then has no other name
+        self._ids = Variants(items).products | {it.item_id: it.item_id for it in items}
+        targets = [(_target(it.url), it.item_id) for it in items if it.url]
+        self._pages = _unshared((_path(target), item_id) for target, item_id in targets)
+        self._pages |= _unshared(pair for pair in targets if "?" in pair[0])
+
+    def __contains__(self, name: object) -> bool:
+        """Whether the catalogue has an item or a variant of this name."""
+        return name in self._ids
+
+    def items_of(self, rows: pl.DataFrame) -> pl.Series:
+        """The first of item_id, sku and url that the catalogue knows, or else that is given."""
+        pages = {url: self._page(url) for url in rows["url"].unique() if url}
+        page = pl.col("url").replace_strict(pages, default="", return_dtype=pl.String)
+        names = rows.select("item_id", "sku", page)
+        given = [pl.when(pl.col(name) != "").then(name) for name in names.columns]
+        known = [
+            column.replace_strict(
+                {it: self._ids[it] for it in column.unique() if it in self._ids},
+                default=None,
+                return_dtype=pl.String,
+            )
+            for column in names
+            if self._ids
+        ]
+        return names.select(pl.coalesce(*known, *given, pl.lit(""))).to_series()
+
+    def _page(self, url: str) -> str:
+        target = _target(url)
+        if self._pattern:
+            found = self._pattern.search(target)
+            return (found[found.lastindex or 0] or "") if found else ""
+        path = _path(target)
+        if self.by_path:
+            return path
+        if item_id := self._pages.get(target) or self._pages.get(path):
+            return item_id
+        product = _PRODUCT_PAGE.search(path)
+        names = path, path[1:], product[1] if product else ""
+        return next(filter(self._ids.__contains__, names), "")
+
+
+def _target(url: str) -> str:
+    """The path and query, decoded."""
+    return unquote(re.sub(r"^(\w+:)?//[^/?#]*|#.*", "", url))
+
+
+def _path(target: str) -> str:
+    return "/" + target.partition("?")[0].strip("/")
+
+
+def _unshared(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    owners = defaultdict(set)
+    for name, item_id in pairs:
+        owners[name].add(item_id)
+    return {name: ids.pop() for name, ids in owners.items() if len(ids) == 1}

@@ -1,0 +1,101 @@
+"""Checks each new run of Redis against Kafka, and has one worker rebuild whatever it has lost.
+
+Each step is stored as it goes, so another worker carries on if this one dies.
+"""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+
+from trodden.models.errors import ServiceError
+from trodden.streams.config.settings import Learning
+from trodden.streams.recovery.published import unaccounted
+from trodden.streams.recovery.restore import Relearning, VisitorRestore
+from trodden.streams.store.kafka.erasures import Erasures
+from trodden.streams.store.kafka.producer import encode
+from trodden.streams.store.kafka.snapshots import Snapshot, kept_snapshots
+from trodden.streams.store.kafka.topics import PartitionOffsets, Topic, fetch_offsets
+from trodden.streams.store.redis.checkpoint import Position, read_positions
+from trodden.streams.store.redis.database import FORMAT, Command, Database
+from trodden.streams.store.redis.deltas import NO_DELTA
+from trodden.streams.store.redis.locks import exclusively
+from trodden.streams.store.replica import going_on_from
+
+_log = logging.getLogger(__name__)
+
+
+async def recover(database: Database, learning: Learning, erasures: Erasures) -> str:
+    """Return the workers' warrant, once Redis holds every commit whose slates Kafka has."""
+    if fencing_token := await database.fencing_token():
+        return fencing_token
+    async with exclusively(database, "rebuild", wait=True):
+        return await database.fencing_token() or await _rebuild(database, learning, erasures)
+
+
+async def _rebuild(database: Database, learning: Learning, erasures: Erasures) -> str:
+    redis, keys, run_id = database.redis, database.keys, await database.run_id()
+    fencing_token = f"{run_id} {uuid4().hex}"  # which no other worker has
+    await redis.set(keys.fencing_token, fencing_token)
+
+    async def write(*commands: Command) -> None:
+        if not await database.even_if_full(*commands, fencing_token=fencing_token):
+            raise ServiceError("Redis was lost again while it was being rebuilt.")
+
+    seen = await asyncio.to_thread(fetch_offsets, database.site)
+    terms = database, fencing_token, seen.ends, learning, erasures
+    if not await redis.exists(keys.head):
+        kept = await kept_snapshots(database.site)
+        snapshot = await asyncio.to_thread(kept[0].opened) if kept else None
+        start = _start_at(database, snapshot, seen) if snapshot else []
+        await write(("SET", keys.format, FORMAT), ("SET", keys.head, NO_DELTA), *start)
+        del kept, snapshot
+    if recalling := await redis.get(keys.restoring):
+        learned = msgspec.json.decode(recalling, type=dict[str, str])
+        await (await VisitorRestore.begin(*terms)).run(
+            read_positions(learned, seen.topic_ids, seen.ends)
+        )
+        await write(("DEL", keys.restoring), *_fill(keys.positions, learned))
+    answers = await unaccounted(database, seen.ends)
+    if answers:
+        _log.warning("Redis has lost the views of %d slates. Learning them again.", len(answers))
+        await (await Relearning.begin(*terms)).run(answers)
+    await write(("SET", keys.fencing_token, run_id), *_fill(keys.published, answers.ends))
+    if recalling or answers:
+        _log.warning("Redis has been rebuilt.")
+    return run_id
+
+
+def _start_at(database: Database, snapshot: Snapshot, seen: PartitionOffsets) -> list[Command]:
+    """Take the model and the counts from a snapshot, and go back to the topics' oldest records."""
+    keys, starts, forgotten = database.keys, dict(snapshot.positions), 0
+    for partition, start in seen.starts.items():
+        if partition.topic is not Topic.CATALOG and (
+            stored := snapshot.positions.get(str(partition))
+        ):
+            learned = msgspec.json.decode(stored, type=Position)
+            remade = learned.topic_id != seen.topic_ids[partition.topic]
+            gone = learned.offset if remade else min(start, learned.offset)
+            starts[str(partition)] = encode(Position(learned.topic_id, gone)).decode()
+            forgotten += gone
+    _log.warning("Redis has been wiped. Rebuilding it from the last snapshot and the topics.")
+    if forgotten:
+        _log.warning(
+            "The topics no longer hold their first %d records. The model has learned them, but "
+            "visitors' histories and logins will lack them.",
+            forgotten,
+        )
+    return [
+        ("SET", keys.restoring, encode(snapshot.positions).decode()),
+        *going_on_from(database, snapshot.delta_id),
+        *_fill(keys.positions, starts),
+        *_fill(keys.published, snapshot.published),
+        *_fill(keys.counts, snapshot.counts | {"forgotten": str(forgotten)}),
+    ]
+
+
+def _fill(key: str, fields: Mapping[Any, object]) -> list[Command]:
+    return [("HSET", key, name, value) for name, value in fields.items()]

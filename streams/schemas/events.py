@@ -1,0 +1,238 @@
+"""The one definition of each event and slate, for the topics and for HTTP."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from functools import cache, reduce
+from operator import or_
+from time import time_ns
+from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
+
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, structs
+
+from trodden.models.recommend.config import FOLLOW
+from trodden.models.recommend.event import Event
+from trodden.models.tightening.search import Decision, Kind, Move
+
+MAX_ID = 1024  # characters
+MAX_SERVED = 50  # items of one slate
+MAX_COUNT = 10**12  # results of a query
+SKEW = 60_000  # milliseconds by which a site's clock may be fast and still be believed
+LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
+OptionalId = Annotated[str, Meta(max_length=MAX_ID)] | None | UnsetType
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+Expected = Annotated[float, Meta(ge=0, le=MAX_COUNT)]
+FeatureNames = Annotated[tuple[Id, ...], Meta(max_length=10)]
+Source = Literal["live", "replay"]
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def epoch_milliseconds(number: Any) -> Any:
+    """Read a number, or an array of them, as epoch seconds or a finer unit, by its magnitude."""
+    return number * 1000.0 / 1000 ** sum(number >= bound for bound in (1e11, 1e14, 1e17))
+
+
+def milliseconds_now() -> int:
+    return time_ns() // 1_000_000
+
+
+def moment(milliseconds: int) -> datetime:
+    return _EPOCH + _MILLISECOND * milliseconds
+
+
+class EventRecord(Struct, tag_field="type", kw_only=True, gc=False):
+    id: Id
+    visitor_id: Id
+    timestamp: datetime | float  # a datetime with a zone once the record is made
+    session_id: OptionalId = UNSET
+    consent: bool | UnsetType = UNSET  # without it, the event is dropped
+    throttled: bool | UnsetType = UNSET  # it is kept for its visitor, but teaches the model nothing
+    format: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.timestamp, datetime):
+            time = epoch_milliseconds(self.timestamp)
+            self.timestamp = moment(int(time) if 0 <= time <= LAST_TIME else -1)
+        elif self.timestamp.tzinfo is None:
+            self.timestamp = self.timestamp.replace(tzinfo=UTC)
+        if self.timestamp < _EPOCH:
+            raise ValueError("`timestamp` must lie in the years 1970 to 9999")
+
+    def to_event(self, arrival: int | None = None) -> Event:
+        """The event for the learner. A live one is not much later than its arrival, its clock."""
+        assert isinstance(self.timestamp, datetime)
+        time = ingestion_time = (self.timestamp - _EPOCH) // _MILLISECOND
+        if arrival is not None:
+            time, ingestion_time = time if time <= arrival + SKEW else arrival, arrival
+        event = Event(self.id, self.visitor_id, "", time, ingestion_time, self.session_id or "")
+        event.live, event.throttled = arrival is not None, self.throttled is True
+        if isinstance(self, View):
+            event.item_id, event.slate_id = self.item_id, self.slate_id or ""
+        elif isinstance(self, _Searching):
+            event.search = self.move()
+        elif isinstance(self, Feedback):
+            event.feedback = str(self.__struct_config__.tag)
+            event.slate_id, event.subject = getattr(self, "slate_id", ""), self.subject()
+        return event
+
+
+class View(EventRecord, tag="view", kw_only=True):
+    item_id: Id
+    slate_id: OptionalId = UNSET  # the slate whose link led here
+
+
+class SessionEnd(EventRecord, tag="session_end"):
+    pass
+
+
+class Feedback(EventRecord):
+    """Any other thing that a visitor does. Each rewarded type in the settings is a subclass."""
+
+    def subject(self) -> str:
+        return ""
+
+
+class Purchase(Feedback, tag="purchase", kw_only=True):
+    item_id: OptionalId = UNSET  # which is then not recommended back
+
+    def subject(self) -> str:
+        return self.item_id or ""
+
+
+class Impression(Feedback, tag="impression", kw_only=True):
+    """The visitor has seen the slate."""
+
+    slate_id: Id
+
+
+class Login(Feedback, tag="login", kw_only=True):
+    """The visitor was the anonymous one until now."""
+
+    anonymous_id: Id
+
+    def subject(self) -> str:
+        return self.anonymous_id
+
+
+class Erase(Feedback, tag="erase"):
+    pass
+
+
+_FEEDBACK_CLASSES: dict[str, type[Feedback]] = {
+    "purchase": Purchase,
+    "impression": Impression,
+    "login": Login,
+}
+
+
+class _Searching(EventRecord):
+    def move(self) -> Move:
+        """Its type is the move's kind, and its own fields are the move's."""
+        fields = {it: getattr(self, it) for it in Move.__struct_fields__ if hasattr(self, it)}
+        return Move(cast(Kind, self.__struct_config__.tag), **fields)
+
+
+class Query(_Searching, tag="query", kw_only=True):
+    count: Count
+    expected: Expected
+    action: Decision
+    suggested: FeatureNames = ()
+
+
+class Accept(_Searching, tag="accept", kw_only=True):
+    count: Count  # of the tightened query
+    expected: Expected = MAX_COUNT
+    feature: Annotated[str, Meta(max_length=MAX_ID)] = ""
+
+
+class Reject(_Searching, tag="reject"):
+    pass
+
+
+class Modify(_Searching, tag="modify"):
+    pass
+
+
+class AddToCart(_Searching, tag="add_to_cart"):
+    pass
+
+
+class Leave(_Searching, tag="leave"):
+    pass
+
+
+SearchEvent: TypeAlias = Query | Accept | Reject | Modify | AddToCart | Leave
+
+
+def feedback_types_in(rewards: Iterable[str]) -> tuple[str, ...]:
+    """The rewarded types that no other record has."""
+    return tuple(name for name in rewards if name not in (FOLLOW, "login", *get_args(Kind)))
+
+
+@cache
+def _feedback_class(name: str) -> type[Feedback]:
+    title = "Deed_" + re.sub(r"\W", lambda it: f"_{ord(it[0])}", name, flags=re.ASCII)
+    return _FEEDBACK_CLASSES.get(name) or cast(
+        type[Feedback], defstruct(title, [], bases=(Feedback,), tag=name)
+    )
+
+
+def events_beside(view: type[View], feedback_types: Iterable[str]) -> Any:
+    """The union of all that a site may send, with this kind of view."""
+    return reduce(
+        or_,
+        map(_feedback_class, dict.fromkeys([*_FEEDBACK_CLASSES, *feedback_types])),
+        view | SessionEnd | SearchEvent,
+    )
+
+
+def complaint(error: Exception) -> str:
+    """What a decoder found wrong, and what to do if it was an event's type."""
+    unknown = str(error).startswith("Invalid value") and str(error).endswith(".type`")
+    return str(error)[:500] + ". Name a type of your own in TRODDEN_REWARDS." * unknown
+
+
+def as_record(event: Event) -> EventRecord:
+    record: EventRecord
+    who, when = event.visitor_id, moment(event.time)
+    if event.item_id:
+        record = View(id=event.id, visitor_id=who, timestamp=when, item_id=event.item_id)
+    elif event.search:
+        fields = {"type": event.search.kind, "id": event.id, "visitor_id": who, "timestamp": when}
+        record = convert(fields | structs.asdict(event.search), SearchEvent)
+    else:
+        kind = _feedback_class(event.feedback) if event.feedback else SessionEnd
+        record = kind(id=event.id, visitor_id=who, timestamp=when)
+    record.session_id = event.session_id or UNSET
+    return record
+
+
+class Recommended(Struct, gc=False):
+    item_id: Id
+    score: float
+
+
+class Choice(Struct, gc=False):
+    """The items of a slate, and the probability with which its last slot was filled this way."""
+
+    items: Annotated[list[Recommended], Meta(max_length=MAX_SERVED)]
+    explored: bool
+    probability: float
+    shown: bool = True  # or else the site reports an impression when it is
+    held_out: bool = False  # the holdout's baseline chose them
+
+
+class LoggedView(View, tag="view", kw_only=True):
+    """A view in a topic. The web role adds the slate that it answered with."""
+
+    served: Choice | UnsetType = UNSET
+
+
+class ReplayEnd(Struct, tag_field="type", tag="replay_end"):
+    """Closes the sessions of a partition of the replay topic."""
+
+    format: Literal[1] = 1

@@ -1,0 +1,81 @@
+"""What Trodden publishes: slates, dead letters and alarms."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from trodden.models.arrays import Array
+from trodden.models.recommend.model.model import Model
+from trodden.streams.schemas.events import Choice, Recommended, Source
+
+
+class Slate(Struct, gc=False):
+    slate_id: str  # the id of the view that it answers
+    visitor_id: str
+    item_id: str
+    timestamp: datetime | float
+    source: Source
+    items: list[Recommended]
+    explored: bool
+    probability: float
+    format: Literal[1] = 1
+
+
+def choices_of(model: Model, slates: Array) -> list[Choice]:
+    """`slates` is an array of visitor.SLATE."""
+    fields = (slates[name].tolist() for name in ("items", "scores", "explored", "probability"))
+    item_id_of, choices = model.item_ids.get, []
+    for keys, scores, explored, probability in zip(*fields, strict=True):
+        slots = zip(map(item_id_of, keys), scores, strict=True)
+        items = [Recommended(item_id, round(score, 5)) for item_id, score in slots if item_id]
+        choices.append(Choice(items, explored, round(probability, 7)))
+    return choices
+
+
+class DeadLetter(Struct):
+    """A record that could not be used. The original stays in its topic."""
+
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    value: str  # its start, with bytes that are not UTF-8 escaped
+    format: Literal[1] = 1
+
+
+# Causes come before their effects, and the dashboard's verdict names the first that is open.
+Kind = Literal[
+    "disk",
+    "memory",
+    "kafka",
+    "jobs",
+    "settings",
+    "policy",
+    "lag",
+    "silence",
+    "dead_letters",
+    "refit",
+    "shift",
+]
+
+
+class Alarm(Struct):
+    """It is published again, under the same id, whenever its outcome changes."""
+
+    id: str
+    kind: Kind
+    source: Source  # whose clock its times are by
+    timestamp: datetime  # when it was raised
+    began: datetime
+    description: str
+    outcome: str = "open"  # then "ended", or for a shift what became of usefulness
+    aftermath: str = ""
+    format: Literal[1] = 1
+
+    @property
+    def is_open(self) -> bool:
+        return self.outcome == "open"
+
+    def __str__(self) -> str:
+        return " ".join(it.rstrip(".") + "." for it in (self.description, self.aftermath) if it)

@@ -1,0 +1,1 @@
+"""The topics, and how they are made, written and read."""

@@ -1,0 +1,84 @@
+"""Keeps whole models in the snapshots topic, in checksummed chunks."""
+
+import logging
+from typing import NamedTuple
+from uuid import uuid4
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from trodden.models.formats import Versioned, check_format
+from trodden.models.recommend.model.storage import StoredModel
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.consumer import read_to_end
+from trodden.streams.store.kafka.producer import producing
+from trodden.streams.store.kafka.topics import Partition, Topic
+
+FORMAT = 2
+SNAPSHOTS = Partition(Topic.SNAPSHOTS, 0)
+
+_CHUNK_BYTES = 500_000
+
+_log = logging.getLogger(__name__)
+
+
+class Snapshot(StoredModel, kw_only=True):
+    delta_id: str = msgspec.field(name="lesson_id")  # the last delta in it
+    positions: dict[str, str]  # of each partition at that delta, as Redis stores them
+    counts: dict[str, str]  # likewise
+    published: dict[str, str]  # by partition of slates, an offset before all of later deltas
+
+
+class _Chunk(Versioned):
+    delta_id: str = msgspec.field(name="lesson_id")
+    number: int
+    total: int
+    checksum: str  # of all the chunks' data together
+    data: memoryview
+
+
+class Kept(NamedTuple):
+    """A whole, undamaged snapshot in the topic."""
+
+    offset: int
+    delta_id: str
+    data: bytearray
+
+    def opened(self) -> Snapshot:
+        return msgspec.msgpack.decode(self.data, type=Snapshot)
+
+
+async def write_snapshot(site: Site, snapshot: Snapshot) -> None:
+    data = memoryview(msgspec.msgpack.encode(snapshot))
+    starts = range(0, len(data), _CHUNK_BYTES)
+    key, checksum = uuid4().hex.encode(), xxh3_64_hexdigest(data)
+    async with producing(site) as producer:
+        for number, start in enumerate(starts):
+            piece = data[start : start + _CHUNK_BYTES]
+            chunk = _Chunk(FORMAT, snapshot.delta_id, number, len(starts), checksum, piece)
+            await producer.send({SNAPSHOTS: [(key, msgspec.msgpack.encode(chunk), ())]})
+
+
+async def kept_snapshots(site: Site) -> list[Kept]:
+    """The newest come first. Unfinished and damaged ones are passed over."""
+    kept, begun = [], dict[bytes, Kept]()
+    async for records in read_to_end(site, {SNAPSHOTS: 0}):
+        for record in records:
+            if (chunk := _decoded(record.value or b"")) is None:
+                continue
+            found = begun.setdefault(record.key, Kept(record.offset, chunk.delta_id, bytearray()))
+            found.data.extend(chunk.data)  # the sender keeps their order, and repeats none
+            if chunk.number + 1 == chunk.total:
+                if xxh3_64_hexdigest(begun.pop(record.key).data) == chunk.checksum:
+                    kept.append(found)
+                else:
+                    _log.warning("The snapshot at offset %d is damaged.", found.offset)
+    return kept[::-1]
+
+
+def _decoded(value: bytes) -> _Chunk | None:
+    try:
+        check_format("A snapshot", msgspec.msgpack.decode(value, type=Versioned).format, FORMAT)
+        return msgspec.msgpack.decode(value, type=_Chunk)
+    except msgspec.DecodeError:
+        return None

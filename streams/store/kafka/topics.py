@@ -1,0 +1,155 @@
+"""Names and specifies a site's Kafka topics, and says which partition is a visitor's home."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.partitioner import murmur2
+
+from trodden.streams.config.site import Site
+from trodden.streams.schemas.events import Source, milliseconds_now
+from trodden.streams.store.kafka.clients import administering
+from trodden.streams.store.kafka.provisioning import (
+    UNLIMITED_RETENTION,
+    TopicSpec,
+    TopicState,
+    provision,
+)
+
+PARTITIONS = 8  # part of the stored format: it decides where each visitor lives
+
+
+class Topic(StrEnum):
+    EVENTS = "events"
+    REPLAY = "replay"
+    CATALOG = "catalog"
+    RECOMMENDATIONS = "recommendations"
+    DEAD_LETTERS = "dead-letters"
+    SNAPSHOTS = "snapshots"
+    SEARCHES = "searches"
+    POLICIES = "policies"
+    ERASURES = "erasures"
+    ALARMS = "alarms"
+
+    def of(self, site: Site) -> str:
+        return f"{site.name}.{self}"
+
+
+INPUTS = Topic.CATALOG, Topic.EVENTS, Topic.REPLAY  # in the order that workers attend to them
+SOURCES: dict[Topic, Source] = {Topic.EVENTS: "live", Topic.REPLAY: "replay"}
+
+_LOG = {"cleanup.policy": "delete"}  # compaction would keep only one record of each key
+_TABLE = {"cleanup.policy": "compact"}
+# The broker's own time is the arrival time of a live event, and keeps retention from deleting
+# history that a producer stamped with the time when it happened.
+_STAMPED = {"message.timestamp.type": "LogAppendTime"}
+# A quiet site needs its old search sessions for as long as it has few new ones.
+_BY_SIZE = {"retention.ms": "-1", "retention.bytes": str(256 << 20), "segment.bytes": str(64 << 20)}
+# Workers that were away must find a deletion for as long as they would find the events beside it.
+_LASTING_DELETIONS = {"delete.retention.ms": str(7 * 24 * 3600 * 1000)}
+_SPECS = {
+    Topic.EVENTS: TopicSpec(PARTITIONS, _LOG | _STAMPED),
+    Topic.REPLAY: TopicSpec(PARTITIONS, _LOG | _STAMPED),
+    Topic.CATALOG: TopicSpec(1, _TABLE, initial=_LASTING_DELETIONS),
+    Topic.RECOMMENDATIONS: TopicSpec(PARTITIONS, _LOG),
+    Topic.DEAD_LETTERS: TopicSpec(1, _LOG),
+    Topic.SEARCHES: TopicSpec(2, _LOG, defaults=_BY_SIZE),
+    Topic.POLICIES: TopicSpec(1, _TABLE),
+    Topic.ERASURES: TopicSpec(1, _TABLE),
+    Topic.ALARMS: TopicSpec(1, _TABLE),
+    Topic.SNAPSHOTS: TopicSpec(1, _LOG | UNLIMITED_RETENTION, defaults={"segment.ms": "3600000"}),
+}
+
+
+class Partition(NamedTuple):
+    """One partition of one of a site's topics."""
+
+    topic: Topic
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.number}"
+
+
+CATALOG = Partition(Topic.CATALOG, 0)
+LOAD_PACE = 1000  # records of the catalogue a second, which make a load
+
+
+def partitions_of(*topics: Topic) -> list[Partition]:
+    return [
+        Partition(topic, number) for topic in topics for number in range(_SPECS[topic].partitions)
+    ]
+
+
+@lru_cache(maxsize=1 << 16)
+def home_partition(visitor_id: str) -> int:
+    """Where Kafka's default partitioner sends a record that is keyed by this id."""
+    return int((murmur2(visitor_id.encode()) & 0x7FFFFFFF) % PARTITIONS)
+
+
+def share_of(partitions: Iterable[Partition]) -> float:
+    """The part of a topic's visitors whose home is among these lanes, or else one lane's."""
+    return max(1, sum(partition.number < PARTITIONS for partition in partitions)) / PARTITIONS
+
+
+class PartitionOffsets(NamedTuple):
+    """The input topics as they were at one time, with any partitions that have been added."""
+
+    time: int  # epoch milliseconds
+    topic_ids: dict[Topic, str]
+    starts: dict[Partition, int]  # what came before has gone to retention
+    ends: dict[Partition, int]  # short of any open transaction
+
+
+def ensure_topics(site: Site) -> dict[Topic, str]:
+    """Create, repair or refuse each topic. Return each one's id, which changes if it is remade."""
+    with administering(site) as admin:
+        return _ids(_provisioned(admin, site))
+
+
+def fetch_offsets(site: Site) -> PartitionOffsets:
+    """This too creates, repairs or refuses each topic."""
+    now = milliseconds_now()
+    with administering(site) as admin:
+        states = _provisioned(admin, site)
+        partitions = [
+            Partition(it, number) for it in INPUTS for number in range(states[it].partitions)
+        ]
+        starts, ends = (
+            _offsets(admin, site, partitions, which, IsolationLevel.READ_COMMITTED)
+            for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+        )
+    return PartitionOffsets(now, _ids(states), starts, ends)
+
+
+def _provisioned(admin: KafkaAdminClient, site: Site) -> dict[Topic, TopicState]:
+    states = provision(admin, {topic.of(site): spec for topic, spec in _SPECS.items()})
+    return {topic: states[topic.of(site)] for topic in Topic}
+
+
+def _ids(states: dict[Topic, TopicState]) -> dict[Topic, str]:
+    return {topic: state.topic_id for topic, state in states.items()}
+
+
+def end_offsets(site: Site, partitions: Iterable[Partition]) -> dict[Partition, int]:
+    with administering(site) as admin:
+        return _offsets(admin, site, partitions, OffsetSpec.LATEST, IsolationLevel.READ_UNCOMMITTED)
+
+
+def _offsets(
+    admin: KafkaAdminClient, site: Site, partitions: Iterable[Partition], which: int, isolation: int
+) -> dict[Partition, int]:
+    named = {
+        partition: TopicPartition(partition.topic.of(site), partition.number)
+        for partition in partitions
+    }
+    found = admin.list_partition_offsets(dict.fromkeys(named.values(), which), isolation)
+    return {partition: found[it].offset for partition, it in named.items()}
+
+
+def delete_before(site: Site, partition: Partition, offset: int) -> None:
+    with administering(site) as admin:
+        admin.delete_records({TopicPartition(partition.topic.of(site), partition.number): offset})

@@ -1,0 +1,189 @@
+"""The connection to Redis, and the guarantees that it gives about writes."""
+
+import logging
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+import msgspec
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
+
+from trodden.models.errors import ServiceError
+from trodden.models.formats import check_format
+from trodden.streams.config.site import Site
+from trodden.streams.store.kafka.topics import Topic
+from trodden.streams.store.outages import UnreachableError
+from trodden.streams.store.redis.failover import ReplicaError, primary_connection_class
+from trodden.streams.store.redis.keys import RedisKeys
+
+FORMAT = 2
+SCAN_PAGE = 1000  # keys
+
+_FSYNC_WAIT = 3000  # milliseconds, after which Redis is asked whether it syncs at all
+_FSYNC_RECHECK = 60  # seconds for which its answer is believed
+
+Command: TypeAlias = tuple[object, ...]
+
+_log = logging.getLogger(__name__)
+
+
+@cache
+def script(name: str) -> str:
+    """A Lua script, with the check of a warrant put in after its first line."""
+    text, check = (files(__package__).joinpath(f"{it}.lua").read_text() for it in (name, "fencing"))
+    return text.replace("\n", "\n" + check, 1)
+
+
+class Database:
+    def __init__(self, site: Site, redis: Redis) -> None:
+        self.site, self.keys = site, RedisKeys(site.name)
+        self.redis: Any = redis  # its annotations cannot tell bytes from text
+        self._warned = False
+        self._fsyncs, self._recheck_at = True, 0.0
+
+    async def merged_into(self, visitor_id: str) -> list[str]:
+        return [it.decode() for it in await self.redis.zrange(self.keys.merged(visitor_id), 0, -1)]
+
+    async def states(self, topic: Topic, visitor_ids: list[str]) -> list[bytes | None]:
+        prefix = self.keys.visitor_prefix(topic)
+        return list(await self.redis.mget([prefix + visitor_id for visitor_id in visitor_ids]))
+
+    async def pages_of(self, family: str = "") -> AsyncIterator[list[bytes]]:
+        """The names of the site's keys, or of one family of them, some at a time."""
+        cursor = None
+        while cursor != 0:
+            cursor, names = await self.redis.scan(cursor or 0, self.keys.pattern(family), SCAN_PAGE)
+            if names:
+                yield names
+
+    async def table(self, key: str) -> dict[str, str]:
+        return as_text(await self.redis.hgetall(key))
+
+    async def counts(self) -> dict[str, int]:
+        return {name: int(number) for name, number in (await self.table(self.keys.counts)).items()}
+
+    async def run_id(self) -> str:
+        """It changes when Redis restarts or fails over, which is when it may lose writes."""
+        about = await self.redis.info()
+        if about["role"] != "master":  # an idle role has no write by which to find that out
+            await primary_connection_class(self.site.redis).close_all()
+            raise ReplicaError
+        if about.get("maxmemory") and about.get("maxmemory_policy") != "noeviction":
+            raise ServiceError("Redis would evict visitors. Set maxmemory-policy to noeviction.")
+        return str(about["run_id"])
+
+    async def check_writable(self) -> None:
+        """Raise if Redis refuses writes: as a replica does, or one whose memory or disk is full."""
+        await self.redis.setnx(self.keys.format, FORMAT)
+
+    async def is_full(self) -> bool:
+        about = await self.redis.info("memory")
+        return bool(0 < 0.9 * about.get("maxmemory", 0) < about["used_memory"])
+
+    async def fencing_token(self) -> str | None:
+        """What workers may write under, unless this run of Redis has yet to be vetted."""
+        run_id = await self.run_id()
+        return run_id if await self.redis.get(self.keys.fencing_token) == run_id.encode() else None
+
+    async def even_if_full(self, *commands: Command, fencing_token: str = "") -> bool:
+        """Make some small writes together, unless the warrant has lapsed."""
+        return bool(await self.redis.eval(*self._even_if_full(commands, fencing_token)))
+
+    async def reach_disk(self, fencing_token: str = "") -> bool:
+        """Wait until every write so far is in the append-only file. Say if the warrant holds.
+
+        A Redis that never syncs that file is not waited for.
+        """
+        if time.monotonic() > self._recheck_at:
+            await self._check_fsync(if_unknown=True)
+        while True:
+            # WAITAOF covers what its own connection wrote, and so all that came before that.
+            pipeline = self.redis.pipeline(transaction=False)
+            pipeline.eval(*self._even_if_full([("SET", self.keys.format, FORMAT)], fencing_token))
+            pipeline.waitaof(awaited := int(self._fsyncs), 0, _FSYNC_WAIT)
+            wrote, synced = await pipeline.execute(raise_on_error=False)
+            if isinstance(wrote, RedisError):
+                raise wrote
+            if isinstance(synced, ResponseError):
+                self._warn(f"Run 7.2 or later with appendonly yes: {synced}")
+            elif synced[0] < awaited:
+                await self._check_fsync(if_unknown=False)
+                continue
+            return bool(wrote)
+
+    async def _check_fsync(self, *, if_unknown: bool) -> None:
+        try:
+            policy = (await self.redis.config_get("appendfsync")).get("appendfsync")
+        except ResponseError:  # hosted ones often forbid CONFIG
+            policy = None
+        self._fsyncs = policy != "no" if policy else if_unknown
+        self._recheck_at = time.monotonic() + _FSYNC_RECHECK
+        if not self._fsyncs:
+            self._warn("It does not sync its append-only file. Set appendfsync to always.")
+
+    def _warn(self, advice: str) -> None:
+        if not self._warned:
+            self._warned = True
+            _log.warning("Redis may lose commits. %s", advice)
+
+    def _even_if_full(self, commands: Iterable[Command], fencing_token: str) -> Command:
+        words = msgspec.json.encode([list(map(str, command)) for command in commands])
+        return script("even_if_full"), 1, self.keys.fencing_token, fencing_token, words
+
+
+def as_text(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in fields.items()}
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+@asynccontextmanager
+async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database]:
+    """A command whose reply is lost may have run, so the client does not send it again.
+
+    A `line` spares each command the pool and the timers. It is one connection, for commands that
+    bear repeating and callers that limit their own wait.
+    """
+    try:
+        redis = Redis.from_url(
+            site.redis,
+            connection_class=primary_connection_class(site.redis),
+            single_connection_client=line,
+            retry=Retry(NoBackoff(), 1 if line else 0),
+            socket_timeout=None if line else 10,
+            protocol=2,
+        )
+    except ValueError:
+        raise ServiceError("TRODDEN_REDIS must be a URL such as redis://host:6379/0.") from None
+    try:
+        async with redis:
+            database = Database(site, redis)
+            check_format("Redis", int(await redis.get(database.keys.format) or FORMAT), FORMAT)
+            yield database
+    except RedisError as error:
+        kind = UnreachableError if _is_transient(error, site.redis) else ServiceError
+        raise kind(f"Cannot use Redis at {without_password(site.redis)}: {error}") from None
+
+
+def _is_transient(error: RedisError, url: str) -> bool:
+    """redis-py counts a wrong password or certificate among its connection errors."""
+    match error.__cause__:
+        case ssl.SSLError() as cause:
+            return isinstance(cause, ssl.SSLEOFError)
+        case FileNotFoundError():  # a socket comes with its server, but a certificate does not
+            return url.startswith("unix:")
+    is_refusal = isinstance(error, AuthenticationError)
+    return isinstance(error, RedisConnectionError | RedisTimeoutError) and not is_refusal

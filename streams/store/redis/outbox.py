@@ -1,0 +1,116 @@
+"""Carries records from Redis on to Kafka: at least once, in order and unchanged.
+
+A partition's outbox holds what its commits produced. The inbox holds each served view until Kafka
+has it, in case its web role dies first.
+"""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from trodden.streams.store.kafka.producer import (
+    OutgoingRecord,
+    Producer,
+    RecordBatches,
+    joined,
+    producing,
+)
+from trodden.streams.store.kafka.topics import Partition, Topic
+from trodden.streams.store.redis.database import Database
+
+_ENTRIES = 32  # taken from each outbox at a time
+
+_unpack = msgspec.msgpack.Decoder(list[tuple[Partition, list[OutgoingRecord]]]).decode
+
+
+def packed(batches: RecordBatches) -> bytes:
+    """An outbox entry, or nothing if there is nothing to send."""
+    filled = [(partition, records) for partition, records in batches.items() if records]
+    return msgspec.msgpack.encode(filled) if filled else b""
+
+
+def unpacked(entries: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> RecordBatches:
+    return joined(dict(_unpack(fields[b"parcels"])) for _, fields in entries)
+
+
+async def publish(
+    database: Database,
+    producer: Producer,
+    partitions: Collection[Partition],
+    fencing_token: str,
+    *,
+    note: bool = True,
+) -> None:
+    """Send the oldest entries of these lanes' outboxes, waiting a moment if there are none.
+
+    It notes the offsets before which Redis has the commit of every slate, unless told not to.
+    """
+    starts = dict.fromkeys(map(database.keys.outbox, partitions), "0")
+    outboxes = await database.redis.xread(starts, count=_ENTRIES, block=1000)
+    if not outboxes:
+        return
+    if not await database.reach_disk(fencing_token):  # no slate gets out whose commit could be lost
+        await asyncio.sleep(0.1)
+        return
+    ends = await producer.send(_opened(outboxes))
+    slates = [partition for partition in ends if note and partition.topic is Topic.RECOMMENDATIONS]
+    await database.even_if_full(
+        *(("XDEL", it.decode(), *(at.decode() for at, _ in entries)) for it, entries in outboxes),
+        *(("HSET", database.keys.published, partition, ends[partition]) for partition in slates),
+        fencing_token=fencing_token,
+    )
+
+
+async def waiting(database: Database, partitions: Collection[Partition]) -> RecordBatches:
+    """All that these lanes' outboxes hold."""
+    return _opened(
+        await database.redis.xread(dict.fromkeys(map(database.keys.outbox, partitions), "0"))
+    )
+
+
+def _opened(outboxes: list[Any]) -> RecordBatches:
+    return unpacked(entry for _, entries in outboxes for entry in entries)
+
+
+async def oldest_unsent(database: Database, partitions: Collection[str]) -> list[str]:
+    """The lesson id of the oldest commit in each outbox that has any."""
+    starts = dict.fromkeys(map(database.keys.outbox, partitions), "0")
+    found = await database.redis.xread(starts, count=1) if starts else []
+    return [entry_id.decode() for _, [(entry_id, _)] in found]
+
+
+async def unsent(database: Database, partitions: Collection[Partition]) -> int:
+    """How many commits' output Kafka has not confirmed."""
+    pipeline = database.redis.pipeline(transaction=False)
+    for partition in partitions:
+        pipeline.xlen(database.keys.outbox(partition))
+    return int(sum(await pipeline.execute()))
+
+
+_STRANDED_AFTER = 5000  # milliseconds, by Redis's clock
+_DEPOSITS = 1000  # sent at a time
+
+
+async def deposit(database: Database, batches: RecordBatches) -> bytes:
+    """Return the id of the new entry."""
+    return bytes(await database.redis.xadd(database.keys.inbox, {"parcels": packed(batches)}))
+
+
+async def withdraw(database: Database, entry_ids: Sequence[bytes]) -> None:
+    await database.redis.xdel(database.keys.inbox, *entry_ids)
+
+
+async def deposits(database: Database) -> int:
+    return int(await database.redis.xlen(database.keys.inbox))
+
+
+async def send_stranded(database: Database) -> None:
+    """If the web role sends them after all, their ids make them repeats."""
+    seconds, _ = await database.redis.time()
+    before = 1000 * seconds - _STRANDED_AFTER
+    while entries := await database.redis.xrange(database.keys.inbox, "-", before, _DEPOSITS):
+        async with producing(database.site) as producer:
+            await producer.send(unpacked(entries))
+        await withdraw(database, [entry_id for entry_id, _ in entries])

@@ -1,0 +1,1 @@
+"""A module for each endpoint of the API."""

@@ -1,0 +1,69 @@
+"""Adds, changes, blocks and deletes the catalogue's items, by writing to its topic."""
+
+import asyncio
+from typing import Annotated, TypeAlias
+
+from litestar.exceptions import ClientException, NotFoundException
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import replace
+
+from trodden.streams.catalogue.view import CatalogueView
+from trodden.streams.schemas.items import MAX_ITEM_BYTES, BlockRecord, Item, block_key, check_limits
+from trodden.streams.store.kafka.producer import encode
+from trodden.streams.store.kafka.topics import CATALOG
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
+from trodden.streams.web.endpoints.events import Accepted
+from trodden.streams.web.service import Service
+
+Items: TypeAlias = Item | Annotated[list[Item], Meta(max_length=1000)]
+
+
+class Eligibility(Struct, forbid_unknown_fields=True):
+    in_stock: bool | UnsetType = UNSET
+    blocked: bool | UnsetType = UNSET
+
+
+class Listed(Struct):
+    item: Item
+    in_stock: bool
+    blocked: bool
+
+
+class ItemsEndpoint:
+    def __init__(self, service: Service, catalogue: CatalogueView) -> None:
+        self._service, self._catalogue = service, catalogue
+
+    async def put(self, body: Items) -> Accepted:
+        items = body if isinstance(body, list) else [body]
+        check_limits(items)
+        records = {it.item_id.encode(): encode(replace(it, features=None)) for it in items}
+        if any(len(record) > MAX_ITEM_BYTES for record in records.values()):
+            raise ClientException(f"An item may take up to {MAX_ITEM_BYTES // 1024} KiB.")
+        return await self._send(dict(records))
+
+    async def get(self, item_id: str) -> Listed:
+        item = self._existing(item_id)
+        return Listed(item, item.is_in_stock(), self._catalogue.is_blocked(item_id))
+
+    async def change(self, item_id: str, standing: Eligibility) -> Accepted:
+        item, records = self._existing(item_id), dict[bytes, bytes | None]()
+        if standing.in_stock is not UNSET:
+            records[item_id.encode()] = encode(replace(item, in_stock=standing.in_stock))
+        if standing.blocked is not UNSET:
+            records[block_key(item_id)] = encode(BlockRecord()) if standing.blocked else None
+        return await self._send(records)
+
+    async def delete(self, item_id: str) -> Accepted:
+        return await self._send({self._existing(item_id).item_id.encode(): None})
+
+    def _existing(self, item_id: str) -> Item:
+        if (item := self._catalogue.item(item_id)) is None:
+            raise NotFoundException("The catalogue has no item with this id.")
+        return item
+
+    async def _send(self, records: dict[bytes, bytes | None]) -> Accepted:
+        if records:
+            async with asyncio.timeout(SERVER_TIMEOUT):
+                await self._service.producer.send({CATALOG: [(*it, ()) for it in records.items()]})
+            self._catalogue.note(records.items())
+        return Accepted(len(records))

@@ -1,0 +1,39 @@
+"""Every format that has been released must open whole. Do not make its files again."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from tests.streams.formats.make import FOLDER, answers_of, live_totals, serving
+from tests.streams.running import event, eventually, settled, start_role, trodden
+
+RELEASED = [1]
+
+
+def within(found, expected):
+    """What was found, less any fields that a later release has added."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {name: within(it, expected[name]) for name, it in found.items() if name in expected}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(within, found, expected))
+    return found
+
+
+@pytest.mark.parametrize("number", RELEASED)
+def test_a_stored_backup_gives_the_same_answers_and_goes_on_learning(site, children, number):
+    expected = json.loads((FOLDER / f"{number}.json").read_text())
+
+    done = trodden("restore", FOLDER / f"{number}.backup", **site.environment())
+
+    assert done.returncode == 0, done.stderr
+    with closing(serving(children, site)) as web:
+        assert within(answers_of(site, web), expected) == expected
+
+        for role in "worker", "jobs":
+            start_role(children, site, role)
+        web.post("/v1/events", json=event("v0", "lamp")).raise_for_status()
+        assert settled(site).applied == expected["counts"][0] + 1
+        [state] = web.get("/v1/visitors/v0").json()["states"]
+        assert state["history"] == ["lamp", "boots", "stove", "tent"]
+        eventually(lambda: live_totals(site)["views"] == expected["history"]["views"] + 1)
