@@ -18,7 +18,7 @@ GROUPS = [
     "PAIR_COUNT PAIR_SHARE",
     "LATER_SHARE EARLIER_SHARE",
     "SESSION_NEXT SESSION_LATER SESSION_EARLIER",
-    "INTEREST AFFINITY LIKENESS",
+    "INTEREST AFFINITY SIMILARITY",
     "TREND",
     "VIEWS_BRIEF VIEWS_MEDIUM VIEWS_LONG UNVIEWED_FOR",
     "POSITION TIMES_SEEN RELATION REVISIT_RATE",
@@ -26,20 +26,20 @@ GROUPS = [
 ]
 
 
-def usefulness(config, trial):
-    return trial.split.usefulness(trial.scored_slates(config))
+def usefulness(config, dataset):
+    return dataset.split.usefulness(dataset.scored_slates(config))
 
 
 def main(*folders):
-    trials = list(map(dataset_in, folders))
+    datasets = list(map(dataset_in, folders))
     variants = {
         it: LearnerConfig(muted=tuple(Signal[name] for name in it.split())) for it in GROUPS
     }
     with ThreadPoolExecutor(2) as pool:
-        full = list(pool.map(partial(usefulness, LearnerConfig()), trials))
+        full = list(pool.map(partial(usefulness, LearnerConfig()), datasets))
         print(*(f"{Path(it).name} {share:.4f}" for it, share in zip(folders, full, strict=True)))
         for name, config in (variants | {"γ = 0": LearnerConfig(gamma=0)}).items():
-            found = zip(pool.map(partial(usefulness, config), trials), full, strict=True)
+            found = zip(pool.map(partial(usefulness, config), datasets), full, strict=True)
             print(*(f"{100 * (it / whole - 1):+6.1f}" for it, whole in found), name, flush=True)
 
 

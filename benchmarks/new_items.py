@@ -24,13 +24,13 @@ SETTINGS = {it._replace(half_life=3000.0) for it in GRID}
 def main(folder):
     whole, hits, views, overall = dataset_in(folder), Counter(), 0, []
     for seed in SEEDS:
-        trial, withheld = with_new_items(whole, OntologyConfig(), seed)
-        split, past = trial.split, past_of(trial.encoded, trial.split, [])
+        dataset, withheld = with_new_items(whole, OntologyConfig(), seed)
+        split, past = dataset.split, past_of(dataset.encoded, dataset.split, [])
         scored = np.searchsorted(split.views, split.scored)
         new = slices_of(past, past.sessions, scored)["new_items"]
         new &= np.isin(split.answers, keys_of(withheld))
-        slates, config = trial.scored_slates(LearnerConfig()), SequentialRules(past)
-        methods = {it: past.keys[config(it, scored[new])[:, :3]] for it in SETTINGS}
+        slates, rules = dataset.scored_slates(LearnerConfig()), SequentialRules(past)
+        methods = {it: past.keys[rules(it, scored[new])[:, :3]] for it in SETTINGS}
         for method, chosen in (methods | {"Trodden": slates[new]}).items():
             hits[method] += (chosen == split.answers[new, None]).sum()
         views += new.sum()

@@ -67,7 +67,7 @@ def working(children, site, workers):
 
 
 async def follow(site):
-    """The CPU-seconds that following all the lessons takes, and the model that results."""
+    """The CPU-seconds that applying all the deltas takes, and the model that results."""
     async with connected(site) as database:
         replica = Replica(database, LearnerConfig(), None)
         began = time.process_time()

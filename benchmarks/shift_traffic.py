@@ -20,17 +20,17 @@ BATCH = 4000
 
 
 class FickleShop(Shop):
-    """A share `pull` of visits start in Camping, and a share `stray` of clicks have new tastes."""
+    """The share `diverted` of visits start in Camping, and `stray` of clicks have new tastes."""
 
     def __init__(self, seed):
         super().__init__(seed)
-        self.pull, self.stray, self._other = 0, 0, Shop(seed + 1000)
+        self.diverted, self.stray, self._other = 0, 0, Shop(seed + 1000)
 
     def wander(self, path):
         if path and self.random.random() < self.stray:
             return self._other.wander(path)
-        pulled, item = not path and self.random.random() < self.pull, super().wander(path)
-        while pulled and not self.products[item].categories.startswith("Camping"):
+        is_diverted, item = not path and self.random.random() < self.diverted, super().wander(path)
+        while is_diverted and not self.products[item].categories.startswith("Camping"):
             item = super().wander(path)
         return item
 
@@ -43,16 +43,16 @@ def learned(events, model):
 
 def of_log(folder, crowd=None, seed=0):
     """In its true order, or shuffled."""
-    trial, model = dataset_in(folder), Model()
-    events = shuffled(trial, crowd, seed) if crowd else trial.events(0, len(trial.encoded))
-    model.upsert(trial.features)
+    dataset, model = dataset_in(folder), Model()
+    events = shuffled(dataset, crowd, seed) if crowd else dataset.events(0, len(dataset.encoded))
+    model.upsert(dataset.features)
     return PredictionRecords.joined(list(learned(events, model)))
 
 
-def shuffled(trial, crowd, seed):
+def shuffled(dataset, crowd, seed):
     """Each session is a visitor of its own and starts at random, about `crowd` of them at once."""
-    events = trial.events(0, len(trial.encoded))
-    past = past_of(trial.encoded, trial.split, [])
+    events = dataset.events(0, len(dataset.encoded))
+    past = past_of(dataset.encoded, dataset.split, [])
     firsts, sessions = np.unique(past.sessions, return_inverse=True)
     offsets = past.times - past.times[firsts][sessions]
     lengths = np.zeros(len(firsts))
@@ -60,17 +60,17 @@ def shuffled(trial, crowd, seed):
     starts = np.random.default_rng(seed).integers(lengths.sum() / crowd, size=len(firsts))
     times = past.times[0] + starts[sessions] + offsets
     order = np.argsort(times, kind="stable")
-    rows = (it[order].tolist() for it in (trial.split.views, sessions, times))
+    rows = (it[order].tolist() for it in (dataset.split.views, sessions, times))
     for row, session, time in zip(*rows, strict=True):
         yield replace(events[row], visitor_id=str(session), time=time, ingestion_time=time)
 
 
-def of_shop(seed, crowd, shown, before, after=0, pull=0, stray=0):
+def of_shop(seed, crowd, shown, before, after=0, diverted=0, stray=0):
     """So many views before a change, and after it. If slates are `shown`, visitors react."""
     shop = FickleShop(seed)
     batches = _without_end(shop, crowd, shown)
     steady = _first(before, batches)
-    shop.pull, shop.stray = pull, stray
+    shop.diverted, shop.stray = diverted, stray
     return steady, _first(after, batches)
 
 
@@ -103,12 +103,12 @@ def _first(views, batches):
 
 
 def _without_end(shop, crowd, shown):
-    model, heard = Model(), []
+    model, records = Model(), []
     publish(model, shop.products.values())
     if not shown:
         yield from learned(shop.log(crowd), model)
-    for _ in closed_loop(shop, model, crowd, heard.append):
-        yield heard.pop()
+    for _ in closed_loop(shop, model, crowd, records.append):
+        yield records.pop()
 
 
 def searches(size, acceptance, random):

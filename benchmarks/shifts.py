@@ -49,7 +49,7 @@ def steady():
 
 
 def delay():
-    for name, sizes in {"pull": (0.2, 0.3, 0.5, 1), "stray": (0.1, 0.2, 0.4, 1)}.items():
+    for name, sizes in {"diverted": (0.2, 0.3, 0.5, 1), "stray": (0.1, 0.2, 0.4, 1)}.items():
         for size in sizes:
             runs = [of_shop(it, 200, False, 32_000, 20_000, **{name: size}) for it in SEEDS]
             before, after = np.mean([list(_sizes(name, *run)) for run in runs], axis=0)

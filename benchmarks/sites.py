@@ -59,10 +59,10 @@ SITES = {
 def main():
     for name, rows in SITES.items():
         events = sorted((Event(*it, it[-1]) for it in islice(rows, VIEWS)), key=lambda it: it.time)
-        trial = Dataset.of(
+        dataset = Dataset.of(
             lambda *span, log=events: log[slice(*span)], encode_log(events), [], OntologyConfig()
         )
-        scores = Comparison(trial, LearnerConfig()).run().methods
+        scores = Comparison(dataset, LearnerConfig()).run().methods
         print(name, *(f"{method} {it.usefulness:.3f}" for method, it in scores.items()), flush=True)
 
 

@@ -73,7 +73,7 @@ async def browse(http, who, shop, tally):
         tally[await outcome(http.post(path, json=body))] += 1
 
 
-async def replay(feed, shop):
+async def replay(loader, shop):
     numbers, views = count(), shop.log()
 
     def event():
@@ -82,7 +82,7 @@ async def replay(feed, shop):
         return as_record(Event(uuid4().hex, who, next(views).item_id, at, at))
 
     async for _ in paced(1):
-        await feed.send(addressed_home(Topic.REPLAY, [event() for _ in range(REPLAY_RATE)]))
+        await loader.send(addressed_home(Topic.REPLAY, [event() for _ in range(REPLAY_RATE)]))
 
 
 async def watch(http, tally):
@@ -107,17 +107,17 @@ async def soak(stack, seconds):
     shop, tally, peaks = Shop(), Counter(), defaultdict(lambda: [0] * 4)
     key = {"Authorization": f"Bearer {os.environ['TRODDEN_ADMIN_KEY']}"}
     watched = processes()  # reading one that has died raises
-    async with loading(stack.site) as feed, aiohttp.ClientSession(stack.url, headers=key) as http:
+    async with loading(stack.site) as loader, aiohttp.ClientSession(stack.url, headers=key) as http:
         items = msgspec.convert(list(shop.products.values()), list[Item], from_attributes=True)
-        await feed.load_catalog(items, OntologyConfig())
+        await loader.load_catalog(items, OntologyConfig())
         crowd = (browse(http, f"anon-{uuid4().hex}", shop, tally) for _ in range(LIVE_CROWD))
-        traffic = asyncio.gather(*crowd, replay(feed, shop), watch(http, tally))
+        traffic = asyncio.gather(*crowd, replay(loader, shop), watch(http, tally))
         began = time.monotonic()
         while (quarter := int(4 * (time.monotonic() - began) / seconds)) < 4:
             assert not traffic.done(), traffic.exception()
             assert not stack.children.dead()
             used = {name: process.memory_info().rss for name, process in watched.items()}
-            used["Redis's used_memory"] = (await feed.database.redis.info())["used_memory"]
+            used["Redis's used_memory"] = (await loader.database.redis.info())["used_memory"]
             for name, size in used.items():
                 peaks[name][quarter] = max(peaks[name][quarter], size)
             await asyncio.sleep(0.25)

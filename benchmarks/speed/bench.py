@@ -14,7 +14,7 @@ from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.servers import start_servers
 
-BASELINES = Path(__file__).with_name("peers")
+PEERS = Path(__file__).with_name("peers")
 ITEMS = 10_000
 
 
@@ -44,7 +44,7 @@ class Bench:
         """Quix Streams and Vowpal Wabbit are installed once, into the user's cache."""
         folder = platformdirs.user_cache_path("trodden") / "benchmark-peers"
         subprocess.run(["uv", "venv", "-q", "--allow-existing", "-p", "3.11", folder], check=True)
-        wanted = ["-r", BASELINES / "requirements.txt"]
+        wanted = ["-r", PEERS / "requirements.txt"]
         subprocess.run(["uv", "pip", "install", "-q", "-p", folder, *wanted], check=True)
         return folder / "bin" / "python"
 

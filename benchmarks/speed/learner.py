@@ -8,7 +8,7 @@ import subprocess
 import time
 from itertools import islice
 
-from benchmarks.speed.bench import BASELINES
+from benchmarks.speed.bench import PEERS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import events_in
 from trodden.models.evaluation.offline import OfflineLearner
@@ -36,7 +36,7 @@ def measure(bench):
         seconds, views = seconds + time.process_time() - began, views + len(batch)
 
     examples = json.dumps(_examples(learner, held_back)).encode()
-    peer = subprocess.check_output([bench.peers_python, BASELINES / "vowpal.py"], input=examples)
+    peer = subprocess.check_output([bench.peers_python, PEERS / "vowpal.py"], input=examples)
     what = "Rank and learn, views a CPU-second; Vowpal Wabbit"
     yield Figure(what, views / seconds, 1e6 / float(peer), 10, 25, more_is_better=True)
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from benchmarks.speed.bench import BASELINES
+from benchmarks.speed.bench import PEERS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import closed_loop, open_loop, recommend_bodies
 from benchmarks.speed.service import ask, timed, wait_for
@@ -25,7 +25,7 @@ def measure(bench):
     warming, *parts = np.array_split(rest, 1 + len(CONNECTIONS))
     with bench.service() as service:
         service.up(bench.catalog)
-        service.start("bare", sys.executable, BASELINES / "bare_handler.py", str(bare))
+        service.start("bare", sys.executable, PEERS / "bare_handler.py", str(bare))
         wait_for(lambda: ask(bare, PATH))
         closed_loop(service.port, PATH, warming, 64, SECONDS)
         service.settle()

@@ -3,7 +3,7 @@
 import sys
 from functools import cache
 
-from benchmarks.speed.bench import BASELINES
+from benchmarks.speed.bench import PEERS
 from benchmarks.speed.draining import drain, fill
 from benchmarks.speed.figures import Figure
 
@@ -34,4 +34,4 @@ def _peer(bench, python, script):
     with bench.service() as service:
         site, events = service.site, fill(service, bench.log, PEER_EVENTS)
         arguments = site.name, site.kafka, site.redis, service.home
-        return drain(service, events, script, python, BASELINES / script, *arguments)
+        return drain(service, events, script, python, PEERS / script, *arguments)

@@ -10,12 +10,12 @@ from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.predictions import MOST_SURPRISE
 
 
-def sighted(events, model=None, batch=4000):
+def recorded(events, model=None, batch=4000):
     return PredictionRecords.joined([it.predictions for it in learned(events, model, batch)[1]])
 
 
 def test_a_view_is_about_its_shelf_and_department_or_else_its_item(shop_model):
-    seen = sighted([view("v", "tent-alder-1"), view("v", "unlisted", 2000)], shop_model)
+    seen = recorded([view("v", "tent-alder-1"), view("v", "unlisted", 2000)], shop_model)
     themes = [[seen.names[key] for key in row if key] for row in seen.views["themes"].tolist()]
     assert themes == [["camping > tent", "camping"], ["unlisted"]]
     assert seen.views["time"].tolist() == [1000, 2000]
@@ -24,7 +24,7 @@ def test_a_view_is_about_its_shelf_and_department_or_else_its_item(shop_model):
 def test_a_reload_a_repeat_and_a_crawler_are_not_seen():
     first = view("v", "a")
     loop = [view("v", item, 3000 + at) for at, item in enumerate("ba" * 50)]
-    assert len(sighted([first, first, view("v", "a", 2000), *loop]).views) == 5
+    assert len(recorded([first, first, view("v", "a", 2000), *loop]).views) == 5
 
 
 def test_a_slate_is_shown_only_if_it_was_served_live_and_seen():
@@ -33,7 +33,7 @@ def test_a_slate_is_shown_only_if_it_was_served_live_and_seen():
             view("v", "a", served=served, **live),
             view("v", "b", 2000, served=served, **live),
         ]
-        prediction = sighted(events, Model(config)).views[1]
+        prediction = recorded(events, Model(config)).views[1]
         return tuple(prediction[["followed", "shown", "held_out"]])
 
     assert second_view(Served(["b"]), live=True) == (True, True, False)
@@ -49,7 +49,7 @@ def test_the_usual_next_view_is_no_surprise_and_an_unheard_of_one_is_the_most():
     events = [
         view(f"v{n}", it, 10 * n + at) for n, path in enumerate(paths) for at, it in enumerate(path)
     ]
-    *_, usual, _, odd = sighted(events).views["surprise"]
+    *_, usual, _, odd = recorded(events).views["surprise"]
     assert usual < 0.2
     assert odd == MOST_SURPRISE
 
@@ -62,11 +62,11 @@ def test_item_to_item_is_marked_as_plain_counts_of_the_past_would_be(shop_model,
             following[before][event.item_id] += 1
         last[event.visitor_id] = event.item_id
 
-    views = sighted(shop_log[:30_000], shop_model).views
+    views = recorded(shop_log[:30_000], shop_model).views
     views = views[views["continued"]]
     assert abs(views["by_items"].mean() - np.mean(hits)) < 0.01
     assert 0.15 < views["by_category"].mean() < views["by_items"].mean() < views["followed"].mean()
 
 
 def test_batches_make_no_difference(shop_log):
-    assert sighted(shop_log[:3000], batch=7) == sighted(shop_log[:3000])
+    assert recorded(shop_log[:3000], batch=7) == recorded(shop_log[:3000])

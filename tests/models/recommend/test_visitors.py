@@ -1,4 +1,4 @@
-"""What deeds, bars and repeats do, seen through the step."""
+"""What feedback, eligibility and repeats do, seen through the step."""
 
 import numpy as np
 import pytest
