@@ -39,7 +39,7 @@ class AttributeColumns:
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self.rows: dict[str, int] = {}
         self.item_ids: list[str] = []
-        self.sought = bytearray()  # for each row, whether searches may find it
+        self.searchable = bytearray()  # for each row, whether searches may find it
         self._dense: dict[str, list[str]] = {}
         self._sparse: dict[str, dict[int, str]] = {}  # it has every name, in the order they came
         self._sparse_names: dict[int, tuple[str, ...]] = {}  # by row
@@ -54,11 +54,11 @@ class AttributeColumns:
         row = self.rows.setdefault(item.item_id, len(self.item_ids))
         if is_new := row == len(self.item_ids):
             self.item_ids.append(item.item_id)
-            self.sought.append(False)
+            self.searchable.append(False)
         else:
             cells = dict.fromkeys([*self._dense, *self._sparse_names.pop(row, ())], "") | cells
-        sought = offered and not item.page_of
-        changed, self.sought[row] = self.sought[row] != sought, sought
+        searchable = offered and not item.page_of
+        changed, self.searchable[row] = self.searchable[row] != searchable, searchable
         sparse_names: list[str] = []
         for name, cell in cells.items():
             if len(cell) < _SHORT:
@@ -78,18 +78,20 @@ class AttributeColumns:
             self._sparse_names[row] = tuple(sparse_names)
         return changed
 
-    def columns(self, sought: bytes) -> dict[str, Column]:
-        """Each column's cells in the rows that `sought` marks, numbered as among those rows."""
-        places, found = list(accumulate(sought, initial=0)), dict[str, Column]()
+    def columns(self, searchable: bytes) -> dict[str, Column]:
+        """Each column's cells in the rows that `searchable` marks, numbered as among those rows."""
+        places, found = list(accumulate(searchable, initial=0)), dict[str, Column]()
         for name, later in self._sparse.copy().items():
             # Cells move from the dict to the list, so the dict is read first.
             cells, first = later.copy(), self._dense.get(name, [])
-            if len(first) * _DENSE_ROWS >= len(sought):
-                rest = [cells.get(it, "") for it in range(len(first), len(sought))] if cells else []
-                found[name] = Selection(first + rest if rest else first, sought)
+            if len(first) * _DENSE_ROWS >= len(searchable):
+                beyond = range(len(first), len(searchable))
+                rest = [cells.get(it, "") for it in beyond] if cells else []
+                found[name] = Selection(first + rest if rest else first, searchable)
             else:
                 cells.update(enumerate(first.copy()))
-                rows = sorted(it for it in cells if it < len(sought) and sought[it] and cells[it])
+                filled = (it for it in cells if cells[it] and it < len(searchable))
+                rows = sorted(it for it in filled if searchable[it])
                 found[name] = SparseColumn([places[it] for it in rows], [cells[it] for it in rows])
         return found
 
@@ -129,19 +131,19 @@ class SearchIndex:
     """An index of the items that could be found when it was made. Its rows are its own."""
 
     def __init__(self, catalogue: AttributeColumns | Iterable[Item]) -> None:
-        features = (
-            catalogue if isinstance(catalogue, AttributeColumns) else AttributeColumns(catalogue)
-        )
-        sought = bytes(features.sought)
-        self.item_ids = list(Selection(features.item_ids, sought))
-        self.keys = keys_of(Selection(features.item_ids, sought))
-        self.finder = Finder(len(self.item_ids), features.columns(sought))
-        self._places, found = features.rows, np.frombuffer(sought, bool)
+        if not isinstance(catalogue, AttributeColumns):
+            catalogue = AttributeColumns(catalogue)
+        searchable = bytes(catalogue.searchable)
+        self.item_ids = list(Selection(catalogue.item_ids, searchable))
+        self.keys = keys_of(Selection(catalogue.item_ids, searchable))
+        self.finder = Finder(len(self.item_ids), catalogue.columns(searchable))
+        self._catalogue_rows, found = catalogue.rows, np.frombuffer(searchable, bool)
         # The last entry answers for every item that came later, or never.
         self._rows = np.append(np.where(found, found.cumsum() - 1, -1), -1).astype(np.int32)
 
     def rows_of(self, item_ids: Iterable[str]) -> Array:
         """Items that are not in the index are left out."""
         last = len(self._rows) - 1
-        rows = self._rows[[min(self._places.get(it, last), last) for it in dict.fromkeys(item_ids)]]
+        known = self._catalogue_rows
+        rows = self._rows[[min(known.get(it, last), last) for it in dict.fromkeys(item_ids)]]
         return np.asarray(rows[rows >= 0])

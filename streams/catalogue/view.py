@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
+from itertools import groupby
 from typing import NoReturn
 
+from backports import zstd
+from msgspec import msgpack
 from msgspec.structs import replace
 
-from trodden.streams.catalogue.compressed import CompressedRecords
 from trodden.streams.catalogue.index import AttributeColumns, SearchIndex
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.items import (
@@ -23,22 +25,25 @@ from trodden.streams.store.kafka.consumer import changes
 from trodden.streams.store.kafka.topics import CATALOG, LOAD_PACE
 
 _INDEX_WAIT = 3  # seconds
-_AT_ONCE = 256  # records taken in between two turns of the event loop
-_LOAD_LOOKS = 60  # seconds to wait for a load to end
-_AT_HAND = 30_000  # items kept decoded
+_AT_ONCE = 256  # records taken in between two iterations of the event loop
+_LOAD_WAIT = 60  # seconds to wait for a load to end
+_CACHED = 30_000  # items kept decoded
+_BLOCK = 16  # records
+
+_decode_block = msgpack.Decoder(list[bytes]).decode
 
 
 class CatalogueView:
     def __init__(self, site: Site) -> None:
-        self._site, self._offset, self._looked_at = site, 0, 0
-        self._features, self._shelf, self._variants = (
+        self._site, self._offset, self._checked_offset = site, 0, 0
+        self._columns, self._records, self._variants = (
             AttributeColumns(),
             CompressedRecords(),
             Variants(),
         )
         self._listed, self._blocked = bytearray(), set[str]()  # by row, and by id
         self._deleted = set[str]()  # it matters only until there is a first item
-        self._at_hand: dict[str, Item | None] = {}
+        self._cache: dict[str, Item | None] = {}
         self._index, self._filtered_by = SearchIndex([]), set[str]()
         self.loaded, self._changed, self._indexed = (asyncio.Event() for _ in range(3))
 
@@ -47,7 +52,7 @@ class CatalogueView:
 
     def item(self, item_id: str) -> Item | None:
         listed = self._is_listed(item_id)
-        return decode_item(self._shelf.record(self._features.rows[item_id])) if listed else None
+        return decode_item(self._records.record(self._columns.rows[item_id])) if listed else None
 
     def is_blocked(self, item_id: str) -> bool:
         return item_id in self._blocked
@@ -57,14 +62,14 @@ class CatalogueView:
         return item_id in self._blocked or item_id in self._deleted
 
     def on_offer(self, item_id: str) -> Item | None:
-        """Without its attributes and its filing."""
-        if item_id not in self._at_hand:
-            if len(self._at_hand) >= _AT_HAND:
-                self._at_hand.clear()
+        """Without its attributes and its features."""
+        if item_id not in self._cache:
+            if len(self._cache) >= _CACHED:
+                self._cache.clear()
             item = self.item(item_id)
             offered = item and self._may_offer(item) and replace(item, attributes={}, features=None)
-            self._at_hand[item_id] = offered or None
-        return self._at_hand[item_id]
+            self._cache[item_id] = offered or None
+        return self._cache[item_id]
 
     def product_of(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""
@@ -85,28 +90,28 @@ class CatalogueView:
     def latest_index(self) -> SearchIndex:
         return self._index
 
-    def note(self, records: Iterable[tuple[bytes | None, bytes | None]]) -> None:
+    def apply(self, records: Iterable[tuple[bytes | None, bytes | None]]) -> None:
         """Take in records of the topic, or those that this process has just sent to it."""
-        shelved, blocks, changed = dict[int, bytes](), list[str](), False
+        stored, blocks, changed = dict[int, bytes](), list[str](), False
         for key, value in records:
             record = parse_record(key, value)
             if isinstance(record, Malformed):
                 continue
             item_id = record.item_id
-            self._at_hand.pop(item_id, None)
+            self._cache.pop(item_id, None)
             if isinstance(record, Item):
                 changed |= self._list(record)
-                shelved[self._features.rows[item_id]] = value or b""
+                stored[self._columns.rows[item_id]] = value or b""
             elif isinstance(record, Blocking):
                 (self._blocked.add if record.blocked else self._blocked.discard)(item_id)
                 blocks.append(item_id)
             elif self._is_listed(item_id):
                 self._list(Item(item_id, in_stock=False))
-                row, changed = self._features.rows[item_id], True
-                self._listed[row], shelved[row] = False, b""
+                row, changed = self._columns.rows[item_id], True
+                self._listed[row], stored[row] = False, b""
             elif not self.has_had_items():
                 self._deleted.add(item_id)
-        self._shelf.put(shelved)
+        self._records.put(stored)
         for item in filter(None, map(self.item, blocks)):
             changed |= self._list(item)
         if changed:
@@ -118,7 +123,7 @@ class CatalogueView:
         async with aclosing(changes(self._site, CATALOG, self._offset)) as batches:
             async for records in batches:
                 for start in range(0, len(records), _AT_ONCE):
-                    self.note((it.key, it.value) for it in records[start : start + _AT_ONCE])
+                    self.apply((it.key, it.value) for it in records[start : start + _AT_ONCE])
                     await asyncio.sleep(0)
                 if records:
                     self._offset = records[-1].offset + 1
@@ -136,24 +141,24 @@ class CatalogueView:
             await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
             await self._changed.wait()
             if self._index.item_ids:
-                await self._let_a_load_end()
+                await self._wait_for_load()
 
-    async def _let_a_load_end(self) -> None:
+    async def _wait_for_load(self) -> None:
         """An index made in the midst of it would be out of date at once."""
-        for _ in range(_LOAD_LOOKS):
-            if self._offset - self._looked_at < LOAD_PACE:
+        for _ in range(_LOAD_WAIT):
+            if self._offset - self._checked_offset < LOAD_PACE:
                 return
-            self._looked_at = self._offset
+            self._checked_offset = self._offset
             await asyncio.sleep(1)
 
     def _new_index(self, filtered_by: list[str]) -> SearchIndex:
-        index = SearchIndex(self._features)
+        index = SearchIndex(self._columns)
         index.finder.make_ready(filtered_by)
         return index
 
     def _list(self, item: Item) -> bool:
-        changed = self._features.put(item, offered=self._may_offer(item))
-        if (row := self._features.rows[item.item_id]) < len(self._listed):
+        changed = self._columns.put(item, offered=self._may_offer(item))
+        if (row := self._columns.rows[item.item_id]) < len(self._listed):
             self._listed[row] = True
         else:
             self._listed.append(True)
@@ -161,8 +166,31 @@ class CatalogueView:
         return changed
 
     def _is_listed(self, item_id: str) -> bool:
-        row = self._features.rows.get(item_id)
+        row = self._columns.rows.get(item_id)
         return row is not None and bool(self._listed[row])
 
     def _may_offer(self, item: Item) -> bool:
         return item.is_in_stock() and item.item_id not in self._blocked
+
+
+class CompressedRecords:
+    """Records by number, in little memory, since neighbours are compressed together."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[int, bytes] = {}
+        self._compressor = zstd.ZstdCompressor(level=1)
+
+    def record(self, number: int) -> bytes:
+        return self._decompressed(number // _BLOCK)[number % _BLOCK]
+
+    def put(self, records: Mapping[int, bytes]) -> None:
+        for block, numbers in groupby(sorted(records), lambda number: number // _BLOCK):
+            held = self._decompressed(block)
+            for number in numbers:
+                held[number % _BLOCK] = records[number]
+            packed = self._compressor.compress(msgpack.encode(held), self._compressor.FLUSH_FRAME)
+            self._blocks[block] = packed
+
+    def _decompressed(self, block: int) -> list[bytes]:
+        packed = self._blocks.get(block)
+        return _decode_block(zstd.decompress(packed)) if packed else [b""] * _BLOCK

@@ -63,7 +63,7 @@ class EventRecord(Struct, tag_field="type", kw_only=True, gc=False):
             raise ValueError("`timestamp` must lie in the years 1970 to 9999")
 
     def to_event(self, arrival: int | None = None) -> Event:
-        """The event for the learner. A live one is not much later than its arrival, its clock."""
+        """The event for the learner. A live one's ingestion time is its arrival."""
         assert isinstance(self.timestamp, datetime)
         time = ingestion_time = (self.timestamp - _EPOCH) // _MILLISECOND
         if arrival is not None:
@@ -72,7 +72,7 @@ class EventRecord(Struct, tag_field="type", kw_only=True, gc=False):
         event.live, event.throttled = arrival is not None, self.throttled is True
         if isinstance(self, View):
             event.item_id, event.slate_id = self.item_id, self.slate_id or ""
-        elif isinstance(self, _Searching):
+        elif isinstance(self, _SearchRecord):
             event.search = self.move()
         elif isinstance(self, Feedback):
             event.feedback = str(self.__struct_config__.tag)
@@ -90,7 +90,7 @@ class SessionEnd(EventRecord, tag="session_end"):
 
 
 class Feedback(EventRecord):
-    """Any other thing that a visitor does. Each rewarded type in the settings is a subclass."""
+    """Anything else that a visitor does. Each rewarded type in the settings is a subclass."""
 
     def subject(self) -> str:
         return ""
@@ -129,39 +129,39 @@ _FEEDBACK_CLASSES: dict[str, type[Feedback]] = {
 }
 
 
-class _Searching(EventRecord):
+class _SearchRecord(EventRecord):
     def move(self) -> Move:
         """Its type is the move's kind, and its own fields are the move's."""
         fields = {it: getattr(self, it) for it in Move.__struct_fields__ if hasattr(self, it)}
         return Move(cast(Kind, self.__struct_config__.tag), **fields)
 
 
-class Query(_Searching, tag="query", kw_only=True):
+class Query(_SearchRecord, tag="query", kw_only=True):
     count: Count
     expected: Expected
     action: Decision
     suggested: FeatureNames = ()
 
 
-class Accept(_Searching, tag="accept", kw_only=True):
+class Accept(_SearchRecord, tag="accept", kw_only=True):
     count: Count  # of the tightened query
     expected: Expected = MAX_COUNT
     feature: Annotated[str, Meta(max_length=MAX_ID)] = ""
 
 
-class Reject(_Searching, tag="reject"):
+class Reject(_SearchRecord, tag="reject"):
     pass
 
 
-class Modify(_Searching, tag="modify"):
+class Modify(_SearchRecord, tag="modify"):
     pass
 
 
-class AddToCart(_Searching, tag="add_to_cart"):
+class AddToCart(_SearchRecord, tag="add_to_cart"):
     pass
 
 
-class Leave(_Searching, tag="leave"):
+class Leave(_SearchRecord, tag="leave"):
     pass
 
 
@@ -175,7 +175,7 @@ def feedback_types_in(rewards: Iterable[str]) -> tuple[str, ...]:
 
 @cache
 def _feedback_class(name: str) -> type[Feedback]:
-    title = "Deed_" + re.sub(r"\W", lambda it: f"_{ord(it[0])}", name, flags=re.ASCII)
+    title = "Feedback_" + re.sub(r"\W", lambda it: f"_{ord(it[0])}", name, flags=re.ASCII)
     return _FEEDBACK_CLASSES.get(name) or cast(
         type[Feedback], defstruct(title, [], bases=(Feedback,), tag=name)
     )

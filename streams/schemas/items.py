@@ -17,7 +17,7 @@ MAX_DEPTH = 20  # levels of one category path
 MAX_ITEM_BYTES = 256 * 1024
 MAX_ATTRIBUTES = 1000  # of one item
 MAX_LEVELS = 250  # of all its category paths together
-BLOCK_PREFIX = "!blocked:"  # of the key of a Block, before the item's id
+BLOCK_PREFIX = "!blocked:"  # of the key of a BlockRecord, before the item's id
 
 _RESERVED_ID = f"an item's id may not start with `{BLOCK_PREFIX}`, so give it another"
 _is_about_stock = lru_cache(4096)(re.compile(r"(?i)in[ _-]?stock|availability").fullmatch)
@@ -28,9 +28,8 @@ class Item(Listing, gc=False):
     item_id: Id
     categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
     page_of: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
-    features: ItemFeatures | None = field(
-        default=None, name="filing"
-    )  # `catalog load` works it out; without it, a worker does
+    # `catalog load` works them out; without them, a worker does.
+    features: ItemFeatures | None = field(default=None, name="filing")
     url: str | None = None
     image: str | None = None
     price: str | None = None  # as the catalogue writes it, with any currency

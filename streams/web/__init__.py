@@ -1,1 +1,1 @@
-"""The web role: recommendations and event intake over HTTP."""
+"""The web role: the HTTP API, the dashboard and the demo's shop."""

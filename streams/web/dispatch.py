@@ -16,19 +16,26 @@ from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.web.gate import Caller, Gate
 from trodden.streams.web.monitor.timing import Timing
-from trodden.streams.web.routes import Route
+from trodden.streams.web.routes import ApiRoute
 
 MAX_BODY = 1 << 20  # bytes
 
 _JSON = b"content-type", b"application/json"
+_log = logging.getLogger(__name__)
 
 
-class Dispatch:
-    """Any other request, and any preflight, goes to the application for the `rest`."""
+class Failure(msgspec.Struct):
+    error: str
 
-    def __init__(self, gate: Gate, timing: Timing, routes: Sequence[Route], rest: Any) -> None:
-        self._gate, self._timing, self._rest = gate, timing, rest
-        self._routes: dict[str, dict[str, Route]] = {}  # by the path up to any id, and by method
+
+class Dispatcher:
+    """Any other request, and any preflight, goes to the `fallback` application."""
+
+    def __init__(
+        self, gate: Gate, timing: Timing, routes: Sequence[ApiRoute], fallback: Any
+    ) -> None:
+        self._gate, self._timing, self._fallback = gate, timing, fallback
+        self._routes: dict[str, dict[str, ApiRoute]] = {}  # by the path up to any id, and by method
         for route in routes:
             self._routes.setdefault(route.path.removesuffix("{id}"), {})[route.method] = route
         self._decoders = {(it.path, it.method): msgspec.json.Decoder(it.body) for it in routes}
@@ -36,7 +43,7 @@ class Dispatch:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         methods = scope["type"] == "http" and self._methods_at(scope["path"])
         if not methods or scope["method"] == "OPTIONS":
-            await self._rest(scope, receive, send)
+            await self._fallback(scope, receive, send)
             return
         began, given, headers = perf_counter(), dict(scope["headers"]), [_JSON]
         try:
@@ -44,11 +51,11 @@ class Dispatch:
                 raise MethodNotAllowedException(headers={"Allow": ", ".join(methods)})
             caller = self._gate.admit(given, scope["client"])
             arguments = await self._arguments(route, caller, scope["raw_path"], receive)
-            status, body = route.status, encode(await route.answer(*arguments))
+            status, body = route.status, encode(await route.handler(*arguments))
         except Exception as error:
-            status, failure, advice = failure_of(error)
+            status, failure, more_headers = failure_of(error)
             body = encode(failure)
-            headers += [(name.encode(), value.encode()) for name, value in advice.items()]
+            headers += [(name.encode(), value.encode()) for name, value in more_headers.items()]
         if (origin := given.get(b"origin")) and self._gate.allows(origin):
             headers += [(b"access-control-allow-origin", origin), (b"vary", b"Origin")]
         headers.append((b"content-length", b"%d" % len(body)))
@@ -56,12 +63,12 @@ class Dispatch:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def _methods_at(self, path: str) -> dict[str, Route] | None:
+    def _methods_at(self, path: str) -> dict[str, ApiRoute] | None:
         exact = self._routes.get(path.rstrip("/"))
         return exact or self._routes.get(path[: path.find("/", len("/v1/")) + 1])
 
     async def _arguments(
-        self, route: Route, caller: Caller, raw_path: bytes, receive: Any
+        self, route: ApiRoute, caller: Caller, raw_path: bytes, receive: Any
     ) -> list[object]:
         arguments: list[object] = [caller] if route.public else []
         if not route.public:
@@ -89,13 +96,6 @@ async def _body(receive: Any) -> bytearray:
             raise RequestEntityTooLarge
         if not message["more_body"]:
             return body
-
-
-_log = logging.getLogger(__name__)
-
-
-class Failure(msgspec.Struct):
-    error: str
 
 
 def failure_of(error: Exception) -> tuple[int, Failure, Mapping[str, str]]:

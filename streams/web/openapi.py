@@ -12,7 +12,7 @@ import msgspec
 from trodden.streams.schemas.events import Id, milliseconds_now, moment
 from trodden.streams.web.dispatch import Failure
 from trodden.streams.web.gate import TOKEN_HEADER
-from trodden.streams.web.routes import Route
+from trodden.streams.web.routes import ApiRoute
 
 _WORDS = tomllib.loads(files(__package__).joinpath("openapi.toml").read_text("utf-8"))
 _ERRORS = {
@@ -26,7 +26,7 @@ _ERRORS = {
 }
 
 
-def describer_of(routes: Sequence[Route]) -> Callable[[], bytes]:
+def describer_of(routes: Sequence[ApiRoute]) -> Callable[[], bytes]:
     """Each copy has its own example event, since one with an old id or time would be dropped."""
     document = msgspec.json.encode(_document_of(routes))
 
@@ -37,7 +37,7 @@ def describer_of(routes: Sequence[Route]) -> Callable[[], bytes]:
     return describe
 
 
-def _document_of(routes: Sequence[Route]) -> dict[str, Any]:
+def _document_of(routes: Sequence[ApiRoute]) -> dict[str, Any]:
     types = [Failure, Id, *(it for route in routes for it in (route.body, route.response))]
     (failure, an_id, *schemas), components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"

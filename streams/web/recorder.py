@@ -14,14 +14,13 @@ from trodden.streams.store.kafka.producer import Producer, RecordBatches, addres
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.outbox import deposit, withdraw
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker
-from trodden.streams.web.micro_batcher import MicroBatcher
+from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker, MicroBatcher
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
-_REST, _LONGEST_REST = 0.004, 0.05  # seconds between batches: for each view, and in all
+_LINGER, _LONGEST_LINGER = 0.004, 0.05  # seconds between batches: for each view, and in all
 
 
-class _Deposit(NamedTuple):
+class _InboxEntry(NamedTuple):
     entry_id: bytes
     batches: RecordBatches
     time: float
@@ -29,30 +28,30 @@ class _Deposit(NamedTuple):
 
 class Recorder:
     def __init__(
-        self, database: Database, line: Database, producer: Producer, redis: CircuitBreaker
+        self, database: Database, dedicated: Database, producer: Producer, redis: CircuitBreaker
     ) -> None:
-        self._database, self._line, self._producer = database, line, producer
+        self._database, self._dedicated, self._producer = database, dedicated, producer
         self._redis, self._kafka = redis, CircuitBreaker(_KAFKA_WAIT)
-        self._sending = MicroBatcher(self._send)
-        self._unsent, self._sent = list[_Deposit](), list[bytes]()
+        self._batcher = MicroBatcher(self._send)
+        self._unsent, self._sent = list[_InboxEntry](), list[bytes]()
         self._deposited = asyncio.Event()
 
     async def record(self, events: Sequence[EventRecord]) -> None:
         """Return once Kafka has the events."""
-        await self._sending.join(addressed_home(Topic.EVENTS, events))
+        await self._batcher.join(addressed_home(Topic.EVENTS, events))
 
     async def try_to_record(self, view: EventRecord) -> bool:
         """Whether Kafka confirmed it in time. If not, it may still arrive."""
-        return (await self._kafka.briefly(self.record([view])))[1]
+        return (await self._kafka.call(self.record([view])))[1]
 
     async def try_to_deposit(self, views: Sequence[EventRecord]) -> bool:
         """Whether Redis has taken them in time, and they are on their way to Kafka."""
         now, batches = time.monotonic(), addressed_home(Topic.EVENTS, views)
         if self._unsent and self._unsent[0].time < now - _KAFKA_WAIT:  # Kafka is away
             return False
-        entry_id, _ = await self._redis.briefly(deposit(self._line, batches))
+        entry_id, _ = await self._redis.call(deposit(self._dedicated, batches))
         if entry_id:
-            self._unsent.append(_Deposit(entry_id, batches, now))
+            self._unsent.append(_InboxEntry(entry_id, batches, now))
             self._deposited.set()
         return bool(entry_id)
 
@@ -61,7 +60,7 @@ class Recorder:
             await self._deposited.wait()
             views = sum(len(records) for it in self._unsent for records in it.batches.values())
             await self.flush()
-            await asyncio.sleep(min(_REST * views, _LONGEST_REST))
+            await asyncio.sleep(min(_LINGER * views, _LONGEST_LINGER))
 
     async def flush(self) -> None:
         await self.record([])
@@ -72,8 +71,8 @@ class Recorder:
             await withdraw(self._database, sent)
 
     async def _send(self, groups: list[RecordBatches]) -> None:
-        deposits = self._unsent.copy()
+        entries = self._unsent.copy()
         async with asyncio.timeout(SERVER_TIMEOUT):
-            await self._producer.send(joined([*(it.batches for it in deposits), *groups]))
-        del self._unsent[: len(deposits)]
-        self._sent += (it.entry_id for it in deposits)
+            await self._producer.send(joined([*(it.batches for it in entries), *groups]))
+        del self._unsent[: len(entries)]
+        self._sent += (it.entry_id for it in entries)

@@ -1,8 +1,18 @@
-"""The web role."""
+"""The web role: what it follows in the background, and the HTTP application that it serves."""
 
 import asyncio
 import socket
 import sys
+from collections.abc import Sequence
+from importlib.metadata import distribution
+from importlib.resources import files
+
+from litestar import Litestar, Response, get
+from litestar.config.cors import CORSConfig
+from litestar.datastructures import CacheControlHeader
+from litestar.handlers import HTTPRouteHandler
+from litestar.static_files import create_static_files_router
+from litestar.types import ControllerRouterHandler
 
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.settings import Learning
@@ -12,20 +22,23 @@ from trodden.streams.store.kafka.policies import read_versions
 from trodden.streams.store.kafka.topics import ensure_topics
 from trodden.streams.store.outages import forever
 from trodden.streams.store.redis.presence import stay_present
-from trodden.streams.web.api import new_app
 from trodden.streams.web.connections import serve_until_cancelled
+from trodden.streams.web.dispatch import MAX_BODY, Dispatcher, Failure, failure_of
 from trodden.streams.web.endpoints.recommend import RecommendEndpoint
 from trodden.streams.web.endpoints.search import SearchEndpoint
-from trodden.streams.web.gate import Gate
+from trodden.streams.web.gate import TOKEN_HEADER, Gate
 from trodden.streams.web.monitor.routes import guard_of, monitor_routes
 from trodden.streams.web.monitor.timing import Timing
-from trodden.streams.web.routes import routes_of
-from trodden.streams.web.service import serving
+from trodden.streams.web.openapi import describer_of
+from trodden.streams.web.routes import ApiRoute, routes_of
+from trodden.streams.web.service import Service, serving
 from trodden.streams.web.shop.pages import shop_routes
 from trodden.streams.web.throttle import Throttle
 
 # Seconds that the event loop waits for the thread that indexes, many times in each request.
-_SWITCH = 0.0001
+_SWITCH_INTERVAL = 0.0001
+_STATIC = files(__package__) / "static"
+_SWAGGER = str(distribution("swagger-ui-py").locate_file("swagger_ui/static"))
 
 
 async def run_web(
@@ -37,20 +50,82 @@ async def run_web(
     *,
     demo: bool,
 ) -> None:
-    sys.setswitchinterval(_SWITCH)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     await asyncio.to_thread(ensure_topics, site)
     async with serving(site, learning.config) as service, asyncio.TaskGroup() as tasks:
         catalogue, throttle = CatalogueView(site), Throttle(learning.config.rewards)
-        desk = SearchEndpoint(service, catalogue, throttle, await read_versions(site), exploration)
-        for follow in service.follow, desk.follow_policy, catalogue.follow, catalogue.keep_indexed:
-            tasks.create_task(forever(follow))
-        tasks.create_task(forever(service.recorder.keep_sending))
+        versions = await read_versions(site)
+        search = SearchEndpoint(service, catalogue, throttle, versions, exploration)
+        for work in service.follow, service.recorder.keep_sending, search.follow_policy:
+            tasks.create_task(forever(work))
+        for work in catalogue.follow, catalogue.keep_indexed:
+            tasks.create_task(forever(work))
         tasks.create_task(forever(lambda: stay_present(service.database, "web")))
         await catalogue.loaded.wait()  # or it would offer what is blocked
-        recommender = RecommendEndpoint(service, catalogue, throttle, learning.holdout)
+        recommend = RecommendEndpoint(service, catalogue, throttle, learning.holdout)
         feedback_types = feedback_types_in(learning.config.rewards)
-        routes = routes_of(service, catalogue, throttle, recommender, desk, feedback_types)
+        routes = routes_of(service, catalogue, throttle, recommend, search, feedback_types)
         timing, guard = Timing(), guard_of(gate, demo=demo)
-        pages = monitor_routes(service, catalogue, desk, timing, guard, demo=demo)
+        pages = monitor_routes(service, catalogue, search, timing, guard, demo=demo)
         pages += shop_routes(service.database, catalogue, gate.publishable, guard) if demo else []
-        await serve_until_cancelled(new_app(service, gate, timing, routes, pages), listener)
+        await serve_until_cancelled(_new_app(service, gate, timing, routes, pages), listener)
+
+
+def _new_app(
+    service: Service,
+    gate: Gate,
+    timing: Timing,
+    routes: Sequence[ApiRoute],
+    pages: Sequence[ControllerRouterHandler],
+) -> Dispatcher:
+    """The API's routes, these pages, and those that need no key."""
+
+    @get("/healthz")
+    async def healthz() -> dict[str, str]:
+        return {"status": "alive"}
+
+    @get("/readyz")
+    async def readyz() -> dict[str, str]:
+        await service.check()
+        return {"status": "ready"}
+
+    @get(
+        "/openapi.json",
+        media_type="application/json",
+        cache_control=CacheControlHeader(no_store=True),
+    )
+    async def openapi() -> bytes:
+        return describe_api()
+
+    describe_api = describer_of(routes)
+    static: list[ControllerRouterHandler] = [
+        _static_page("/docs", (_STATIC / "docs.html").read_bytes(), "text/html"),
+        _static_page("/v1/trodden.js", (_STATIC / "trodden.js").read_bytes(), "text/javascript"),
+        create_static_files_router("/swagger", [_SWAGGER]),
+    ]
+    fallback = Litestar(
+        [healthz, readyz, openapi, *static, *pages],
+        cors_config=CORSConfig(
+            allow_origins=gate.origins,
+            allow_methods=["POST"],
+            allow_headers=["Authorization", "Content-Type", TOKEN_HEADER],
+            max_age=7200,
+        ),
+        exception_handlers={Exception: _error_response},
+        request_max_body_size=MAX_BODY,
+        openapi_config=None,
+        logging_config=None,
+    )
+    return Dispatcher(gate, timing, routes, timing.around(fallback))
+
+
+def _static_page(path: str, content: bytes, media_type: str) -> HTTPRouteHandler:
+    async def page() -> Response[bytes]:
+        return Response(content, media_type=media_type, headers={"Cache-Control": "max-age=600"})
+
+    return get(path)(page)
+
+
+def _error_response(_: object, error: Exception) -> Response[Failure]:
+    status, failure, headers = failure_of(error)
+    return Response(failure, status_code=status, headers=headers)

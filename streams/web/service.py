@@ -1,4 +1,4 @@
-"""The web role's hold on the servers: a replica of the model, visitors' states and a recorder."""
+"""What the endpoints share: a replica of the model, the visitors' states and a recorder."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -21,12 +21,12 @@ _REDIS_WAIT = 0.25  # seconds that a page can spare
 
 class Service:
     def __init__(
-        self, database: Database, line: Database, producer: Producer, replica: Replica
+        self, database: Database, dedicated: Database, producer: Producer, replica: Replica
     ) -> None:
-        """`line` is a connection of its own, for what each page waits for."""
+        """`dedicated` is a connection to Redis that carries only what pages wait for."""
         self.database, self.producer, self._replica = database, producer, replica
-        self._line, self._patience = line, CircuitBreaker(_REDIS_WAIT)
-        self.recorder = Recorder(database, line, producer, self._patience)
+        self._dedicated, self._breaker = dedicated, CircuitBreaker(_REDIS_WAIT)
+        self.recorder = Recorder(database, dedicated, producer, self._breaker)
 
     @property
     def model(self) -> Model:
@@ -36,7 +36,7 @@ class Service:
         """Those that Redis gave in time. "" is nobody, who has none."""
         states = None
         if known := list(filter(None, visitor_ids)):
-            states, _ = await self._patience.briefly(self._line.states(Topic.EVENTS, known))
+            states, _ = await self._breaker.call(self._dedicated.states(Topic.EVENTS, known))
         return {"": None} | dict(zip(known, states or (), strict=False))
 
     async def check(self) -> None:
@@ -57,10 +57,10 @@ class Service:
 async def serving(site: Site, config: LearnerConfig) -> AsyncIterator[Service]:
     async with (
         connected(site) as database,
-        connected(site, line=True) as line,
+        connected(site, line=True) as dedicated,
         producing(site) as producer,
     ):
-        service = Service(database, line, producer, await load_replica(database, config))
+        service = Service(database, dedicated, producer, await load_replica(database, config))
         try:
             yield service
         finally:

@@ -53,7 +53,7 @@ class Throttle:
     ) -> None:
         largest = max(map(abs, rewards.values()), default=0)
         self._costs = {kind: abs(reward) / largest for kind, reward in rewards.items() if reward}
-        self._clock, self._table = clock, _Expiries()
+        self._clock, self._table = clock, _TokenBuckets()
         self._sampled, self._throttled, self._warned = 0, 0, -inf
 
     def admit(self, caller: Caller, events: Sequence[EventRecord]) -> bool:
@@ -128,7 +128,7 @@ class Throttle:
         self._sampled = self._throttled = 0
 
 
-class _Expiries:
+class _TokenBuckets:
     """A time for each key's hash, forgotten once it has passed or is the least recently used.
 
     A token bucket is the time at which it will be full again, as in the generic cell rate

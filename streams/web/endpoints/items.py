@@ -45,12 +45,12 @@ class ItemsEndpoint:
         item = self._existing(item_id)
         return Listed(item, item.is_in_stock(), self._catalogue.is_blocked(item_id))
 
-    async def change(self, item_id: str, standing: Eligibility) -> Accepted:
+    async def patch(self, item_id: str, change: Eligibility) -> Accepted:
         item, records = self._existing(item_id), dict[bytes, bytes | None]()
-        if standing.in_stock is not UNSET:
-            records[item_id.encode()] = encode(replace(item, in_stock=standing.in_stock))
-        if standing.blocked is not UNSET:
-            records[block_key(item_id)] = encode(BlockRecord()) if standing.blocked else None
+        if change.in_stock is not UNSET:
+            records[item_id.encode()] = encode(replace(item, in_stock=change.in_stock))
+        if change.blocked is not UNSET:
+            records[block_key(item_id)] = encode(BlockRecord()) if change.blocked else None
         return await self._send(records)
 
     async def delete(self, item_id: str) -> Accepted:
@@ -65,5 +65,5 @@ class ItemsEndpoint:
         if records:
             async with asyncio.timeout(SERVER_TIMEOUT):
                 await self._service.producer.send({CATALOG: [(*it, ()) for it in records.items()]})
-            self._catalogue.note(records.items())
+            self._catalogue.apply(records.items())
         return Accepted(len(records))

@@ -1,21 +1,32 @@
-"""Answers with a slate from the replica, whether or not the servers do."""
+"""Answers with a slate from the replica of the model, even while Kafka or Redis is down."""
 
 import os
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from trodden.models.arrays import Record
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.serving.preview import preview
-from trodden.models.recommend.visitor.record import SLATE_SIZE
+from trodden.models.recommend.visitor.record import HISTORY, SLATE_SIZE
 from trodden.models.recommend.visitor.storage import unpack
+from trodden.models.tightening.finder import Constraint
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.holdout import Holdout
-from trodden.streams.schemas.events import Choice, LoggedView, Recommended, milliseconds_now, moment
+from trodden.streams.schemas.events import (
+    MAX_SERVED,
+    Choice,
+    Id,
+    LoggedView,
+    OptionalId,
+    Recommended,
+    milliseconds_now,
+    moment,
+)
 from trodden.streams.schemas.outputs import choices_of
-from trodden.streams.web.filling import Decision, Filling, Scope, scope_of
+from trodden.streams.web.backfill import Backfill, RankedView, Scope, scope_of, why
+from trodden.streams.web.circuit_breaker import MicroBatcher
 from trodden.streams.web.gate import Caller
-from trodden.streams.web.micro_batcher import MicroBatcher
-from trodden.streams.web.offers import Offer, Recommendation, RecommendRequest
 from trodden.streams.web.service import Service
 from trodden.streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
 
@@ -24,8 +35,44 @@ _ID_REUSED = "A view of another item had this id, so this one is dropped as a re
 _NOT_RECORDED = "Kafka did not confirm the view in time. Send it again, with the same id."
 
 
-class _Order(NamedTuple):
-    """A request on its way. Its view and its answer are filled in."""
+class RecommendRequest(Struct, forbid_unknown_fields=True):
+    """Asks for a slate, and records the view if there is an item."""
+
+    visitor_id: Id | None = None  # without it, as without consent, nothing is read or stored
+    item_id: Id | None = None  # none on the home page
+    id: OptionalId = UNSET  # calls with the same one are one view
+    session_id: OptionalId = UNSET
+    slate_id: OptionalId = UNSET
+    recent: Annotated[list[Id], Meta(max_length=HISTORY)] = []  # viewed before, oldest first
+    limit: Annotated[int, Meta(ge=1, le=MAX_SERVED)] = SLATE_SIZE
+    exclude: Annotated[list[Id], Meta(max_length=1000)] = []
+    category: Id | None = None
+    filters: Annotated[dict[Id, Constraint], Meta(max_length=64)] = {}
+    explain: bool = False
+    consent: bool = True
+    reports_impressions: bool = False
+
+
+class Offer(Struct):
+    item_id: str
+    score: float
+    title: str = ""
+    url: str | None = None
+    image: str | None = None
+    price: str | None = None
+    why: list[str] | UnsetType = UNSET
+
+
+class Recommendation(Struct):
+    slate_id: str
+    items: list[Offer]
+    holdout: bool  # the baseline chose them
+    recorded: bool  # the view is safe, and will be learned
+    warnings: list[str]
+
+
+class _Pending(NamedTuple):
+    """A request in a micro-batch, which fills in its view and its answer."""
 
     request: RecommendRequest
     scope: Scope
@@ -39,7 +86,7 @@ class RecommendEndpoint:
         self, service: Service, catalogue: CatalogueView, throttle: Throttle, holdout: Holdout
     ) -> None:
         self._service, self._catalogue, self._holdout = service, catalogue, holdout
-        self._throttle, self._serving = throttle, MicroBatcher(self._serve)
+        self._throttle, self._batcher = throttle, MicroBatcher(self._serve)
 
     async def recommend(self, caller: Caller, request: RecommendRequest) -> Recommendation:
         who = caller.known_as(request.visitor_id, consent=request.consent)
@@ -55,11 +102,11 @@ class RecommendEndpoint:
         )
         held_out = bool(who) and self._holdout.holds_out(who)
         answer = Recommendation(view.id, [], held_out, recorded=False, warnings=[])
-        scope = await scope_of(self._catalogue, request)
+        scope = await scope_of(self._catalogue, request.filters, request.category)
         answer.warnings += scope.warnings
-        order = _Order(request, scope, view, answer, self._admit(caller, view, answer))
-        await self._serving.join(order)
-        if not answer.recorded and order.is_to_be_recorded:
+        pending = _Pending(request, scope, view, answer, self._admit(caller, view, answer))
+        await self._batcher.join(pending)
+        if not answer.recorded and pending.is_to_be_recorded:
             answer.recorded = await self._service.recorder.try_to_record(view)
             answer.warnings += [_NOT_RECORDED] * (not answer.recorded)
         return answer
@@ -73,29 +120,39 @@ class RecommendEndpoint:
             answer.warnings.append(HIDDEN_CLIENT)
         return admitted
 
-    async def _serve(self, orders: list[_Order]) -> None:
+    async def _serve(self, batch: list[_Pending]) -> None:
         if not self._service.model.config.shadow:
-            await self._fill(orders)
-        kept = [order for order in orders if order.is_to_be_recorded]
-        if kept and await self._service.recorder.try_to_deposit([order.view for order in kept]):
-            for order in kept:
-                order.answer.recorded = True
+            await self._rank(batch)
+        kept = [pending for pending in batch if pending.is_to_be_recorded]
+        if kept and await self._service.recorder.try_to_deposit([pending.view for pending in kept]):
+            for pending in kept:
+                pending.answer.recorded = True
 
-    async def _fill(self, orders: list[_Order]) -> None:
-        stored = await self._service.try_for_states([it.view.visitor_id for it in orders])
+    async def _rank(self, batch: list[_Pending]) -> None:
+        stored = await self._service.try_for_states([it.view.visitor_id for it in batch])
         model, catalogue, now = self._service.model, self._catalogue, milliseconds_now()
-        states = [stored.get(it.view.visitor_id) for it in orders]
-        recents = [[*map(catalogue.product_of, it.request.recent)] for it in orders]
-        found = preview(model, states, [it.view.to_event(now) for it in orders], recents)
-        choices, bought = choices_of(model, found.slates), found.visitors["bought"].tolist()
-        for row, (request, scope, view, answer, _) in enumerate(orders):
+        states = [stored.get(it.view.visitor_id) for it in batch]
+        recents = [[*map(catalogue.product_of, it.request.recent)] for it in batch]
+        previewed = preview(model, states, [it.view.to_event(now) for it in batch], recents)
+        choices, bought = choices_of(model, previewed.slates), previewed.visitors["bought"].tolist()
+        for row, (request, scope, view, answer, _) in enumerate(batch):
             by_baseline = answer.holdout and self._holdout.baseline != "same"
-            decision = Decision(choices[row], bought[row], states[row], found, row, by_baseline)
-            answer.items = Filling(model, catalogue, scope, decision).offers(request, view.item_id)
+            ranked = RankedView(choices[row], bought[row], states[row], previewed, row, by_baseline)
+            excluded = view.item_id, *map(catalogue.product_of, request.exclude)
+            slate = Backfill(model, catalogue, scope, ranked).slate(request.limit, excluded)
+            view.served = _as_served(slate, ranked, request)
+            answer.items = [self._offer(it) for it in slate]
+            if request.explain:
+                for offer in answer.items:
+                    offer.why = why(model, ranked.visitor, offer.item_id)
             answer.warnings += [_NO_HISTORY] * (view.visitor_id not in stored)
-            if request.id and _reuses_an_id(found.visitors[row], states[row], view):
+            if request.id and _reuses_an_id(ranked.visitor, states[row], view):
                 answer.warnings.append(_ID_REUSED)
-            view.served = _as_served(answer.items, decision, request)
+
+    def _offer(self, it: Recommended) -> Offer:
+        if item := self._catalogue.on_offer(it.item_id):
+            return Offer(it.item_id, it.score, item.title, item.url, item.image, item.price)
+        return Offer(it.item_id, it.score)  # the site has no catalogue
 
 
 def _reuses_an_id(visitor: Record, state: bytes | None, view: LoggedView) -> bool:
@@ -105,9 +162,8 @@ def _reuses_an_id(visitor: Record, state: bytes | None, view: LoggedView) -> boo
     return bool(is_repeat and item_key and item_key not in unpack([state])["history"])
 
 
-def _as_served(offers: list[Offer], decision: Decision, request: RecommendRequest) -> Choice:
-    items, decided = [Recommended(it.item_id, it.score) for it in offers], decision.choice
-    intact = items[:SLATE_SIZE] == decided.items
-    explored, probability = (decided.explored, decided.probability) if intact else (False, 1.0)
-    shown = not request.reports_impressions
-    return Choice(items, explored, probability, shown, held_out=decision.by_baseline)
+def _as_served(slate: list[Recommended], ranked: RankedView, request: RecommendRequest) -> Choice:
+    chosen, shown = ranked.choice, not request.reports_impressions
+    intact = slate[:SLATE_SIZE] == chosen.items
+    explored, probability = (chosen.explored, chosen.probability) if intact else (False, 1.0)
+    return Choice(slate, explored, probability, shown, held_out=ranked.by_baseline)

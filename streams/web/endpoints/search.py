@@ -1,20 +1,87 @@
 """Answers searches, from the catalogue and the policy as their topics have them now."""
 
 from contextlib import aclosing
+from typing import Annotated, Any, NamedTuple
 from uuid import uuid4
 
-from trodden.models.recommend.event import Event
+from msgspec import UNSET, Meta, Struct
+
 from trodden.models.recommend.serving.results import rank
 from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
+from trodden.models.tightening.finder import Constraint, Findings, Relaxation, Suggestion
+from trodden.models.tightening.policy import TighteningPolicy
+from trodden.models.tightening.search import Decision
+from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.catalogue.view import CatalogueView
-from trodden.streams.schemas.events import as_record, milliseconds_now
+from trodden.streams.schemas.events import (
+    Accept,
+    Count,
+    Expected,
+    FeatureNames,
+    Id,
+    OptionalId,
+    Query,
+    Reject,
+    SearchEvent,
+    milliseconds_now,
+    moment,
+)
 from trodden.streams.store.kafka.consumer import mirror
 from trodden.streams.store.kafka.policies import Version, versions_in
 from trodden.streams.store.kafka.topics import Topic
-from trodden.streams.web.advice import Result, SearchAnswer, SearchRequest, advise
 from trodden.streams.web.gate import Caller
 from trodden.streams.web.service import Service
 from trodden.streams.web.throttle import Throttle
+
+
+class SearchRequest(Struct, forbid_unknown_fields=True):
+    visitor_id: Id | None = None  # without it, as without consent, nothing is read or stored
+    consent: bool = True
+    filters: Annotated[dict[Id, Constraint], Meta(max_length=64)] = {}
+    id: OptionalId = UNSET
+    session_id: OptionalId = UNSET
+    accepted: Id | None = None  # the suggested feature that `filters` now constrains
+    rejected: bool = False
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
+    offset: Annotated[int, Meta(ge=0, le=10_000)] = 0
+    # For a site with a search engine of its own: its hits, or else its numbers.
+    items: Annotated[list[Id], Meta(max_length=10_000)] | None = None
+    count: Count | None = None
+    expected: Expected | None = None
+    suggested: FeatureNames = ()
+
+    def __post_init__(self) -> None:
+        if self.accepted and self.rejected:
+            raise ValueError("A suggestion is either `accepted` or `rejected`")
+        if (self.count is None) != (self.expected is None):
+            raise ValueError("`count` and `expected` go together")
+        if self.count is not None and (self.filters or self.items is not None):
+            raise ValueError("`count` takes the place of `filters` and `items`")
+
+    def wants_results(self) -> bool:
+        return bool(self.accepted or self.rejected or self.offset)
+
+
+class Result(Struct):
+    item_id: str
+    title: str
+
+
+class SearchAnswer(Struct):
+    action: Decision
+    count: int
+    expected: float
+    policy_version: int = 0
+    explored: bool = False
+    suggestions: list[Suggestion] = []
+    results: list[Result] = []
+    relax: Relaxation | None = None
+    warnings: list[str] = []
+
+
+class Advice(NamedTuple):
+    answer: SearchAnswer  # as yet without results
+    findings: Findings | None  # unless the site's own engine searched
 
 
 class SearchEndpoint:
@@ -31,20 +98,19 @@ class SearchEndpoint:
         self.versions = versions  # the last is in force
 
     async def search(self, caller: Caller, request: SearchRequest) -> SearchAnswer:
-        who, catalogue = (
-            caller.known_as(request.visitor_id, consent=request.consent),
-            self._catalogue,
-        )
-        finds = request.count is None  # or else the site has
+        who = caller.known_as(request.visitor_id, consent=request.consent)
+        catalogue, finds = self._catalogue, request.count is None  # or else the site's engine has
         index = await catalogue.index(request.filters) if finds else catalogue.latest_index()
         version, now, session_id = self.versions[-1], milliseconds_now(), request.session_id or ""
         session = f"{who} {session_id or now // SESSION_TIMEOUT}"
         policy = version.policy.for_session(session, self._exploration if who else 0)
 
-        answer, move, findings = advise(index, policy, request)
+        answer, findings = advise(index, policy, request)
         answer.policy_version = version.number
-        if move.kind == "query":
-            answer.explored = move.action != version.policy.decide(move.count, move.expected)
+        if findings and request.accepted:
+            request.accepted = index.finder.spelling_of(request.accepted)
+        if not request.wants_results():
+            answer.explored = answer.action != version.policy.decide(answer.count, answer.expected)
         if findings and answer.action == "execute" and answer.count > request.offset:
             state = (await self._service.try_for_states([who])).get(who)
             keys, wanted = index.keys[findings.rows], request.offset + request.limit
@@ -52,12 +118,43 @@ class SearchEndpoint:
             items = (catalogue.on_offer(index.item_ids[row]) for row in rows.tolist())
             answer.results = [Result(item.item_id, item.title) for item in items if item]
         if who and not request.offset:  # turning a page is no move
-            event = Event(request.id or uuid4().hex, who, "", now, now, session_id, search=move)
-            if self._throttle.admit(caller, records := [as_record(event)]):
-                await self._service.recorder.record(records)
+            events = [_event_of(request, answer, who, now)]
+            if self._throttle.admit(caller, events):
+                await self._service.recorder.record(events)
         return answer
 
     async def follow_policy(self) -> None:
         async with aclosing(mirror(self._service.database.site, Topic.POLICIES)) as tables:
             async for table in tables:
                 self.versions = versions_in(table)
+
+
+def advise(index: SearchIndex, policy: TighteningPolicy, request: SearchRequest) -> Advice:
+    """Count the query's results, and let the policy decide whether to suggest filters."""
+    finder, findings = index.finder, None
+    if request.count is not None and request.expected is not None:
+        answer = SearchAnswer("execute", request.count, request.expected)
+    else:
+        hits = None if request.items is None else index.rows_of(request.items)
+        findings = finder.examine(request.filters, hits)
+        answer = SearchAnswer("execute", len(findings.rows), findings.expected())
+        answer.relax = None if answer.count else finder.relax(request.filters, hits)
+        answer.warnings = finder.warnings(request.filters)
+    if not request.wants_results():
+        answer.action = policy.decide(answer.count, answer.expected)
+    if findings and answer.action == "suggest":
+        answer.suggestions = finder.suggest(findings, policy.rates(finder.features))
+    return Advice(answer, findings)
+
+
+def _event_of(request: SearchRequest, answer: SearchAnswer, who: str, now: int) -> SearchEvent:
+    """The one that a site with its own search would have sent to /v1/events."""
+    fields: dict[str, Any] = {"id": request.id or uuid4().hex, "visitor_id": who}
+    fields |= {"timestamp": moment(now), "session_id": request.session_id or UNSET}
+    if request.rejected:
+        return Reject(**fields)
+    fields |= {"count": answer.count, "expected": answer.expected}
+    if request.accepted:
+        return Accept(**fields, feature=request.accepted)
+    suggested = tuple(it.feature for it in answer.suggestions) or request.suggested
+    return Query(**fields, action=answer.action, suggested=suggested)

@@ -11,14 +11,14 @@ from trodden.models.recommend.event import Event
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.serving.preview import Preview, preview
+from trodden.models.recommend.visitor.record import SLATE_SIZE
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.holdout import Holdout
 from trodden.streams.schemas.events import Choice, milliseconds_now
 from trodden.streams.store.kafka.topics import SOURCES, Topic, partitions_of
 from trodden.streams.store.redis.database import Database
-from trodden.streams.web.filling import Decision, Filling, scope_of, why
-from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.backfill import Backfill, RankedView, Scope, why
 from trodden.streams.web.service import Service
 
 _VIEW_ID = "look-up"  # one whose slate does not explore
@@ -53,8 +53,10 @@ async def look_up(
     [key] = keys_of([item_id := catalogue.product_of(name)]).tolist()
     if key in model.item_ids:
         [item] = model.tables.items[model.tables.items["key"] == key]
-        concepts = _named(model, model.tables.concepts["key"][item["concepts"]], item["influence"])
-        slate = _slate(model, catalogue, _as_if(model, None, item_id).visitors[0])
+        concepts = _concepts(
+            model, model.tables.concepts["key"][item["concepts"]], item["influence"]
+        )
+        slate = _slate(model, catalogue, _after_view(model, None, item_id).visitors[0])
         found.append(Found("item", title_of(catalogue, item_id), concepts, [], slate, shadow))
     for topic in SOURCES:
         if state := (await service.database.states(topic, [name]))[0]:
@@ -64,7 +66,7 @@ async def look_up(
             elif holdout.holds_out(name):
                 visitor.note = _HELD_OUT[holdout.baseline]
                 if holdout.baseline != "same":
-                    visitor.slate = await _baseline_slate(model, catalogue, state)
+                    visitor.slate = _baseline_slate(model, catalogue, state)
             else:
                 visitor.note = shadow
             found.append(visitor)
@@ -74,13 +76,9 @@ async def look_up(
 
 
 async def latest_visitor(database: Database) -> list[str]:
-    """One of those last heard from who has viewed something, if there is any."""
-    partitions = map(database.keys.active, partitions_of(Topic.EVENTS))
-    ids = [
-        it.decode()
-        for partition in partitions
-        for it in await database.redis.zrange(partition, -4, -1)
-    ]
+    """One of the latest visitors who has viewed something, if there is any."""
+    keys = map(database.keys.active, partitions_of(Topic.EVENTS))
+    ids = [it.decode() for key in keys for it in await database.redis.zrange(key, -4, -1)]
     visitors = unpack(await database.states(Topic.EVENTS, ids) if ids else [])
     return [ids[at] for at in np.argsort(visitors["ingestion_time"]) if visitors["views"][at]][-1:]
 
@@ -91,19 +89,19 @@ def title_of(catalogue: CatalogueView, item_id: str) -> str:
 
 def _visitor(model: Model, catalogue: CatalogueView, name: str, state: bytes) -> Found:
     [visitor] = unpack([state])
-    x = _named(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
+    x = _concepts(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
     viewed = [Named(it, title_of(catalogue, it)) for it in model.ids_of(visitor["history"]) if it]
-    pending = visitor if visitor["depth"] else _as_if(model, state, "").visitors[0]
+    pending = visitor if visitor["depth"] else _after_view(model, state, "").visitors[0]
     return Found("visitor", name, x, viewed, _slate(model, catalogue, pending))
 
 
-def _as_if(model: Model, state: bytes | None, item_id: str) -> Preview:
+def _after_view(model: Model, state: bytes | None, item_id: str) -> Preview:
     """The visitor after a view of this item, or of the home page."""
     now = milliseconds_now()
     return preview(model, [state], [Event(_VIEW_ID, "", item_id, now, now)], [[]])
 
 
-def _named(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]:
+def _concepts(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]:
     order = [at for at in np.argsort(-weights, kind="stable") if weights[at] > 0]
     return [(model.concept_names.get(int(keys[at]), "?"), float(weights[at])) for at in order]
 
@@ -113,16 +111,16 @@ def _slate(model: Model, catalogue: CatalogueView, visitor: Record) -> list[Name
     return [Named(it, title_of(catalogue, it), why(model, visitor, it)) for it in item_ids]
 
 
-async def _baseline_slate(model: Model, catalogue: CatalogueView, state: bytes) -> list[Named]:
+def _baseline_slate(model: Model, catalogue: CatalogueView, state: bytes) -> list[Named]:
     """The one that was shown, or else the one that the API would answer with."""
     [visitor] = unpack([state])
     if visitor["depth"] and visitor["earns"]:
         item_ids = list(filter(None, model.ids_of(visitor["slate"]["items"])))
     else:
         [current] = model.ids_of(visitor["history"][:1]) if visitor["depth"] else [""]
-        found, request = _as_if(model, state, current), RecommendRequest()
-        decision = Decision(Choice([], False, 1), visitor["bought"].tolist(), state, found, 0, True)
-        filling = Filling(model, catalogue, await scope_of(catalogue, request), decision)
-        item_ids = [it.item_id for it in filling.offers(request, current)]
+        previewed, bought = _after_view(model, state, current), visitor["bought"].tolist()
+        ranked = RankedView(Choice([], False, 1), bought, state, previewed, 0, by_baseline=True)
+        backfill = Backfill(model, catalogue, Scope(catalogue.latest_index(), None), ranked)
+        item_ids = [it.item_id for it in backfill.slate(SLATE_SIZE, [current])]
     reason = "the baseline's choice: most often viewed next, or else popular"
     return [Named(it, title_of(catalogue, it), [reason]) for it in item_ids]

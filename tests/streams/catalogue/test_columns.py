@@ -15,7 +15,7 @@ def filled(column):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_after_any_changes_the_columns_hold_each_items_last_cells(seed):
-    random, features, last = Random(seed), AttributeColumns(), {}
+    random, attributes, last = Random(seed), AttributeColumns(), {}
     for _ in range(6):  # each name is now usual, now rare and now absent
         shares = {name: random.choice([0, 0.02, 0.2, 0.3, 0.9, 1]) for name in "abcdef"}
         new_share = random.choice([0.2, 1])
@@ -26,12 +26,12 @@ def test_after_any_changes_the_columns_hold_each_items_last_cells(seed):
             cells = {it: random.choice("xy") for it in shares if random.random() < shares[it]}
             before, now = last.get(item_id), (cells, random.random() < 0.9)
             last[item_id] = now
-            changed = features.put(Item(item_id, attributes=cells), offered=now[1])
+            changed = attributes.put(Item(item_id, attributes=cells), offered=now[1])
             if before or now[1]:
                 assert changed == (now != before)
 
         offered = [cells for cells, is_offered in last.values() if is_offered]
-        columns = features.columns(bytes(features.sought))
+        columns = attributes.columns(bytes(attributes.searchable))
         for name in shares:
             expected = {row: it[name] for row, it in enumerate(offered) if name in it}
             assert filled(columns.get(name, [])) == expected

@@ -30,8 +30,7 @@ from trodden.streams.schemas.items import (
 from trodden.streams.schemas.outputs import choices_of
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.topics import CATALOG, Topic
-from trodden.streams.web.filling import Decision, Filling, Scope
-from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.backfill import Backfill, RankedView, Scope
 
 VIEWED = ["a", "b", "q", "!blocked:q"]
 A, B, Q = (record_of(Item(it)) for it in "abq")
@@ -66,19 +65,23 @@ def worker_after(*batches):
 
 
 def allowed_by(model):
-    barred = model.arrays()["exclusions"] & exclusions_in_force(model.tables, True)
-    return {it for it, bar in zip(model.item_ids.values(), barred, strict=True) if it and not bar}
+    excluded = model.arrays()["exclusions"] & exclusions_in_force(model.tables, True)
+    return {
+        it
+        for it, reasons in zip(model.item_ids.values(), excluded, strict=True)
+        if it and not reasons
+    }
 
 
 def served(model, *batches):
     """All that a web role with this replica offers, once it has read these records."""
     catalogue = CatalogueView(None)
     for batch in batches:
-        catalogue.note(batch)
+        catalogue.apply(batch)
     found = preview(model, [None], [Event("view", "", "", 1, 1)], [[]])
-    decision = Decision(choices_of(model, found.slates)[0], [], None, found, 0, False)
-    filling = Filling(model, catalogue, Scope(indexed(catalogue), None), decision)
-    return {it.item_id for it in filling.offers(RecommendRequest(limit=50), "")}
+    ranked = RankedView(choices_of(model, found.slates)[0], [], None, found, 0, False)
+    backfill = Backfill(model, catalogue, Scope(indexed(catalogue), None), ranked)
+    return {it.item_id for it in backfill.slate(50, [])}
 
 
 def compacted(*batches):
@@ -132,12 +135,12 @@ def test_a_load_sees_the_items_that_the_roles_have(site):
     records += [it for it in MALFORMED if it[0]]  # a compacted topic takes none without a key
 
     async def load():
-        async with loading(site) as feed:
-            await feed.send({CATALOG: [(*it, ()) for it in records]})
+        async with loading(site) as loader:
+            await loader.send({CATALOG: [(*it, ()) for it in records]})
             wide = Item("wide", attributes=dict.fromkeys(map(str, range(1001)), "x"))
             with pytest.raises(InputError, match="'wide' has 1,001 attributes"):
-                await feed.load_catalog([Item("b"), wide], OntologyConfig())
-            assert await feed._latest_items(100) == [Item("a"), Item("q")]
+                await loader.load_catalog([Item("b"), wide], OntologyConfig())
+            assert await loader._latest_items(100) == [Item("a"), Item("q")]
         assert await left_out(site, [Item("q")], force=False) == ["a"]
         with pytest.raises(InputError, match="delete 2 of the catalogue's 2 items"):
             await left_out(site, [Item("b")], force=False)

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.schemas.items import Item, block_key, decode_item
 from trodden.streams.store.kafka.producer import encode
-from trodden.streams.web.filling import scope_of
-from trodden.streams.web.offers import RecommendRequest
+from trodden.streams.web.backfill import scope_of
 
 IDS = ["a", "b", "c", "sku"]
 COLOURS = ["red", "blue"]
@@ -48,7 +47,7 @@ def found_in(index, **filters):
 def test_after_any_changes_only_each_keys_last_well_formed_record_counts(batches):
     catalogue, last, offered = CatalogueView(None), {}, []
     for batch in batches:
-        catalogue.note(batch)
+        catalogue.apply(batch)
         last |= {key: it for key, it in batch if it != b"{}" or key.decode() not in IDS}
         listed = {it: (record := last.get(it.encode())) and decode_item(record) for it in IDS}
         offered = [
@@ -71,7 +70,7 @@ def test_after_any_changes_only_each_keys_last_well_formed_record_counts(batches
 
 def test_a_column_that_is_no_feature_is_made_ready_away_from_the_requests():
     catalogue = CatalogueView(None)
-    catalogue.note(
+    catalogue.apply(
         record_of(Item(f"{it}", attributes={"ean": f"E{it // 2}"})) for it in range(3000)
     )
 
@@ -81,19 +80,19 @@ def test_a_column_that_is_no_feature_is_made_ready_away_from_the_requests():
     assert found_in(index, EAN=["e1400", "e0", "none"]) == ["0", "1", "2800", "2801"]
 
 
-def scope_in(categories, **request):
+def scope_in(categories, category, **filters):
     catalogue = CatalogueView(None)
-    catalogue.note(record_of(Item(name, categories=it)) for name, it in categories.items())
+    catalogue.apply(record_of(Item(name, categories=it)) for name, it in categories.items())
     indexed(catalogue)
-    scope = asyncio.run(scope_of(catalogue, RecommendRequest(**request)))
-    return [scope.catalogue.item_ids[row] for row in scope.rows], scope.warnings
+    scope = asyncio.run(scope_of(catalogue, filters, category))
+    return [scope.search_index.item_ids[row] for row in scope.rows], scope.warnings
 
 
 def test_a_slates_category_holds_beside_its_filters_and_an_unknown_one_is_named():
     shop = {"mug": "Kitchen>Cups", "cup": "Kitchen>Cups|Sale", "pan": "Kitchen>Pans|Sale"}
 
     assert scope_in(shop, category="Kitchen>Cups") == (["mug", "cup"], [])
-    assert scope_in(shop, category="Kitchen>Cups", filters={"categories": "sale"}) == (["cup"], [])
+    assert scope_in(shop, category="Kitchen>Cups", categories="sale") == (["cup"], [])
     for catalogue in shop, {"mug": ""}, {}:
         found, [warning] = scope_in(catalogue, category="Garden")
         assert not found

@@ -114,11 +114,11 @@ def test_a_bad_request_is_refused_with_its_cause(web, path, body, status, hint):
 
 def test_rewarded_types_are_applied_and_others_refused(web, site):
     before = settled(site)
-    feedback_types = [
+    feedback = [
         event("buyer", "tent-alder-1", kind, type=kind) for kind in ("add_to_cart", "Sign up")
     ]
 
-    accepted = web.post("/v1/events", json=[event("buyer", "tent-alder-1"), *feedback_types])
+    accepted = web.post("/v1/events", json=[event("buyer", "tent-alder-1"), *feedback])
     refused = web.post("/v1/events", json=event("buyer", "a", type="wish"))
 
     assert (accepted.status_code, refused.status_code) == (202, 400)
@@ -268,19 +268,19 @@ def test_what_the_publishable_key_may_do(public, method, path, body, headers, st
 
 def test_one_address_teaches_little_and_its_visitors_lose_nothing(web, public, site):
     visitors, item = [f"anon-{number:032x}" for number in range(12)], "stove-gale-2"
-    producer = {"X-Forwarded-For": "203.0.113.9"}
+    sender = {"X-Forwarded-For": "203.0.113.9"}
     before = with_database(site, lambda it: it.counts()).get("events:throttled", 0)
     for who in visitors:
         view = {"visitor_id": who, "item_id": item}
-        answer = public.post("/v1/recommend", json=view, headers=producer).json()
+        answer = public.post("/v1/recommend", json=view, headers=sender).json()
         assert (len(answer["items"]), answer["recorded"], answer["warnings"]) == (3, True, [])
         bought = event(who, item, type="purchase", throttled=False)
-        public.post("/v1/events", json=bought, headers=producer).raise_for_status()
+        public.post("/v1/events", json=bought, headers=sender).raise_for_status()
     searches = [event(visitors[0], str(n), type="modify") for n in range(20)]
     for _ in range(3):
-        public.post("/v1/events", json=searches, headers=producer).raise_for_status()
+        public.post("/v1/events", json=searches, headers=sender).raise_for_status()
     search = {"visitor_id": visitors[1], "count": 9, "expected": 3}
-    public.post("/v1/search", json=search, headers=producer).raise_for_status()
+    public.post("/v1/search", json=search, headers=sender).raise_for_status()
     settled(site)
 
     records = [it for it in values(site, Topic.EVENTS) if it["visitor_id"] in visitors]
@@ -293,10 +293,10 @@ def test_one_address_teaches_little_and_its_visitors_lose_nothing(web, public, s
 
 
 def test_an_address_with_too_many_new_visitors_is_served_and_told(web, public):
-    numbers, producer = count(10**6), {"X-Forwarded-For": "2001:db8::1"}
+    numbers, sender = count(10**6), {"X-Forwarded-For": "2001:db8::1"}
 
     def post(path, body):
-        return public.post(path, json=body, headers=producer)
+        return public.post(path, json=body, headers=sender)
 
     def is_refused():
         views = [event(f"anon-{next(numbers):032x}", "", type="session_end") for _ in range(20)]

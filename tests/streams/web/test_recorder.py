@@ -7,7 +7,7 @@ from tests.streams.running import records
 from trodden.models.recommend.config import LearnerConfig
 from trodden.streams.schemas.events import View
 from trodden.streams.store.kafka.topics import Topic
-from trodden.streams.store.redis import outbox as inbox
+from trodden.streams.store.redis import outbox
 from trodden.streams.web.service import serving
 
 
@@ -35,13 +35,13 @@ def with_service(site, work):
 def test_a_view_waits_in_redis_and_no_later_event_overtakes_it(site):
     async def work(recorder, database):
         assert await recorder.try_to_deposit([view("served")])
-        await inbox.send_stranded(database)  # it is too young for that
-        assert (in_kafka(site), await inbox.deposits(database)) == ([], 1)
+        await outbox.send_stranded(database)  # it is too young for that
+        assert (in_kafka(site), await outbox.deposits(database)) == ([], 1)
 
         await recorder.record([view("reported")])
         assert in_kafka(site) == ["served", "reported"]
         await recorder.flush()
-        assert await inbox.deposits(database) == 0
+        assert await outbox.deposits(database) == 0
         assert await recorder.try_to_deposit([view("last")])
 
     with_service(site, work)
@@ -49,12 +49,12 @@ def test_a_view_waits_in_redis_and_no_later_event_overtakes_it(site):
 
 
 def test_a_view_outlasts_its_web_role(site, monkeypatch):
-    monkeypatch.setattr(inbox, "_STRANDED_AFTER", -1000)
+    monkeypatch.setattr(outbox, "_STRANDED_AFTER", -1000)
 
     async def work(recorder, database):
         assert await recorder.try_to_deposit([view("a")])
-        await inbox.send_stranded(database)
-        assert (in_kafka(site), await inbox.deposits(database)) == (["a"], 0)
+        await outbox.send_stranded(database)
+        assert (in_kafka(site), await outbox.deposits(database)) == (["a"], 0)
 
         await recorder.flush()
         assert in_kafka(site) == ["a", "a"]  # a repeat, since this web role is alive after all

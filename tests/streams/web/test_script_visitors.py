@@ -199,13 +199,13 @@ def test_only_a_clear_yes_is_consent(host, tab):
 
 def test_a_withdrawal_stops_other_tabs_and_restored_pages(host, tab):
     other = tab.context.new_page()
-    visit(other, host.page("a", then="onstorage = (event) => (window.heard = !event.newValue)"))
+    visit(other, host.page("a", then="onstorage = (event) => (window.notified = !event.newValue)"))
     for item in "bc":
         visit(tab, host.page(item))
     host.first(type="impression")
     eventually(lambda: '"outbox":[]' in storage(tab))
     tab.evaluate("trodden.consent(false)")
-    other.wait_for_function("window.heard")
+    other.wait_for_function("window.notified")
 
     click_slate(other)
     other.evaluate("trodden.track('cart').then(() => trodden.view('d'))")

@@ -15,8 +15,7 @@ from trodden.models.recommend.serving.preview import preview
 from trodden.streams.config.settings import Settings
 from trodden.streams.schemas.events import View, events_beside, feedback_types_in
 from trodden.streams.web import gate, throttle
-from trodden.streams.web.clients import client_of
-from trodden.streams.web.gate import Caller, Gate
+from trodden.streams.web.gate import Caller, Gate, client_of
 from trodden.streams.web.throttle import Throttle
 
 DAY = 86_400
@@ -192,7 +191,7 @@ def test_browsers_are_told_apart_only_behind_a_proxy_that_hides_addresses(host, 
 
 def test_the_rate_limit_counts_a_whole_ipv6_network(monkeypatch):
     monkeypatch.setattr(gate.time, "monotonic", lambda: 7)
-    door, key = Gate(KEYS, Settings(rate=1)), f"Bearer {KEYS.publishable}".encode()
-    door.admit({b"authorization": key}, ("2001:db8::1", 0))
+    limited, key = Gate(KEYS, Settings(rate=1)), f"Bearer {KEYS.publishable}".encode()
+    limited.admit({b"authorization": key}, ("2001:db8::1", 0))
     with pytest.raises(TooManyRequestsException):
-        door.admit({b"authorization": key}, ("2001:db8::2", 0))
+        limited.admit({b"authorization": key}, ("2001:db8::2", 0))
