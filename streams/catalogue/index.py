@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, count
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _SLICE = 1024  # cells
 _DENSE_ROWS = 4  # with a cell in one of so many rows, a list takes less room than a dict
 _DENSE_CELLS = 64  # start a list. So few columns have one, and a change of an item visits those
 
+_Value = TypeVar("_Value")
+
 
 def price_feature(*names: str) -> str:
     """What searches call the price: the catalogue's own spelling, if it is among these."""
@@ -33,7 +36,7 @@ class AttributeColumns:
 
     A column's first rows are a list, which grows while enough rows have a cell, and its later rows
     are a dict. So memory follows the number of cells, however many names the items have between
-    them. An item keeps its row for good, so another thread may read the columns while they change.
+    them. A row never passes to another item, so a thread may read the columns while they change.
     """
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
@@ -77,6 +80,21 @@ class AttributeColumns:
         if sparse_names:
             self._sparse_names[row] = tuple(sparse_names)
         return changed
+
+    def compacted(self, kept: bytes) -> "AttributeColumns":
+        """A copy with only the rows that `kept` marks. Every name stays, so filters stay valid."""
+        copy, new_rows = AttributeColumns(), list(accumulate(kept, initial=0))
+
+        def renumbered(by_row: dict[int, _Value]) -> dict[int, _Value]:
+            return {new_rows[row]: it for row, it in by_row.items() if kept[row]}
+
+        copy.item_ids = list(compress(self.item_ids, kept))
+        copy.rows = dict(zip(copy.item_ids, count()))
+        copy.searchable = bytearray(compress(self.searchable, kept))
+        copy._dense = {name: list(compress(cells, kept)) for name, cells in self._dense.items()}
+        copy._sparse = {name: renumbered(cells) for name, cells in self._sparse.items()}
+        copy._sparse_names = renumbered(self._sparse_names)
+        return copy
 
     def columns(self, searchable: bytes) -> dict[str, Column]:
         """Each column's cells in the rows that `searchable` marks, numbered as among those rows."""

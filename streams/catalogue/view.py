@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from array import array
 from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from itertools import groupby
@@ -29,6 +30,7 @@ _AT_ONCE = 256  # records taken in between two iterations of the event loop
 _LOAD_WAIT = 60  # seconds to wait for a load to end
 _CACHED = 30_000  # items kept decoded
 _BLOCK = 16  # records
+_LEAST_DELETED = 1 / 4  # of the rows. Every column is copied, so fewer are not worth reclaiming
 
 _decode_block = msgpack.Decoder(list[bytes]).decode
 
@@ -36,23 +38,21 @@ _decode_block = msgpack.Decoder(list[bytes]).decode
 class CatalogueView:
     def __init__(self, site: Site) -> None:
         self._site, self._offset, self._checked_offset = site, 0, 0
-        self._columns, self._records, self._variants = (
-            AttributeColumns(),
-            CompressedRecords(),
-            Variants(),
-        )
-        self._listed, self._blocked = bytearray(), set[str]()  # by row, and by id
+        self._columns, self._variants = AttributeColumns(), Variants()
+        self._records, self._last_number = CompressedRecords(), 0
+        self._numbers = array("q")  # of each row's record, or 0 if its item has been deleted
+        self._item_count, self._blocked = 0, set[str]()
         self._deleted = set[str]()  # it matters only until there is a first item
         self._cache: dict[str, Item | None] = {}
         self._index, self._filtered_by = SearchIndex([]), set[str]()
         self.loaded, self._changed, self._indexed = (asyncio.Event() for _ in range(3))
 
     def has_had_items(self) -> bool:
-        return bool(self._listed)
+        return self._last_number > 0
 
     def item(self, item_id: str) -> Item | None:
-        listed = self._is_listed(item_id)
-        return decode_item(self._records.record(self._columns.rows[item_id])) if listed else None
+        number = self._number_of(item_id)
+        return decode_item(self._records.record(number)) if number else None
 
     def is_blocked(self, item_id: str) -> bool:
         return item_id in self._blocked
@@ -74,7 +74,7 @@ class CatalogueView:
     def product_of(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""
         product = self._variants.products.get(item_id)
-        return product if product and not self._is_listed(item_id) else item_id
+        return product if product and not self._number_of(item_id) else item_id
 
     async def index(self, filtered_by: Iterable[str] = ()) -> SearchIndex:
         """One that has the catalogue, and is ready for filters on these columns."""
@@ -100,21 +100,21 @@ class CatalogueView:
             item_id = record.item_id
             self._cache.pop(item_id, None)
             if isinstance(record, Item):
-                changed |= self._list(record)
-                stored[self._columns.rows[item_id]] = value or b""
+                changed |= self._upsert(record)
+                stored[self._number_of(item_id)] = value or b""
             elif isinstance(record, Blocking):
                 (self._blocked.add if record.blocked else self._blocked.discard)(item_id)
                 blocks.append(item_id)
-            elif self._is_listed(item_id):
-                self._list(Item(item_id, in_stock=False))
-                row, changed = self._columns.rows[item_id], True
-                self._listed[row], stored[row] = False, b""
+            elif number := self._number_of(item_id):
+                self._delete(item_id)
+                changed, stored[number] = True, b""
             elif not self.has_had_items():
                 self._deleted.add(item_id)
         self._records.put(stored)
         for item in filter(None, map(self.item, blocks)):
-            changed |= self._list(item)
+            changed |= self._upsert(item)
         if changed:
+            self._reclaim_rows()
             self._changed.set()
             if not self._index.item_ids:  # an empty one would give wrong answers
                 self._indexed.clear()
@@ -156,18 +156,31 @@ class CatalogueView:
         index.finder.make_ready(filtered_by)
         return index
 
-    def _list(self, item: Item) -> bool:
+    def _upsert(self, item: Item) -> bool:
+        """Return whether this makes any difference to searches."""
         changed = self._columns.put(item, offered=self._may_offer(item))
-        if (row := self._columns.rows[item.item_id]) < len(self._listed):
-            self._listed[row] = True
-        else:
-            self._listed.append(True)
+        if (row := self._columns.rows[item.item_id]) == len(self._numbers):
+            self._numbers.append(0)
+        if not self._numbers[row]:
+            self._numbers[row] = self._last_number = self._last_number + 1
+            self._item_count += 1
         self._variants.put(item)
         return changed
 
-    def _is_listed(self, item_id: str) -> bool:
+    def _delete(self, item_id: str) -> None:
+        self._upsert(Item(item_id, in_stock=False))  # which has no cells and no variants
+        self._numbers[self._columns.rows[item_id]] = 0
+        self._item_count -= 1
+
+    def _reclaim_rows(self) -> None:
+        """Any index, made or in the making, keeps the old columns, which then change no more."""
+        if self._item_count < (1 - _LEAST_DELETED) * len(self._numbers):
+            self._columns = self._columns.compacted(bytes(map(bool, self._numbers)))
+            self._numbers = array("q", filter(None, self._numbers))
+
+    def _number_of(self, item_id: str) -> int:
         row = self._columns.rows.get(item_id)
-        return row is not None and bool(self._listed[row])
+        return 0 if row is None else self._numbers[row]
 
     def _may_offer(self, item: Item) -> bool:
         return item.is_in_stock() and item.item_id not in self._blocked
@@ -184,12 +197,17 @@ class CompressedRecords:
         return self._decompressed(number // _BLOCK)[number % _BLOCK]
 
     def put(self, records: Mapping[int, bytes]) -> None:
+        """An empty record deletes one, and a block goes with its last."""
+        compressor = self._compressor
         for block, numbers in groupby(sorted(records), lambda number: number // _BLOCK):
             held = self._decompressed(block)
             for number in numbers:
                 held[number % _BLOCK] = records[number]
-            packed = self._compressor.compress(msgpack.encode(held), self._compressor.FLUSH_FRAME)
-            self._blocks[block] = packed
+            if any(held):
+                packed = compressor.compress(msgpack.encode(held), compressor.FLUSH_FRAME)
+                self._blocks[block] = packed
+            else:
+                self._blocks.pop(block, None)
 
     def _decompressed(self, block: int) -> list[bytes]:
         packed = self._blocks.get(block)

@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import compress, count
 from random import Random
 
 import pytest
@@ -14,15 +15,15 @@ def filled(column):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_after_any_changes_the_columns_hold_each_items_last_cells(seed):
+def test_after_any_changes_and_compactions_the_columns_hold_each_items_last_cells(seed):
     random, attributes, last = Random(seed), AttributeColumns(), {}
+    numbers = count()
     for _ in range(6):  # each name is now usual, now rare and now absent
         shares = {name: random.choice([0, 0.02, 0.2, 0.3, 0.9, 1]) for name in "abcdef"}
         new_share = random.choice([0.2, 1])
         for _ in range(random.randrange(300)):
-            item_id = str(
-                len(last) if random.random() < new_share else random.randint(0, len(last))
-            )
+            is_new = not last or random.random() < new_share
+            item_id = str(next(numbers)) if is_new else random.choice(list(last))
             cells = {it: random.choice("xy") for it in shares if random.random() < shares[it]}
             before, now = last.get(item_id), (cells, random.random() < 0.9)
             last[item_id] = now
@@ -30,6 +31,8 @@ def test_after_any_changes_the_columns_hold_each_items_last_cells(seed):
             if before or now[1]:
                 assert changed == (now != before)
 
+        kept = [random.random() < 0.8 for _ in last]
+        attributes, last = attributes.compacted(bytes(kept)), dict(compress(last.items(), kept))
         offered = [cells for cells, is_offered in last.values() if is_offered]
         columns = attributes.columns(bytes(attributes.searchable))
         for name in shares:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import numpy as np
 import pytest
 from aiokafka import ConsumerRecord
 from hypothesis import example, given, settings
@@ -65,7 +66,8 @@ def worker_after(*batches):
 
 
 def allowed_by(model):
-    excluded = model.arrays()["exclusions"] & exclusions_in_force(model.tables, True)
+    tables = model.tables._replace(catalogue=model.tables.catalogue.view(np.recarray))
+    excluded = model.arrays()["exclusions"] & exclusions_in_force(tables, True)
     return {
         it
         for it, reasons in zip(model.item_ids.values(), excluded, strict=True)

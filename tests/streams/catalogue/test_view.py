@@ -1,8 +1,11 @@
 import asyncio
+import gc
+import sys
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trodden.streams.catalogue import index as index_module
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.schemas.items import Item, block_key, decode_item
 from trodden.streams.store.kafka.producer import encode
@@ -31,9 +34,9 @@ def indexed(catalogue, *filtered_by):
     async def index():
         catalogue.loaded.set()
         async with asyncio.TaskGroup() as tasks:
-            indexing = tasks.create_task(catalogue.keep_indexed())
+            task = tasks.create_task(catalogue.keep_indexed())
             found = await catalogue.index(filtered_by)
-            indexing.cancel()
+            task.cancel()
         return found
 
     return asyncio.run(index())
@@ -80,9 +83,66 @@ def test_a_column_that_is_no_feature_is_made_ready_away_from_the_requests():
     assert found_in(index, EAN=["e1400", "e0", "none"]) == ["0", "1", "2800", "2801"]
 
 
-def scope_in(categories, category, **filters):
+def story(number):
+    attributes = {"colour": COLOURS[number % 2], "slug": f"slug-{number}"}
+    attributes |= {"trim": f"trim-{number}"} if number % 10 == 0 else {}
+    return Item(str(number), f"Story {number}", attributes=attributes, variants=(f"amp-{number}",))
+
+
+def deletions(numbers):
+    return [(str(it).encode(), None) for it in numbers]
+
+
+def bytes_held_by(catalogue):
+    """tracemalloc would count Python's table of interned strings, which other tests fill."""
+    seen, reached = {}, [catalogue]
+    while reached:
+        new = {id(it): it for it in reached if id(it) not in seen and not callable(it)}
+        seen |= new
+        keys = [key for it in new.values() if isinstance(it, dict) for key in it]
+        reached = gc.get_referents(*new.values()) + keys
+    return sum(map(sys.getsizeof, seen.values()))
+
+
+def test_memory_levels_off_while_the_catalogue_turns_over():
+    catalogue, size, held = CatalogueView(None), 5000, {}
+    for start in range(0, 21 * size, 500):
+        catalogue.apply(record_of(story(it)) for it in range(start, start + 500))
+        catalogue.apply(deletions(range(max(start - size, 0), start + 500 - size)))
+        if (turnover := start // size) in (2, 20):
+            held[turnover] = max(held.get(turnover, 0), bytes_held_by(catalogue))
+
+    assert held[20] < 1.05 * held[2]
+    live = range(20 * size, 21 * size)
+    assert [catalogue.item(str(it)) for it in live] == list(map(story, live))
+    assert [catalogue.product_of(it) for it in ("amp-0", "amp-100000")] == ["amp-0", "100000"]
+    assert found_in(indexed(catalogue), colour="red") == list(map(str, live[::2]))
+
+
+def test_rows_are_reclaimed_without_harm_to_an_index_in_the_making(monkeypatch):
+    catalogue, keys_of = CatalogueView(None), index_module.keys_of
+    catalogue.apply(record_of(story(it)) for it in range(200))
+
+    def interrupted(item_ids):
+        """The thread has read the items' ids, but none of their cells."""
+        monkeypatch.undo()
+        catalogue.apply(deletions(range(101)))
+        catalogue.apply(record_of(story(it)) for it in range(200, 300))
+        return keys_of(item_ids)
+
+    monkeypatch.setattr(index_module, "keys_of", interrupted)
+    index = catalogue._new_index([])
+
+    assert len(catalogue._columns.rows) == 199
+    assert found_in(index, colour="red") == list(map(str, range(102, 200, 2)))
+    assert found_in(index, trim="trim-150") == ["150"]
+    assert [index.item_ids[row] for row in index.rows_of(["250", "150"])] == ["150"]
+    assert found_in(indexed(catalogue), trim=["trim-50", "trim-150", "trim-250"]) == ["150", "250"]
+
+
+def scope_in(paths, category, **filters):
     catalogue = CatalogueView(None)
-    catalogue.apply(record_of(Item(name, categories=it)) for name, it in categories.items())
+    catalogue.apply(record_of(Item(name, categories=it)) for name, it in paths.items())
     indexed(catalogue)
     scope = asyncio.run(scope_of(catalogue, filters, category))
     return [scope.search_index.item_ids[row] for row in scope.rows], scope.warnings
