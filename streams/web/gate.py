@@ -72,14 +72,17 @@ class Caller(NamedTuple):
         """
         if not visitor_id or not consent or self.crawler:
             return ""
-        if (
-            not self.trusted
-            and not is_anonymous(visitor_id)
-            and not _same(self.token, self.keys.token_for(visitor_id))
-        ):
+        if self.trusted or is_anonymous(visitor_id):
+            return visitor_id
+        if not self.token:
             raise PermissionDeniedException(
                 "With the publishable key, a visitor's id is anon- and 32 random hex digits, "
                 f"or comes with its token in the header {TOKEN_HEADER}."
+            )
+        if not _same(self.token, self.keys.token_for(visitor_id)):
+            raise PermissionDeniedException(
+                f"The token in the header {TOKEN_HEADER} is wrong for the id '{visitor_id}'. "
+                "It must be the id's HMAC-SHA256 under the secret key, in hex."
             )
         return visitor_id
 

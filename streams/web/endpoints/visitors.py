@@ -8,6 +8,7 @@ from uuid import uuid4
 import msgspec
 from litestar.exceptions import NotFoundException
 
+from trodden.models.arrays import Array
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.storage import VisitorBatch
 from trodden.models.tightening.search import Search
@@ -44,7 +45,7 @@ async def export_visitor(service: Service, visitor_id: str) -> Export:
     async with asyncio.timeout(SERVER_TIMEOUT):
         ids = [visitor_id, *await service.database.merged_into(visitor_id)]
         states = [
-            _opened(service.model, who, source, state)
+            _exported(service.model, who, source, state)
             for topic, source in SOURCES.items()
             for who, state in zip(ids, await service.database.states(topic, ids), strict=True)
             if state
@@ -54,23 +55,27 @@ async def export_visitor(service: Service, visitor_id: str) -> Export:
     return Export(visitor_id, ids[1:], states)
 
 
-def _opened(model: Model, visitor_id: str, source: str, state: bytes) -> Stored:
+def _exported(model: Model, visitor_id: str, source: str, state: bytes) -> Stored:
     batch = VisitorBatch({visitor_id: state})
     [visitor], search = batch.records, batch.searches.get(0)
     open_search = search and msgspec.structs.asdict(msgspec.msgpack.decode(search, type=Search))
-    history = list(filter(None, model.ids_of(visitor["history"])))
     x = zip(visitor["concepts"].tolist(), visitor["interest"].tolist(), strict=True)
     return Stored(
         visitor_id,
         source,
         moment(int(visitor["time"])),
         int(visitor["views"]),
-        history,
-        list(filter(None, model.ids_of(visitor["bought"]))),
+        _items(model, visitor["history"]),
+        _items(model, visitor["bought"]),
         {model.concept_names.get(key, str(key)): it / int(visitor["views"]) for key, it in x if it},
-        list(filter(None, model.ids_of(visitor["slate"]["items"]))),
+        _items(model, visitor["slate"]["items"]),
         open_search or None,
     )
+
+
+def _items(model: Model, keys: Array) -> list[str]:
+    """Only a hash of an item's id is stored, so one that the model does not know shows as that."""
+    return [model.item_ids.get(key, str(key)) for key in keys.tolist() if key]
 
 
 async def erase_visitor(service: Service, visitor_id: str) -> Erased:

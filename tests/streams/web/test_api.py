@@ -19,6 +19,7 @@ from tests.streams.running import (
     values,
     with_database,
 )
+from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.streams.store.kafka.topics import Topic
 
@@ -144,7 +145,7 @@ def test_a_slate_is_filled_from_all_that_qualifies(web, products):
         exclude=[skipped],
         limit=50,
     )
-    many = recommend(web, visitor_id="never seen", item_id="never seen", limit=50, explain=True)
+    many = recommend(web, visitor_id="never seen", item_id="never seen", limit=50)
 
     assert sorted(ids(few)) == sorted(tents - {skipped})
     assert (few["items"][0]["title"], few["items"][0]["price"]) == (
@@ -152,7 +153,35 @@ def test_a_slate_is_filled_from_all_that_qualifies(web, products):
         products[ids(few)[0]].attributes["price"],
     )
     assert len(set(ids(many)) & set(products)) == 50
-    assert all(it["why"] for it in many["items"])
+
+
+def test_each_item_is_explained_by_the_reasons_that_hold_for_it(web, site):
+    first, second, third = "lantern-basalt-2", "helmet-heath-2", "kayak-basalt-2"
+    path = [event(f"reader-{n}", it) for n in range(20) for it in (first, second, third)]
+    web.post("/v1/events", json=path).raise_for_status()
+    settled(site)
+
+    def reasons(item_id, **request):
+        request |= {"id": "look-up", "limit": 50, "explain": True}  # that view does not explore
+        offers = recommend(web, item_id=item_id, **request)["items"]
+        return {it["item_id"]: set(it["why"]) - {"popular lately"} for it in offers}
+
+    eventually(lambda: "viewed next after this item" in reasons(second).get(third, ()))
+    at_first, at_second = reasons(first), reasons(second, recent=[first])
+
+    assert at_first[second] == {"viewed next after this item"}
+    assert at_first[third] == {"viewed soon after this item"}
+    assert at_first["lantern-gale-2"] == {
+        "shares concepts with this item",
+        "fits this visitor's interests",
+    }
+    assert at_second[third] == {
+        "viewed next after this item",
+        "viewed next after the last two items",
+        "viewed soon after this visitor's earlier items",
+    }
+    assert at_second[first] == {"seen before by this visitor", "fits this visitor's interests"}
+    assert reasons(first, category="Clothing > Gloves")["gloves-ember-1"] == {"fills the slate"}
 
 
 def test_without_consent_or_an_item_it_answers_and_stores_nothing(web, public, site):
@@ -266,6 +295,15 @@ def test_what_the_publishable_key_may_do(public, method, path, body, headers, st
     assert public.request(method, path, json=body, headers=headers).status_code == status
 
 
+def test_a_wrong_token_is_told_from_a_missing_one(public):
+    missing, wrong = (
+        public.post("/v1/recommend", json={"visitor_id": "bob"}, headers=it).json()["error"]
+        for it in ({}, {"Trodden-Token": KEYS.token_for("ada")})
+    )
+    assert ("anon-" in missing, "wrong" in missing) == (True, False)
+    assert ("anon-" in wrong, "Trodden-Token is wrong for the id 'bob'" in wrong) == (False, True)
+
+
 def test_one_address_teaches_little_and_its_visitors_lose_nothing(web, public, site):
     visitors, item = [f"anon-{number:032x}" for number in range(12)], "stove-gale-2"
     sender = {"X-Forwarded-For": "203.0.113.9"}
@@ -357,6 +395,16 @@ def test_a_user_is_exported_and_stays_erased_with_their_merged_ids(web, site, wr
     assert web.get("/v1/visitors/ada").status_code == 404
 
 
+def test_an_export_shows_a_purchase_of_an_item_that_the_model_does_not_know(web, site):
+    purchases = [event("collector", it, type="purchase") for it in ("tent-alder-1", "gift card")]
+    web.post("/v1/events", json=purchases).raise_for_status()
+    settled(site)
+
+    [state] = web.get("/v1/visitors/collector").json()["states"]
+    assert state["bought"] == [str(keys_of(["gift card"])[0]), "tent-alder-1"]
+    assert state["history"] == state["slate"] == []
+
+
 def test_every_example_in_the_docs_works_and_every_field_is_described(web, site):
     def tried(method, path, **changes):
         operation = web.get("/openapi.json").json()["paths"][path][method]
@@ -374,6 +422,7 @@ def test_every_example_in_the_docs_works_and_every_field_is_described(web, site)
         for method in methods:
             tried(method, path)
 
+    assert "Feedback_cart" in document["components"]["schemas"]
     for name, schema in document["components"]["schemas"].items():
         for field, about in schema["properties"].items():
             assert len(about["description"]) > 10, (name, field)
