@@ -3,7 +3,7 @@
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import msgspec
 
@@ -12,7 +12,13 @@ from trodden.streams.admin.loading import Loader
 from trodden.streams.admin.scoring import ReplayScorer
 from trodden.streams.config.site import Site
 from trodden.streams.files.logs.log import Log
-from trodden.streams.schemas.events import ReplayEnd, as_record, milliseconds_now, moment
+from trodden.streams.files.logs.timeline import Timeline
+from trodden.streams.schemas.events import (
+    EventRecord,
+    ReplayEnd,
+    milliseconds_now,
+    moment,
+)
 from trodden.streams.schemas.outputs import Slate
 from trodden.streams.store.kafka.consumer import read_to_end, table_of
 from trodden.streams.store.kafka.erasures import Erasures
@@ -24,7 +30,7 @@ from trodden.streams.store.redis.outbox import unsent
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
 
-_MEMORY = 10 * 365 * 24 * 3600  # seconds for which a log is known again
+_BOOKMARK_TTL = 10 * 365 * 24 * 3600  # seconds for which a log is known again
 _PARTITIONS, _OUTPUTS = partitions_of(Topic.REPLAY), partitions_of(Topic.RECOMMENDATIONS)
 
 
@@ -46,16 +52,16 @@ class _Bookmark(msgspec.Struct):
 
 
 class Replay:
-    def __init__(self, feed: Loader, log: Log, on_progress: Callable[[int], object]) -> None:
-        self._feed, self._log, self._on_progress = feed, log, on_progress
-        self._database, self._redis = feed.database, feed.database.redis
-        self._marking, self._digest = ReplayScorer(log), log.digest()
+    def __init__(self, loader: Loader, log: Log, on_progress: Callable[[int], object]) -> None:
+        self._loader, self._log, self._on_progress = loader, log, on_progress
+        self._database, self._redis = loader.database, loader.database.redis
+        self._scorer, self._digest = ReplayScorer(log), log.digest()
         self._bookmark = _Bookmark()
 
     async def run(self, speed: float | None) -> Report:
         """`speed` is a multiple of real time; None is as fast as the workers go."""
         async with exclusively(self._database, "replay", wait=True):  # they share one clock
-            await self._feed.fetch_offsets()
+            await self._loader.fetch_offsets()
             return await self._run_alone(speed)
 
     async def _run_alone(self, speed: float | None) -> Report:
@@ -66,38 +72,41 @@ class Replay:
         await self._wait_for_lead(0)
         before, erased = await database.counts(), 0
         erasures = Erasures(await table_of(database.site, Topic.ERASURES))
+        any_erased = len(erasures) > 0
 
         async for events in _paced(self._log, skipped, speed):
-            if not bookmark.slates_from and bookmark.sent + len(events) > self._marking.first_row:
+            if not bookmark.slates_from and bookmark.sent + len(events) > self._scorer.first_row:
                 ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
                 bookmark.slates_from = list(ends.values())
-            kept = [event for event in events if not erasures.cover(event)]
+            kept = [it for it in events if not (any_erased and erasures.cover(it.to_event()))]
             erased += len(events) - len(kept)
-            await self._feed.send(addressed_home(Topic.REPLAY, map(as_record, kept)))
+            await self._loader.send(addressed_home(Topic.REPLAY, kept))
             bookmark.sent += len(events)
-            await self._redis.set(database.keys.bookmark(digest), encode(bookmark), ex=_MEMORY)
+            await self._redis.set(
+                database.keys.bookmark(digest), encode(bookmark), ex=_BOOKMARK_TTL
+            )
             await self._wait_for_lead(LEAD)
-        await self._feed.send(
+        await self._loader.send(
             {partition: [(None, encode(ReplayEnd()), ())] for partition in _PARTITIONS}
         )
         await self._wait_for_lead(0)
-        await self._feed.wait_until(self._settled)
+        await self._loader.wait_until(self._settled)
 
         after = await database.counts()
-        fates = (f"{Topic.REPLAY}:{fate}" for fate in ("late", "repeat", "impossible"))
-        late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in fates)
-        marks = await _mark(database.site, self._marking, bookmark.slates_from)
+        counters = (f"{Topic.REPLAY}:{status}" for status in ("late", "repeat", "impossible"))
+        late, repeats, impossible = (after.get(it, 0) - before.get(it, 0) for it in counters)
+        score = await _score(database.site, self._scorer, bookmark.slates_from)
         usable, rejected = self._log.events, self._log.account.reasons().total()
-        await store_replay_score(database, ReplayScore(moment(milliseconds_now()), usable, *marks))
-        return Report(usable, rejected, skipped, late, repeats, impossible, erased, *marks)
+        await store_replay_score(database, ReplayScore(moment(milliseconds_now()), usable, *score))
+        return Report(usable, rejected, skipped, late, repeats, impossible, erased, *score)
 
     async def _wait_for_lead(self, most: int) -> None:
         async def close_enough() -> bool:
-            lead = await self._feed.lead(Topic.REPLAY)
+            lead = await self._loader.lead(Topic.REPLAY)
             self._on_progress(max(0, self._bookmark.sent - lead))
             return lead <= most
 
-        await self._feed.wait_until(close_enough)
+        await self._loader.wait_until(close_enough)
 
     async def _settled(self) -> bool:
         """Whether every session is closed and every slate is in its topic."""
@@ -105,21 +114,26 @@ class Replay:
         return not active and not await unsent(self._database, _PARTITIONS)
 
 
-def batches_from(log: Log, start: int) -> Iterator[list[Event]]:
+def slices_from(log: Log, start: int) -> Iterator[Timeline]:
     for part in log.parts():
-        yield from part.batches(start)
+        yield from part.slices(start)
         start = max(0, start - len(part.rows))
 
 
-async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Sequence[Event]]:
+def batches_from(log: Log, start: int) -> Iterator[list[Event]]:
+    return (it.events(0, len(it.rows)) for it in slices_from(log, start))
+
+
+async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[list[EventRecord]]:
     began, first = 0.0, None
-    for events in batches_from(log, start):
+    for timeline in slices_from(log, start):
+        events = timeline.records()
         if speed is None:
             yield events
             continue
         if first is None:
-            began, first = time.monotonic(), events[0].time
-        due = [began + (event.time - first) / 1000 / speed for event in events]
+            began, first = time.monotonic(), timeline.rows["time"][0]
+        due = [began + (it - first) / 1000 / speed for it in timeline.rows["time"]]
         sent = 0
         while sent < len(events):
             await asyncio.sleep(due[sent] - time.monotonic())
@@ -128,11 +142,11 @@ async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Seq
             sent = reached
 
 
-async def _mark(site: Site, marking: ReplayScorer, starts: list[int]) -> tuple[int, float | None]:
+async def _score(site: Site, scorer: ReplayScorer, starts: list[int]) -> tuple[int, float | None]:
     """How many scored views have a slate in the recommendations topic, and their usefulness."""
     decode = msgspec.json.Decoder(Slate).decode
     if starts:
         async for records in read_to_end(site, dict(zip(_OUTPUTS, starts, strict=True))):
             slates = (decode(record.value) for record in records)
-            marking.mark([slate for slate in slates if slate.source == "replay"])
-    return marking.result()
+            scorer.mark([slate for slate in slates if slate.source == "replay"])
+    return scorer.result()

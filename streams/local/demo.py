@@ -17,14 +17,12 @@ from trodden.models.evaluation.searchers import Searchers
 from trodden.models.evaluation.shop import SHELVES, Shop
 from trodden.models.evaluation.visits import buys, next_view
 from trodden.models.ontology.records import Listing
-from trodden.models.recommend.event import Event
 from trodden.models.tightening.policy import TighteningPolicy
 from trodden.streams.admin.loading import Loader, loading
 from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.config.secrets import read_keys
 from trodden.streams.config.settings import read_settings
 from trodden.streams.config.site import Site
-from trodden.streams.schemas.events import as_record, milliseconds_now
 from trodden.streams.schemas.items import Item
 from trodden.streams.store.kafka.consumer import mirror
 from trodden.streams.store.kafka.policies import versions_in
@@ -76,8 +74,8 @@ class Scenario:
 
 
 class _Crowd:
-    def __init__(self, http: aiohttp.ClientSession, feed: Loader) -> None:
-        self._http, self._feed, self._scenario = http, feed, Scenario()
+    def __init__(self, http: aiohttp.ClientSession, loader: Loader) -> None:
+        self._http, self._loader, self._scenario = http, loader, Scenario()
         self._shop, self._searchers = self._scenario.shop, self._scenario.searchers
         self._policy, self._trials = TighteningPolicy(), count(time.time_ns())
         self._listed, self._ordered = 0, time.monotonic()
@@ -86,10 +84,10 @@ class _Crowd:
 
     async def obey(self, wait: int | None = _ORDER_WAIT) -> None:
         """Follow the buttons, and list the products that the catalogue has not been sent."""
-        if await self._scenario.catch_up(self._feed.database, wait):
+        if await self._scenario.catch_up(self._loader.database, wait):
             self._ordered = time.monotonic()
         if items := list(map(_as_item, self._shop.products.values()))[self._listed :]:
-            await self._feed.load_catalog(items, read_settings().learning.ontology)
+            await self._loader.load_catalog(items, read_settings().learning.ontology)
             self._listed += len(items)
 
     async def keep_doing(self, visit: Callable[[str], Awaitable[None]]) -> None:
@@ -110,24 +108,24 @@ class _Crowd:
                 answer = await self._post("recommend", view | {"recent": path[-5:]})
                 slate = [item["item_id"] for item in answer["items"]]
             else:
-                await self._happen("view", view)
+                await self._post("events", _event("view", view))
             path.append(item_id)
             if buys(self._shop, path):
-                await self._happen("purchase", visit)
+                await self._post("events", _event("purchase", visit))
             await self._dwell()
-        await self._happen("session_end", visit)
+        await self._post("events", _event("session_end", visit))
 
     async def search(self, visitor_id: str) -> None:
         """As on a site with a search engine of its own, which follows the policies topic."""
-        trial, now = next(self._trials), milliseconds_now()
+        trial = next(self._trials)
         policy = self._policy.for_session(str(trial), self._exploration)
-        moves = self._searchers.moves(trial, policy)
-        events = (Event(uuid4().hex, visitor_id, "", now, now, search=move) for move in moves)
-        await self._post("events", list(map(as_record, events)))
+        moves = map(msgspec.structs.asdict, self._searchers.moves(trial, policy))
+        events = [_event(it.pop("kind"), it | {"visitor_id": visitor_id}) for it in moves]
+        await self._post("events", events)
         self.tally["searches"] += 1
 
     async def follow_policy(self) -> None:
-        async with aclosing(mirror(self._feed.database.site, Topic.POLICIES)) as tables:
+        async with aclosing(mirror(self._loader.database.site, Topic.POLICIES)) as tables:
             async for table in tables:
                 self._policy = versions_in(table)[-1].policy
 
@@ -135,15 +133,14 @@ class _Crowd:
         slowness = 1 if time.monotonic() < self._ordered + _LIVELY else 10
         await asyncio.sleep(2 * _DWELL * slowness * random())
 
-    async def _happen(self, kind: str, fields: dict[str, str]) -> None:
-        await self._post(
-            "events", fields | {"id": uuid4().hex, "type": kind, "timestamp": time.time()}
-        )
-
     async def _post(self, route: str, body: object) -> Any:
         data = msgspec.json.encode(body)
         async with self._http.post(f"/v1/{route}", data=data, raise_for_status=True) as response:
             return msgspec.json.decode(await response.read())
+
+
+def _event(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"id": uuid4().hex, "type": kind, "timestamp": time.time()}
 
 
 def _as_item(product: Listing) -> Item:
@@ -162,11 +159,11 @@ def _as_item(product: Listing) -> Item:
 async def run_visitors(site: Site, url: str) -> None:
     key = {"Authorization": f"Bearer {read_keys().secret}"}
     async with (
-        loading(site) as feed,
+        loading(site) as loader,
         aiohttp.ClientSession(url, headers=key) as http,
         asyncio.TaskGroup() as tasks,
     ):
-        crowd = _Crowd(http, feed)
+        crowd = _Crowd(http, loader)
         await crowd.obey(wait=None)  # before anyone visits
         for work in crowd.obey, crowd.follow_policy:
             tasks.create_task(forever(work))

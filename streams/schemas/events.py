@@ -174,7 +174,7 @@ def feedback_types_in(rewards: Iterable[str]) -> tuple[str, ...]:
 
 
 @cache
-def _feedback_class(name: str) -> type[Feedback]:
+def feedback_class(name: str) -> type[Feedback]:
     title = "Feedback_" + re.sub(r"\W", lambda it: f"_{ord(it[0])}", name, flags=re.ASCII)
     return _FEEDBACK_CLASSES.get(name) or cast(
         type[Feedback], defstruct(title, [], bases=(Feedback,), tag=name)
@@ -185,7 +185,7 @@ def events_beside(view: type[View], feedback_types: Iterable[str]) -> Any:
     """The union of all that a site may send, with this kind of view."""
     return reduce(
         or_,
-        map(_feedback_class, dict.fromkeys([*_FEEDBACK_CLASSES, *feedback_types])),
+        map(feedback_class, dict.fromkeys([*_FEEDBACK_CLASSES, *feedback_types])),
         view | SessionEnd | SearchEvent,
     )
 
@@ -205,7 +205,7 @@ def as_record(event: Event) -> EventRecord:
         fields = {"type": event.search.kind, "id": event.id, "visitor_id": who, "timestamp": when}
         record = convert(fields | structs.asdict(event.search), SearchEvent)
     else:
-        kind = _feedback_class(event.feedback) if event.feedback else SessionEnd
+        kind = feedback_class(event.feedback) if event.feedback else SessionEnd
         record = kind(id=event.id, visitor_id=who, timestamp=when)
     record.session_id = event.session_id or UNSET
     return record

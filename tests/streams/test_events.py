@@ -1,7 +1,8 @@
 import msgspec
 import pytest
 
-from trodden.streams.schemas.events import View, as_record
+from trodden.streams.files.logs.log import scan_log
+from trodden.streams.schemas.events import View, events_beside
 
 TIME = 1706693400123
 
@@ -30,6 +31,28 @@ def test_a_live_event_cannot_lie_in_the_future():
     assert (event.time, event.ingestion_time) == (TIME, TIME)
 
 
-def test_an_event_survives_the_replay_topic(shop_log):
-    event = msgspec.structs.replace(shop_log[0], time=7, ingestion_time=7, session_id="s")
-    assert msgspec.json.decode(msgspec.json.encode(as_record(event)), type=View).to_event() == event
+@pytest.fixture
+def log(tmp_path):
+    (path := tmp_path / "log.csv").write_text(
+        "timestamp,visitor_id,item_id,type,count,expected,action,suggested,feature,session_id\n"
+        "1,v,a,view,,,,,,s\n"
+        "2,v,,query,120,14.5,suggest,colour|size,,s\n"
+        "3,v,,accept,12,,,,colour,\n"
+        "4,v,,query,0,0,execute,,,\n"
+        "5,v,,add_to_cart,,,,,,\n"
+        "6,v,,Sign up,,,,,,\n"
+        "7,v,,session_end,,,,,,\n"
+    )
+    return scan_log(path, feedback_types=["Sign up"])
+
+
+def test_a_worker_reads_from_the_replay_topic_what_evaluate_reads_from_the_log(log):
+    sent = msgspec.json.encode(log.whole().records())
+    received = msgspec.json.decode(sent, type=list[events_beside(View, ["Sign up"])])
+
+    assert [it.to_event() for it in received] == log.whole().events(0, 7)
+    assert (received[1].suggested, received[2].feature) == (("colour", "size"), "colour")
+
+
+def test_a_log_has_the_digest_by_which_the_first_release_bookmarked_it(log):
+    assert log.digest() == "4e6c0837da6ec3f6585b223a6bf9f68d"

@@ -21,7 +21,7 @@ COLUMNS = ("count", "expected", "action", "suggested", "feature", "filters")
 
 
 def with_moves(table: Table, catalogue: Callable[[], SearchIndex]) -> Table:
-    """Add the column `search`: each search event's Move as JSON, and null for other events.
+    """Add the column `search`: each search event in wire form, as JSON, and null for others.
 
     A query that was logged with its filters but not its size is measured on the catalogue.
     """
@@ -39,8 +39,8 @@ def with_moves(table: Table, catalogue: Callable[[], SearchIndex]) -> Table:
         )
         return {"count": len(findings.rows), "expected": findings.expected()}
 
-    def move(row: dict[str, str]) -> tuple[str | None, str | None]:
-        """The move, or why there is none."""
+    def event_of(row: dict[str, str]) -> tuple[str | None, str | None]:
+        """The event with only the fields that the row gives, or why there is none."""
         fields: dict[str, object] = {name: text for name, text in row.items() if text}
         fields |= {name: numbers[name].get(row[name], row[name]) for name in numbers if row[name]}
         fields["suggested"] = [name.strip() for name in row["suggested"].split("|") if name.strip()]
@@ -48,15 +48,16 @@ def with_moves(table: Table, catalogue: Callable[[], SearchIndex]) -> Table:
         try:
             if row["filters"] and not (row["count"] and row["expected"]):
                 fields = sizes(row["filters"]) | fields
-            fields |= {"id": "-", "visitor_id": "-", "timestamp": 0}  # checked with all events
+            fields |= {"id": "-", "visitor_id": "-", "timestamp": 0}  # other columns have them
             event: SearchEvent = msgspec.convert(fields, SearchEvent, strict=False)
         except (ValueError, RecursionError, InputError) as error:
             return None, str(error).rstrip(".")
-        return msgspec.json.encode(event.move()).decode(), None
+        given = {name: it for name, it in msgspec.to_builtins(event).items() if name in fields}
+        return msgspec.json.encode(given).decode(), None
 
     distinct = searching.unique()
-    moves = list(map(move, distinct.iter_rows(named=True)))
-    found = pl.DataFrame(moves, {"search": pl.String, "fault": pl.String}, orient="row")
+    events = list(map(event_of, distinct.iter_rows(named=True)))
+    found = pl.DataFrame(events, {"search": pl.String, "fault": pl.String}, orient="row")
     rows = table.rows.join(distinct.hstack(found), distinct.columns, "left", maintain_order="left")
     return table._replace(rows=rows).without(pl.col("fault").is_not_null(), pl.col("fault"))
 

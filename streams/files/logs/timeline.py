@@ -10,29 +10,63 @@ import polars as pl
 from trodden.models.arrays import Array
 from trodden.models.recommend.event import ENCODED, Event
 from trodden.models.recommend.hashing import keys_of
-from trodden.models.tightening.search import Move
+from trodden.streams.schemas.events import (
+    EventRecord,
+    SearchEvent,
+    SessionEnd,
+    View,
+    feedback_class,
+    moment,
+)
 
 _BATCH = 4000
 
-_decode_move = msgspec.json.Decoder(Move).decode
+_decode_search = msgspec.json.Decoder(SearchEvent).decode
 
 
 class Timeline(NamedTuple):
-    rows: (
-        pl.DataFrame
-    )  # the first fields of Event in its order, then `search` as JSON and `feedback`
+    # The first fields of Event in its order, then `search` in wire form and `feedback`.
+    rows: pl.DataFrame
 
     def events(self, start: int, end: int) -> list[Event]:
-        *fields, moves, feedback_types = self.rows[start:end]
+        """As the learner takes them."""
+        *fields, searches, feedback_types = self.rows[start:end]
         events = list(map(Event, *(column.to_list() for column in fields)))
-        for at in moves.is_not_null().arg_true():
-            events[at].search = _decode_move(moves[at])
+        for at in searches.is_not_null().arg_true():
+            events[at].search = _decode_search(searches[at]).move()
         for at in feedback_types.is_not_null().arg_true():
             events[at].feedback = feedback_types[at]
         return events
 
+    def records(self) -> list[EventRecord]:
+        """As a topic takes them."""
+        records: list[EventRecord] = []
+        for event_id, who, item_id, time, _, session_id, search, feedback in self.rows.iter_rows():
+            record: EventRecord
+            when = moment(time)
+            if item_id:
+                record = View(id=event_id, visitor_id=who, timestamp=when, item_id=item_id)
+            elif search:
+                record = _decode_search(search)
+                record.id, record.visitor_id, record.timestamp = event_id, who, when
+            else:
+                kind = feedback_class(feedback) if feedback else SessionEnd
+                record = kind(id=event_id, visitor_id=who, timestamp=when)
+            record.session_id = session_id or msgspec.UNSET
+            records.append(record)
+        return records
+
+    def slices(self, start: int = 0) -> Iterator["Timeline"]:
+        return map(Timeline, self.rows[start:].iter_slices(_BATCH))
+
     def batches(self, start: int = 0) -> Iterator[list[Event]]:
-        return (self.events(row, row + _BATCH) for row in range(start, len(self.rows), _BATCH))
+        return (it.events(0, _BATCH) for it in self.slices(start))
+
+    def digested(self) -> pl.DataFrame:
+        """The rows as a log's digest takes them. Stored bookmarks depend on this spelling."""
+        searches = self.rows["search"].drop_nulls().unique()
+        moves = {it: msgspec.json.encode(_decode_search(it).move()).decode() for it in searches}
+        return self.rows.with_columns(pl.col("search").replace(moves))
 
     def encoded(self) -> Array:
         """What the protocol needs of each event."""
