@@ -64,13 +64,15 @@ def test_one_address_cannot_put_an_item_on_every_page(shop_model, shop_log, prod
     assert pages_after(Caller(KEYS)) > 200  # the secret key is not limited
 
 
-def test_a_crawler_with_no_cookies_raises_no_alarm(shop_model, shop_log, products):
+def test_a_crawler_that_changes_its_id_raises_no_alarm(shop_model, shop_log, products):
+    """It views two pages under each id, since the detector passes over first views by itself."""
+
     def alarms(caller):
         site = Site(shop_log[8000].time / 1000)
         tents = cycle(it for it in products if it.startswith("tent"))
         for number in range(2000):
             site.now += 0.1
-            site.send(anon(number), next(tents), caller)
+            site.send(anon(number // 2), next(tents), caller)
         events = sorted(shop_log[:12_000] + site.events, key=lambda it: it.time)
         detector, steps = ShiftDetector(), learned(events, shop_model.copy(LearnerConfig()))[1]
         return {it.number for step in steps for it in detector.observe(step.predictions)}
