@@ -1,1 +1,1 @@
-"""The worker role: a Faust agent that applies events and publishes slates."""
+"""The worker: it fetches records, routes them, learns from them and commits. Start at task.py."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 
-from trodden.streams.agents.fetches import TICK, Part
+from trodden.streams.agents.fetches import TICK, PartitionFetch
 from trodden.streams.agents.intake import Entry, understand
 from trodden.streams.schemas.events import ReplayEnd
 from trodden.streams.store.kafka.topics import Partition, Topic, share_of
@@ -24,10 +24,10 @@ class _Queue:
     position: int  # the offset after all that has been fetched
     entries: list[Entry] = field(default_factory=list)
     behind: bool = True
-    patient_until: float = 0
+    wait_until: float = 0
 
     def expects_more(self) -> bool:
-        return self.behind or time.monotonic() < self.patient_until
+        return self.behind or time.monotonic() < self.wait_until
 
 
 class Backlog:
@@ -37,21 +37,21 @@ class Backlog:
         self._feedback_types = feedback_types
         self._queues = {partition: _Queue(start) for partition, start in starts.items()}
 
-    def add(self, parts: Mapping[Partition, Part]) -> None:
-        for partition, part in parts.items():
+    def add(self, fetched: Mapping[Partition, PartitionFetch]) -> None:
+        for partition, fetch in fetched.items():
             queue = self._queues[partition]
-            queue.entries += understand(partition.topic, part.records, self._feedback_types)
-            queue.position, queue.behind = part.position, part.behind
-            # A replay writes to all lanes at once, but they do not all arrive in one fetch.
-            if part.records and partition.topic is Topic.REPLAY:
-                queue.patient_until = time.monotonic() + TICK
+            queue.entries += understand(partition.topic, fetch.records, self._feedback_types)
+            queue.position, queue.behind = fetch.position, fetch.behind
+            # A replay writes to all partitions at once, but they do not all arrive in one fetch.
+            if fetch.records and partition.topic is Topic.REPLAY:
+                queue.wait_until = time.monotonic() + TICK
 
     def take(self, topic: Topic) -> list[tuple[Partition, Entry]]:
-        """The next batch. It stops where a lane runs dry whose next entry may be the earliest.
+        """The next batch. It stops where a partition runs dry whose next entry may be earliest.
 
         It also stops at the end of a replay, whose sessions close before the next one begins.
         """
-        queues = self._of(topic)
+        queues = {it: queue for it, queue in self._queues.items() if it.topic is topic}
         awaited = [queue for queue in queues.values() if queue.expects_more()]
         if not all(queue.entries for queue in awaited):
             return []
@@ -75,16 +75,7 @@ class Backlog:
         return not (self._queues[partition].entries or self._queues[partition].behind)
 
     def full_partitions(self) -> frozenset[Partition]:
-        return frozenset(
-            partition for partition, it in self._queues.items() if len(it.entries) >= BATCH
-        )
-
-    def _of(self, topic: Topic) -> dict[Partition, _Queue]:
-        return {
-            partition: queue
-            for partition, queue in self._queues.items()
-            if partition.topic is topic
-        }
+        return frozenset(it for it, queue in self._queues.items() if len(queue.entries) >= BATCH)
 
 
 def _batch_size(topic: Topic, partitions: Iterable[Partition]) -> int:
@@ -94,4 +85,4 @@ def _batch_size(topic: Topic, partitions: Iterable[Partition]) -> int:
 
 
 def _order(pair: tuple[Partition, Entry]) -> tuple[int, int]:
-    return pair[1].time, pair[1].record.offset  # with coarse times, the lanes take turns
+    return pair[1].time, pair[1].record.offset  # with coarse times, the partitions alternate

@@ -1,4 +1,4 @@
-"""Turns the records of the catalogue topic into a lesson."""
+"""Turns the records of the catalogue topic into a model delta."""
 
 from collections.abc import Iterable
 

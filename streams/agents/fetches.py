@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -32,8 +32,8 @@ _LINGER, _LINGER_FOR_EACH, _LONGEST_LINGER = 0.01, 0.002, 0.06
 _REPORT_INTERVAL = 5  # seconds between commits to Kafka, which are only for tools that show lag
 
 
-class Part(NamedTuple):
-    """What a fetch brought for one lane."""
+class PartitionFetch(NamedTuple):
+    """What a fetch brought for one partition."""
 
     records: list[ConsumerRecord]
     position: int  # the next offset to be fetched; gaps can put it past the last record
@@ -41,32 +41,36 @@ class Part(NamedTuple):
 
 
 @dataclass(eq=False)
-class Route:
-    """The agent's orders. Each new one makes the consumer seek, and numbers fetches from 1."""
+class FetchPlan:
+    """What the agent wants. A new plan makes the consumer seek, and numbers fetches from 1."""
 
     assignment: object
     starts: Mapping[Partition, int]
-    held: frozenset[Partition] = frozenset()  # not to be fetched for now
+    paused: frozenset[Partition] = frozenset()
     applied: Mapping[Partition, int] = field(default_factory=dict)
 
 
 class Fetch(NamedTuple):
     assignment: Any  # another object after every rebalance
     partitions: list[Partition]
-    route: Route | None  # None while the agent has given none for this assignment
+    plan: FetchPlan | None  # None while the agent has given none for this assignment
     number: int  # Faust drops queued events in a rebalance, which shows as a gap
-    parts: dict[Partition, Part]
+    by_partition: dict[Partition, PartitionFetch]
 
     def is_stale(self) -> bool:
         return not self.assignment.active
 
 
+_Assigned: TypeAlias = Mapping[TopicPartition, Partition]
+Agent: TypeAlias = Callable[[AsyncIterator[Fetch]], Awaitable[None]]
+
+
 @dataclass
-class Tap:
-    """Shared by the agent, which sets the route, and Faust's consumer thread."""
+class FetchControl:
+    """Shared by the agent, which sets the plan, and Faust's consumer thread."""
 
     site: Site
-    route: Route | None = None
+    plan: FetchPlan | None = None
 
     def partition(self, assigned: TopicPartition) -> Partition:
         topic = next(topic for topic in INPUTS if topic.of(self.site) == assigned.topic)
@@ -74,7 +78,7 @@ class Tap:
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
-    _route: Route | None = None
+    _plan: FetchPlan | None = None
     _number = 0
     _linger = 0.0
     _reported = 0.0
@@ -83,7 +87,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
-        consumer._fetch_max_wait_ms = 100  # a long poll of idle lanes holds up the busy ones
+        consumer._fetch_max_wait_ms = 100  # a long poll of idle partitions holds up the busy ones
         return consumer
 
     @faust.Service.task
@@ -104,75 +108,61 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if subscription.reassignment_in_progress or not consumer.assignment():
             await asyncio.sleep(TICK)
             return {}
-        tap: Tap = self.app.tap  # type: ignore[attr-defined]
-        assignment, route = subscription.subscription.assignment, tap.route
-        partitions = {assigned: tap.partition(assigned) for assigned in sorted(assignment.tps)}
-        if route is None or route.assignment is not assignment:
+        control: FetchControl = self.app.fetch_control  # type: ignore[attr-defined]
+        assignment, plan = subscription.subscription.assignment, control.plan
+        partitions = {assigned: control.partition(assigned) for assigned in sorted(assignment.tps)}
+        if plan is None or plan.assignment is not assignment:
             fetch = Fetch(assignment, list(partitions.values()), None, 0, {})
             await asyncio.sleep(TICK / 5)
         else:
-            parts = await self._follow(consumer, route, partitions)
-            fetch = Fetch(assignment, list(partitions.values()), route, self._number, parts)
+            by_partition = await self._follow(consumer, plan, partitions)
+            fetch = Fetch(assignment, list(partitions.values()), plan, self._number, by_partition)
         carrier = next(iter(partitions))
         if carrier not in consumer.assignment():
             return {}
         return {carrier: [ConsumerRecord(*carrier, 0, 0, 0, None, fetch, None, 0, 0, ())]}
 
     async def _follow(
-        self,
-        consumer: AIOKafkaConsumer,
-        route: Route,
-        partitions: Mapping[TopicPartition, Partition],
-    ) -> dict[Partition, Part]:
-        if route is not self._route:
-            self._route, self._number = route, 0
+        self, consumer: AIOKafkaConsumer, plan: FetchPlan, partitions: _Assigned
+    ) -> dict[Partition, PartitionFetch]:
+        if plan is not self._plan:
+            self._plan, self._number = plan, 0
             for assigned, partition in partitions.items():
-                consumer.seek(assigned, route.starts[partition])
+                consumer.seek(assigned, plan.starts[partition])
         self._number += 1
         if self._linger:
-            consumer.pause(
-                *partitions
-            )  # or it would fetch the first record early, and the rest late
+            consumer.pause(*partitions)  # or it would fetch one record early, and the rest late
             await asyncio.sleep(self._linger)
             consumer.resume(*consumer.paused())
-        wanted = {
-            assigned for assigned, partition in partitions.items() if partition not in route.held
-        }
+        wanted = {it for it in partitions if partitions[it] not in plan.paused} or set(partitions)
         try:
-            fetched = await super()._fetch_records(
-                consumer, wanted or set(partitions), timeout=TICK
-            )
+            fetched = await super()._fetch_records(consumer, wanted, timeout=TICK)
         except (OffsetOutOfRangeError, NoOffsetForPartitionError):
-            self._number += 1  # at a gap the agent looks again where the lanes start and end
+            self._number += 1  # at a gap the agent looks up the partitions' offsets again
             return {}
-        assignment: Any = route.assignment
-        parts = {}
+        assignment: Any = plan.assignment
+        by_partition = {}
         for assigned, partition in partitions.items():
             state = assignment.state_value(assigned)
             if assignment.active and state.has_valid_position:
                 behind = state.lso is None or state.position < state.lso
-                parts[partition] = Part(list(fetched.get(assigned, ())), state.position, behind)
+                records = list(fetched.get(assigned, ()))
+                by_partition[partition] = PartitionFetch(records, state.position, behind)
         linger = min(_LINGER + _LINGER_FOR_EACH * sum(map(len, fetched.values())), _LONGEST_LINGER)
-        self._linger = linger if fetched and not any(it.behind for it in parts.values()) else 0
-        self._report(consumer, route, partitions)
-        return parts
+        is_behind = any(it.behind for it in by_partition.values())
+        self._linger = linger if fetched and not is_behind else 0
+        self._report(consumer, plan, partitions)
+        return by_partition
 
-    def _report(
-        self,
-        consumer: AIOKafkaConsumer,
-        route: Route,
-        partitions: Mapping[TopicPartition, Partition],
-    ) -> None:
+    def _report(self, consumer: AIOKafkaConsumer, plan: FetchPlan, partitions: _Assigned) -> None:
         async def commit(applied: Mapping[Partition, int]) -> None:
             with suppress(KafkaError):
-                await consumer.commit(
-                    {it: applied[partition] for it, partition in partitions.items()}
-                )
+                await consumer.commit({it: applied[partitions[it]] for it in partitions})
 
-        is_due = route.applied and time.monotonic() > self._reported + _REPORT_INTERVAL
+        is_due = plan.applied and time.monotonic() > self._reported + _REPORT_INTERVAL
         if is_due and (self._reporting is None or self._reporting.done()):
             self._reported = time.monotonic()
-            self._reporting = asyncio.create_task(commit(route.applied))
+            self._reporting = asyncio.create_task(commit(plan.applied))
 
 
 class _Consumer(driver.Consumer):
@@ -197,7 +187,7 @@ class _WithoutProducer(BootStrategy):
 
 
 class _App(faust.App):
-    tap: Tap
+    fetch_control: FetchControl
 
     BootStrategy = _WithoutProducer
 
@@ -213,11 +203,11 @@ def _credentials(site: Site) -> faust.auth.Credentials | None:
     return faust.SSLCredentials(context) if context else None
 
 
-def _new_app(tap: Tap, scratch: str) -> _App:
+def _new_app(control: FetchControl, scratch: str) -> _App:
     app = _App(
-        f"{tap.site.name}.workers",
-        broker=[f"kafka://{server}" for server in tap.site.kafka.split(",")],
-        broker_credentials=_credentials(tap.site),
+        f"{control.site.name}.workers",
+        broker=[f"kafka://{server}" for server in control.site.kafka.split(",")],
+        broker_credentials=_credentials(control.site),
         broker_heartbeat_interval=1,
         broker_session_timeout=6,  # how long a dead worker's partitions wait; the least allowed
         broker_max_poll_records=100_000,
@@ -234,11 +224,11 @@ def _new_app(tap: Tap, scratch: str) -> _App:
         env={},  # or BROKER_URL, APP_VERSION and dozens of other variables would override these
         loop=asyncio.get_running_loop(),
     )
-    app.tap = tap
+    app.fetch_control = control
     return app
 
 
-async def run_agent(tap: Tap, agent: Callable[[AsyncIterator[Fetch]], Awaitable[None]]) -> None:
+async def run_agent(control: FetchControl, agent: Agent) -> None:
     """Run a Faust app with this one agent on the input topics, until either of them fails."""
     ended = asyncio.get_running_loop().create_future()
 
@@ -249,8 +239,8 @@ async def run_agent(tap: Tap, agent: Callable[[AsyncIterator[Fetch]], Awaitable[
             ended.set_exception(error)
 
     with TemporaryDirectory() as scratch:
-        app = _new_app(tap, scratch)
-        topics = (topic.of(tap.site) for topic in INPUTS)
+        app = _new_app(control, scratch)
+        topics = (topic.of(control.site) for topic in INPUTS)
         app.agent(app.topic(*topics, schema=_AsFetched(), acks=False))(learn)
         try:
             await app.start()
@@ -261,5 +251,5 @@ async def run_agent(tap: Tap, agent: Callable[[AsyncIterator[Fetch]], Awaitable[
     if ended.done():
         ended.result()
     if isinstance(app.crash_reason, KafkaError):
-        raise unusable(tap.site, app.crash_reason)
+        raise unusable(control.site, app.crash_reason)
     raise ServiceError(f"Faust failed: {app.crash_reason!r}")

@@ -1,34 +1,51 @@
-"""Marks records that are forwarded to their visitor's home, and tells how far all have come."""
+"""Forwards records to their visitor's home, exactly once, and tells how far all have come."""
 
 from collections.abc import Collection, Mapping
 
 from aiokafka import ConsumerRecord
+from msgspec.structs import replace
 
-from trodden.streams.store.kafka.topics import Partition, PartitionOffsets, Topic
-from trodden.streams.store.redis.checkpoint import Position
+from trodden.streams.store.kafka.topics import Partition, PartitionOffsets, Topic, home_partition
+from trodden.streams.store.redis.checkpoint import PartitionCheckpoint, Position
 
 _ORIGIN = "trodden-origin"  # a header: topic id/partition@offset
-_PATIENCE = 600_000  # milliseconds after which a record that has not come has gone to retention
+_TIMEOUT = 600_000  # milliseconds after which a record that has not come has gone to retention
 
 
-def partition_name(partition: Partition, position: Position) -> str:
+def origin_name(partition: Partition, position: Position) -> str:
     return f"{position.topic_id}/{partition.number}"
 
 
-def origin_header(name: str, offset: int) -> tuple[str, bytes]:
-    return _ORIGIN, f"{name}@{offset}".encode()
-
-
 def origin_of(record: ConsumerRecord) -> tuple[str, int] | None:
-    """The name of the lane that forwarded the record, and its offset there."""
+    """The name of the partition that forwarded the record, and its offset there."""
     name, _, offset = (dict(record.headers).get(_ORIGIN) or b"").partition(b"@")
     if offset.isdigit() and len(offset) < 19:
         return name.decode(errors="replace"), int(offset)
     return None
 
 
+def forward(
+    record: ConsumerRecord, visitor_id: str, origin: Partition, sender: PartitionCheckpoint
+) -> None:
+    home, position = Partition(origin.topic, home_partition(visitor_id)), sender.position
+    header = _ORIGIN, f"{origin_name(origin, position)}@{record.offset}".encode()
+    sender.batches[home].append((visitor_id.encode(), record.value, (header,)))
+    sender.position = replace(position, sent=position.sent | {home.number: record.offset})
+
+
+def is_forwarded_again(record: ConsumerRecord, receiver: PartitionCheckpoint) -> bool:
+    """A partition forwards in order, so the receiver need only note the highest offset from it."""
+    if not (origin := origin_of(record)):
+        return False
+    position, (name, offset) = receiver.position, origin
+    if offset <= position.forwarded.get(name, -1):
+        return True
+    receiver.position = replace(position, forwarded=position.forwarded | {name: offset})
+    return False
+
+
 class ForwardingWatermark:
-    """The time up to which other workers have passed on all live events of some lanes' visitors.
+    """The time up to which other workers have forwarded all live events of this one's visitors.
 
     A visitor who fell idle any sooner would forget their ids, and take such an event for late.
     """
@@ -39,33 +56,27 @@ class ForwardingWatermark:
         self._next, self._since = 0, 0
         self._awaited: list[tuple[Partition, str, int]] = []  # home, origin and offset, for `_next`
 
-    def advance(
-        self, positions: Mapping[Partition, Position], fetch_offsets: PartitionOffsets
-    ) -> None:
-        if not self._pass(positions, fetch_offsets):
+    def advance(self, positions: Mapping[Partition, Position], offsets: PartitionOffsets) -> None:
+        if not self._reach_next(positions, offsets):
             return
-        live = {
-            partition: it for partition, it in positions.items() if partition.topic is Topic.EVENTS
-        }
-        behind = [it for it in live.keys() - self._own if live[it].offset < fetch_offsets.ends[it]]
-        self._next = min(
-            [fetch_offsets.time, *(live[partition].ingestion_time for partition in behind)]
-        )
-        self._since = fetch_offsets.time
+        live = {it: position for it, position in positions.items() if it.topic is Topic.EVENTS}
+        behind = [it for it in live.keys() - self._own if live[it].offset < offsets.ends[it]]
+        self._next = min([offsets.time, *(live[it].ingestion_time for it in behind)])
+        self._since = offsets.time
         self._awaited = [
-            (home, partition_name(partition, position), position.sent[home.number])
+            (home, origin_name(partition, position), position.sent[home.number])
             for partition, position in live.items()
             for home in self._own
             if home.number in position.sent
         ]
-        self._pass(positions, fetch_offsets)
+        self._reach_next(positions, offsets)
 
-    def _pass(
-        self, positions: Mapping[Partition, Position], fetch_offsets: PartitionOffsets
+    def _reach_next(
+        self, positions: Mapping[Partition, Position], offsets: PartitionOffsets
     ) -> bool:
-        overdue = fetch_offsets.time > self._since + _PATIENCE
+        overdue = offsets.time > self._since + _TIMEOUT
         for home, origin, offset in self._awaited:
-            lost = overdue and positions[home].offset >= fetch_offsets.ends[home]
+            lost = overdue and positions[home].offset >= offsets.ends[home]
             if positions[home].forwarded.get(origin, -1) < offset and not lost:
                 return False
         self.time = max(self.time, self._next)

@@ -1,4 +1,4 @@
-"""Knows live events again that were dated in the future.
+"""Recognises repeats of live events that were dated in the future.
 
 An idle visitor tells a repeat only by its time. These events take the time of their arrival, which
 is later each time that they are sent, so Redis keeps a hash of each, by the timestamp that it bore.
@@ -20,12 +20,11 @@ class FutureDatedEvents:
 
     @classmethod
     async def among(cls, database: Database, entries: Iterable[Entry]) -> "FutureDatedEvents":
-        stamps = [_stamp(entry) for entry in entries if entry.event and entry.event.live]
-        if not stamps:
+        timestamps = [_timestamp(entry) for entry in entries if entry.event and entry.event.live]
+        if not timestamps:
             return cls()
-        known = await database.redis.zrangebyscore(
-            database.keys.future_dated, min(stamps), max(stamps)
-        )
+        key = database.keys.future_dated
+        known = await database.redis.zrangebyscore(key, min(timestamps), max(timestamps))
         return cls(map(bytes.decode, known))
 
     def repeats(self, entry: Entry) -> bool:
@@ -33,7 +32,7 @@ class FutureDatedEvents:
         event = entry.event
         if not (event and event.live):
             return False
-        ahead = _stamp(entry) > event.time
+        ahead = _timestamp(entry) > event.time
         if not (ahead or self._known):
             return False
         name = xxh3_64_hexdigest(f"{event.visitor_id}\0{event.id}".encode())
@@ -41,15 +40,13 @@ class FutureDatedEvents:
             return True
         if ahead:
             self._known.add(name)
-            self.new[name] = _stamp(entry)
+            self.new[name] = _timestamp(entry)
         return False
 
 
-def _stamp(entry: Entry) -> int:
-    if (
-        entry.event
-        and entry.time == entry.event.ingestion_time
-        and isinstance(entry.content, EventRecord)
-    ):
-        return entry.content.to_event().time
+def _timestamp(entry: Entry) -> int:
+    """The time that the event bore, which its ingestion time may have replaced."""
+    event, content = entry.event, entry.content
+    if event and entry.time == event.ingestion_time and isinstance(content, EventRecord):
+        return content.to_event().time
     return entry.time

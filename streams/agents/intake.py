@@ -1,4 +1,4 @@
-"""Understands a fetched record, or says why it cannot."""
+"""Decodes a fetched record, or says why it cannot."""
 
 from functools import cache
 from typing import TypeAlias
@@ -31,7 +31,7 @@ class Entry(msgspec.Struct, gc=False):
     record: ConsumerRecord
     content: Content
     event: Event | None = None  # the content as the learner takes it
-    time: int = -1  # what is not an event has no reason to wait for any other lane
+    time: int = -1  # what is not an event has no reason to wait for any other partition
 
 
 def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:

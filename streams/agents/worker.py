@@ -1,9 +1,10 @@
-"""The worker role: a Faust agent that learns from fetches, and a task that publishes its output."""
+"""The worker role: a Faust agent that learns from fetches, and a loop that publishes its output."""
 
 import asyncio
 from collections.abc import AsyncIterator
 
-from trodden.streams.agents.fetches import TICK, Fetch, Route, Tap, run_agent
+from trodden.streams.agents.claiming import claim, move_into_range
+from trodden.streams.agents.fetches import TICK, Fetch, FetchControl, FetchPlan, run_agent
 from trodden.streams.agents.task import Task
 from trodden.streams.config.settings import Learning
 from trodden.streams.config.site import Site
@@ -15,6 +16,7 @@ from trodden.streams.store.outages import OUTAGES, forever, pause_after
 from trodden.streams.store.redis.database import Database, connected
 from trodden.streams.store.redis.outbox import publish, send_stranded
 from trodden.streams.store.redis.presence import stay_present
+from trodden.streams.store.replica import Replica, load_replica
 
 _INSPECTION_INTERVAL = 3  # seconds
 
@@ -22,17 +24,17 @@ _INSPECTION_INTERVAL = 3  # seconds
 class Worker:
     def __init__(self, database: Database, learning: Learning) -> None:
         self._database, self._learning = database, learning
-        self.tap, self.erasures = Tap(database.site), Erasures()
-        self._turn: Task | None = None
+        self.control, self.erasures = FetchControl(database.site), Erasures()
+        self._task: Task | None = None
         self._fencing_token, self._partitions = "", list[Partition]()
-        self._fetches = 0  # taken on the current route
+        self._fetches = 0  # taken on the current plan
 
     async def learn(self, fetches: AsyncIterator[Fetch]) -> None:
         async for fetch in fetches:
             try:
                 await self._take(fetch)
             except OUTAGES as error:
-                self._turn = None
+                self._task = None
                 await pause_after(error)
 
     async def publish(self) -> None:
@@ -45,34 +47,38 @@ class Worker:
 
     async def inspect(self) -> None:
         await asyncio.sleep(_INSPECTION_INTERVAL)
-        if self._turn:
-            await self._turn.inspect()
+        if self._task:
+            await self._task.inspect()
         if CATALOG in self._partitions:  # which is true of one worker
             await send_stranded(self._database)
 
     async def _take(self, fetch: Fetch) -> None:
-        if fetch.is_stale():  # its lanes may be another worker's by now
+        if fetch.is_stale():  # its partitions may be another worker's by now
             return
-        turn, route = self._turn, self.tap.route
-        if turn and route and fetch.assignment is route.assignment:
-            if fetch.route is not route:  # it was under way when the route was given
+        task, plan = self._task, self.control.plan
+        if task and plan and fetch.assignment is plan.assignment:
+            if fetch.plan is not plan:  # it was under way when the plan was given
                 return
             self._fetches += 1
-            if fetch.number == self._fetches and not turn.is_over():
-                await turn.work(fetch.parts)
-                route.held, route.applied = turn.backlog.full_partitions(), turn.offsets()
+            if fetch.number == self._fetches and not task.is_over():
+                await task.process(fetch.by_partition)
+                plan.paused, plan.applied = task.backlog.full_partitions(), task.lease.offsets()
                 return
-        replica = await turn.hand_over() if turn else None
-        self._turn = turn = None  # an old replica goes before a new one is loaded
-        database, terms = self._database, (self._learning, self.erasures)
-        self._fencing_token = await recover(database, *terms)
+        replica = await task.hand_over() if task else None
+        self._task = task = None  # an old replica goes before a new one is loaded
+        await self._start_task(fetch, replica)
+
+    async def _start_task(self, fetch: Fetch, replica: Replica | None) -> None:
+        database, learning = self._database, self._learning
+        self._fencing_token = await recover(database, learning, self.erasures)
         if fetch.is_stale():
             return
         self._partitions = fetch.partitions
-        self._turn = await Task.begin(
-            database, self._fencing_token, fetch.partitions, *terms, replica
-        )
-        self.tap.route, self._fetches = Route(fetch.assignment, self._turn.offsets()), 0
+        lease, offsets = await claim(database, self._fencing_token, fetch.partitions)
+        await move_into_range(lease, offsets)
+        replica = replica or await load_replica(database, learning.config)
+        self._task = Task(database, learning, self.erasures, lease, offsets, replica)
+        self.control.plan, self._fetches = FetchPlan(fetch.assignment, lease.offsets()), 0
 
 
 async def run_worker(site: Site, learning: Learning) -> None:
@@ -84,4 +90,4 @@ async def run_worker(site: Site, learning: Learning) -> None:
         tasks.create_task(forever(worker.inspect))
         tasks.create_task(forever(lambda: worker.erasures.follow(site)))
         await worker.erasures.loaded.wait()
-        await run_agent(worker.tap, worker.learn)
+        await run_agent(worker.control, worker.learn)

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 from trodden.streams.store.kafka.consumer import read_to_end
 from trodden.streams.store.kafka.topics import Partition, Topic, end_offsets, partitions_of
 from trodden.streams.store.redis.database import Database
-from trodden.streams.store.redis.outbox import waiting
+from trodden.streams.store.redis.outbox import unsent_records
 
 _OUTPUTS = partitions_of(Topic.RECOMMENDATIONS)
 _QUIET = 1  # seconds without a new slate, after which none is taken to be on its way
@@ -31,7 +31,7 @@ def _key(slate: bytes | None) -> int | None:
         return None
 
 
-class Answers:
+class PublishedSlates:
     def __init__(self, keys: Collection[int | None], ends: dict[Partition, int]) -> None:
         self._keys, self.ends = keys, ends
 
@@ -43,22 +43,21 @@ class Answers:
         return _key(slate) in self._keys
 
 
-async def unaccounted(database: Database, inputs: Collection[Partition]) -> Answers:
+async def slates_without_commit(
+    database: Database, inputs: Collection[Partition]
+) -> PublishedSlates:
     """The slates past the `published` offsets, but for those that are still in an outbox."""
     site, ends = database.site, dict.fromkeys(_OUTPUTS, 0)
     while (latest := await asyncio.to_thread(end_offsets, site, _OUTPUTS)) != ends:
         ends = latest
         await asyncio.sleep(_QUIET)
-    published, keys = await database.table(database.keys.published), set[int | None]()
-    marks = {partition: int(published.get(str(partition), 0)) for partition in _OUTPUTS}
-    # A mark past the end is about an earlier topic.
-    starts = {it: mark * (mark < ends[it]) for it, mark in marks.items() if mark != ends[it]}
+    stored, keys = await database.table(database.keys.published), set[int | None]()
+    noted = {partition: int(stored.get(str(partition), 0)) for partition in _OUTPUTS}
+    # An offset past the end is about an earlier topic.
+    starts = {it: at if at < ends[it] else 0 for it, at in noted.items() if at != ends[it]}
     if starts:
         async for records in read_to_end(site, starts):
             keys.update(_key(record.value) for record in records)
-    batches = await waiting(database, inputs)
-    keys -= {
-        None,
-        *(_key(value) for partition in _OUTPUTS for _, value, _ in batches.get(partition, ())),
-    }
-    return Answers(keys, ends)
+    batches = await unsent_records(database, inputs)
+    keys -= {None, *(_key(value) for it in _OUTPUTS for _, value, _ in batches.get(it, ()))}
+    return PublishedSlates(keys, ends)

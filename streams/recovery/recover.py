@@ -1,4 +1,4 @@
-"""Checks each new run of Redis against Kafka, and has one worker rebuild whatever it has lost.
+"""Checks each new run of Redis against Kafka, and has one worker recover whatever it has lost.
 
 Each step is stored as it goes, so another worker carries on if this one dies.
 """
@@ -13,8 +13,8 @@ import msgspec
 
 from trodden.models.errors import ServiceError
 from trodden.streams.config.settings import Learning
-from trodden.streams.recovery.published import unaccounted
-from trodden.streams.recovery.restore import Relearning, VisitorRestore
+from trodden.streams.recovery.published import slates_without_commit
+from trodden.streams.recovery.reprocessing import Reprocessor
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.snapshots import Snapshot, kept_snapshots
@@ -29,14 +29,14 @@ _log = logging.getLogger(__name__)
 
 
 async def recover(database: Database, learning: Learning, erasures: Erasures) -> str:
-    """Return the workers' warrant, once Redis holds every commit whose slates Kafka has."""
+    """Return the fencing token, once Redis holds every commit whose slates Kafka has."""
     if fencing_token := await database.fencing_token():
         return fencing_token
     async with exclusively(database, "rebuild", wait=True):
-        return await database.fencing_token() or await _rebuild(database, learning, erasures)
+        return await database.fencing_token() or await _recover_alone(database, learning, erasures)
 
 
-async def _rebuild(database: Database, learning: Learning, erasures: Erasures) -> str:
+async def _recover_alone(database: Database, learning: Learning, erasures: Erasures) -> str:
     redis, keys, run_id = database.redis, database.keys, await database.run_id()
     fencing_token = f"{run_id} {uuid4().hex}"  # which no other worker has
     await redis.set(keys.fencing_token, fencing_token)
@@ -45,40 +45,45 @@ async def _rebuild(database: Database, learning: Learning, erasures: Erasures) -
         if not await database.even_if_full(*commands, fencing_token=fencing_token):
             raise ServiceError("Redis was lost again while it was being rebuilt.")
 
-    seen = await asyncio.to_thread(fetch_offsets, database.site)
-    terms = database, fencing_token, seen.ends, learning, erasures
+    offsets = await asyncio.to_thread(fetch_offsets, database.site)
+    reprocessor = Reprocessor(database, learning, erasures, fencing_token, offsets.ends)
+
+    # 1. After a wipe, start from the newest snapshot.
     if not await redis.exists(keys.head):
         kept = await kept_snapshots(database.site)
-        snapshot = await asyncio.to_thread(kept[0].opened) if kept else None
-        start = _start_at(database, snapshot, seen) if snapshot else []
+        snapshot = await asyncio.to_thread(kept[0].decode) if kept else None
+        start = _start_at(database, snapshot, offsets) if snapshot else []
         await write(("SET", keys.format, FORMAT), ("SET", keys.head, NO_DELTA), *start)
         del kept, snapshot
-    if recalling := await redis.get(keys.restoring):
-        learned = msgspec.json.decode(recalling, type=dict[str, str])
-        await (await VisitorRestore.begin(*terms)).run(
-            read_positions(learned, seen.topic_ids, seen.ends)
-        )
+
+    # 2. Restore the visitors as they were at that snapshot.
+    if restoring := await redis.get(keys.restoring):
+        learned = msgspec.json.decode(restoring, type=dict[str, str])
+        await reprocessor.restore_visitors(read_positions(learned, offsets.topic_ids, offsets.ends))
         await write(("DEL", keys.restoring), *_fill(keys.positions, learned))
-    answers = await unaccounted(database, seen.ends)
-    if answers:
-        _log.warning("Redis has lost the views of %d slates. Learning them again.", len(answers))
-        await (await Relearning.begin(*terms)).run(answers)
-    await write(("SET", keys.fencing_token, run_id), *_fill(keys.published, answers.ends))
-    if recalling or answers:
+
+    # 3. If any slate in Kafka has lost its commit, apply the topics to their ends.
+    slates = await slates_without_commit(database, offsets.ends)
+    if slates:
+        _log.warning("Redis has lost the views of %d slates. Learning them again.", len(slates))
+        await reprocessor.redo_lost_commits(slates)
+
+    # 4. Let all workers write.
+    await write(("SET", keys.fencing_token, run_id), *_fill(keys.published, slates.ends))
+    if restoring or slates:
         _log.warning("Redis has been rebuilt.")
     return run_id
 
 
-def _start_at(database: Database, snapshot: Snapshot, seen: PartitionOffsets) -> list[Command]:
+def _start_at(database: Database, snapshot: Snapshot, offsets: PartitionOffsets) -> list[Command]:
     """Take the model and the counts from a snapshot, and go back to the topics' oldest records."""
     keys, starts, forgotten = database.keys, dict(snapshot.positions), 0
-    for partition, start in seen.starts.items():
-        if partition.topic is not Topic.CATALOG and (
-            stored := snapshot.positions.get(str(partition))
-        ):
+    for partition, start in offsets.starts.items():
+        stored = snapshot.positions.get(str(partition))
+        if stored and partition.topic is not Topic.CATALOG:
             learned = msgspec.json.decode(stored, type=Position)
-            remade = learned.topic_id != seen.topic_ids[partition.topic]
-            gone = learned.offset if remade else min(start, learned.offset)
+            recreated = learned.topic_id != offsets.topic_ids[partition.topic]
+            gone = learned.offset if recreated else min(start, learned.offset)
             starts[str(partition)] = encode(Position(learned.topic_id, gone)).decode()
             forgotten += gone
     _log.warning("Redis has been wiped. Rebuilding it from the last snapshot and the topics.")

@@ -1,4 +1,4 @@
-"""A process's own copy of the model: a snapshot, plus the lessons after it in stream order."""
+"""A process's own copy of the model: a snapshot, plus the deltas after it in stream order."""
 
 import asyncio
 import time
@@ -15,12 +15,12 @@ from trodden.streams.store.redis.checkpoint import CommitResult
 from trodden.streams.store.redis.database import Command, Database, as_text
 from trodden.streams.store.redis.deltas import NO_DELTA, delta_in
 
-_PAGE = 64  # lessons read at a time
-_TURN = 0.005  # seconds of following, after which any requests that wait come first
+_PAGE = 64  # deltas read at a time
+_TIME_SLICE = 0.005  # seconds of following, after which any requests that wait come first
 
 
 class BrokenChainError(ServiceError):
-    """The next lesson does not continue from the replica's last, so it must be loaded anew."""
+    """The next delta does not continue from the replica's last, so it must be loaded anew."""
 
 
 def order_of(delta_id: str) -> tuple[int, ...]:
@@ -28,7 +28,7 @@ def order_of(delta_id: str) -> tuple[int, ...]:
 
 
 def going_on_from(database: Database, delta_id: str) -> list[Command]:
-    """Empty the stream. Later lessons get greater ids than this one, whatever the clock says."""
+    """Empty the stream. Later deltas get greater ids than this one, whatever the clock says."""
     head, deltas = database.keys.head, database.keys.deltas
     return [
         ("SET", head, delta_id),
@@ -44,40 +44,40 @@ class Replica:
         self._database = database
         self.model = Model.restored(snapshot, config) if snapshot else Model(config)
         self.delta_id = snapshot.delta_id if snapshot else NO_DELTA
-        self.base: tuple[int, str] | None = None  # its snapshot's offset and lesson id
-        # A worker learns its own lesson before those that overtake it on the way to the stream.
-        # Bounded rows do not commute, so from then on its model differs a little from the others.
+        self.base: tuple[int, str] | None = None  # its snapshot's offset and delta id
+        # A worker learns its own delta before those that overtake it on the way to the stream.
+        # Their order matters a little, so from then on its counts differ from the others'.
         self.drifted, self.loaded = False, time.monotonic()
 
     async def catch_up(self, own: str = "", wait_ms: int | None = None) -> None:
-        """Follow the new lessons, but for those of the author `own`, which it has learned."""
+        """Follow the new deltas, but for those of the author `own`, which it has learned."""
         while True:
             pipeline = self._database.redis.pipeline(transaction=False)
-            head, found = await self._ask(pipeline, count=_PAGE, block=wait_ms).execute()
+            head, found = await self._queue_reads(pipeline, count=_PAGE, block=wait_ms).execute()
             if await self._follow(head, found, own) < _PAGE:
                 return
             wait_ms = None
 
-    def note_commit(self, receipt: CommitResult) -> None:
-        """The model has learned a lesson itself, which is now in the stream."""
-        if receipt.after == self.delta_id:
-            self.delta_id = receipt.delta_id
+    def note_commit(self, result: CommitResult) -> None:
+        """The model has learned a delta itself, which is now in the stream."""
+        if result.after == self.delta_id:
+            self.delta_id = result.delta_id
         else:
             self.drifted = True
 
     async def snapshot(self, *also: Command) -> Snapshot | None:
-        """Catch up, and add what Redis held at that lesson. None if it is empty or lacks visitors.
+        """Catch up, and add what Redis held at that delta. None if it is empty or lacks visitors.
 
-        Only for a replica that has done nothing but follow. `also` runs at that very lesson.
+        Only for a replica that has done nothing but follow. `also` runs at that very delta.
         """
         keys = self._database.keys
-        transaction = self._ask(self._database.redis.pipeline()).exists(keys.restoring)
+        transaction = self._queue_reads(self._database.redis.pipeline()).exists(keys.restoring)
         for key in keys.positions, keys.counts, keys.published:
             transaction.hgetall(key)
         for command in also:
             transaction.execute_command(*command)
-        head, found, recalling, *tables = await transaction.execute()
-        if recalling or head in (None, NO_DELTA.encode()):
+        head, found, restoring, *tables = await transaction.execute()
+        if restoring or head in (None, NO_DELTA.encode()):
             return None
         await self._follow(head, found, "")
         positions, counts, published = map(as_text, tables[:3])
@@ -86,37 +86,37 @@ class Replica:
             **model, delta_id=self.delta_id, positions=positions, counts=counts, published=published
         )
 
-    def _ask(self, pipeline: Any, **limits: int | None) -> Any:
+    def _queue_reads(self, pipeline: Any, **limits: int | None) -> Any:
         keys = self._database.keys
         return pipeline.get(keys.head).xread({keys.deltas: self.delta_id}, **limits)
 
     async def _follow(self, head: bytes | None, found: list[Any], own: str) -> int:
         if head and not found and head.decode() != self.delta_id:
-            raise BrokenChainError(f"Redis has lost the lesson {self.delta_id}.")
-        entries, turn = found[0][1] if found else [], time.monotonic()
+            raise BrokenChainError(f"Redis has lost the model delta {self.delta_id}.")
+        entries, began = found[0][1] if found else [], time.monotonic()
         for delta_id, fields in entries:
             if fields[b"after"].decode() != self.delta_id:
-                raise BrokenChainError(f"No lesson in Redis follows {self.delta_id}.")
+                raise BrokenChainError(f"No model delta in Redis follows {self.delta_id}.")
             if fields[b"author"].decode() != own:
                 self.model.apply(delta_in(fields))
             self.delta_id = delta_id.decode()
-            if time.monotonic() > turn + _TURN:
+            if time.monotonic() > began + _TIME_SLICE:
                 await asyncio.sleep(0)
-                turn = time.monotonic()
+                began = time.monotonic()
         return len(entries)
 
 
 async def load_replica(database: Database, config: LearnerConfig = LearnerConfig()) -> Replica:
-    """Start from the newest snapshot that the lessons in Redis continue, or else from nothing."""
+    """Start from the newest snapshot that the deltas in Redis continue, or else from nothing."""
     for _ in range(2):  # Redis may be trimmed or wiped meanwhile
         for kept in [*await kept_snapshots(database.site), None]:
-            snapshot = await asyncio.to_thread(kept.opened) if kept else None
+            snapshot = await asyncio.to_thread(kept.decode) if kept else None
             replica = await asyncio.to_thread(Replica, database, config, snapshot)
             replica.base = (kept.offset, kept.delta_id) if kept else None
             with suppress(BrokenChainError):
                 await replica.catch_up()
                 return replica
     raise FormatError(
-        "The lessons in Redis continue a snapshot that Kafka no longer has. Restore Kafka's data, "
+        "The model in Redis continues a snapshot that Kafka no longer has. Restore Kafka's data, "
         f"or delete the keys {database.keys.pattern()} to learn again from what the topics hold."
     )

@@ -54,7 +54,7 @@ def _context(ca: str, certificate: str) -> ssl.SSLContext:
     return context
 
 
-class _LastWords(logging.Handler):
+class _FailureCauses(logging.Handler):
     """kafka-python raises a bare timeout for a wrong password or certificate, and only logs why."""
 
     def __init__(self) -> None:
@@ -98,13 +98,13 @@ def _unanswered(site: Site, causes: list[str]) -> ServiceError:
 
 @contextmanager
 def administering(site: Site) -> Iterator[KafkaAdminClient]:
-    _CONNECTIONS.addHandler(last_words := _LastWords())
+    _CONNECTIONS.addHandler(failures := _FailureCauses())
     try:
         with closing(_AdminClient(site)) as admin:
             yield admin
     except KafkaTimeoutError as error:
-        raise _unanswered(site, sorted(last_words.causes) or [str(error)]) from None
+        raise _unanswered(site, sorted(failures.causes) or [str(error)]) from None
     except KafkaError as error:
         raise unusable(site, error) from None
     finally:
-        _CONNECTIONS.removeHandler(last_words)
+        _CONNECTIONS.removeHandler(failures)

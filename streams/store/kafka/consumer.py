@@ -10,13 +10,14 @@ from trodden.streams.store.kafka.clients import client_options
 from trodden.streams.store.kafka.topics import Partition, Topic
 
 
+def topic_partition(site: Site, partition: Partition) -> TopicPartition:
+    return TopicPartition(partition.topic.of(site), partition.number)
+
+
 @asynccontextmanager
 async def reading(site: Site, starts: Mapping[Partition, int]) -> AsyncIterator[AIOKafkaConsumer]:
     """A consumer at these offsets, or at the oldest record kept."""
-    named = {
-        TopicPartition(partition.topic.of(site), partition.number): starts[partition]
-        for partition in starts
-    }
+    named = {topic_partition(site, partition): start for partition, start in starts.items()}
     options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 200}
     options["isolation_level"] = "read_committed"
     async with AIOKafkaConsumer(**client_options(site), **options) as consumer:
@@ -36,7 +37,7 @@ async def _up_to_now(consumer: AIOKafkaConsumer) -> AsyncIterator[list[ConsumerR
 async def read_to_end(
     site: Site, starts: Mapping[Partition, int]
 ) -> AsyncIterator[list[ConsumerRecord]]:
-    """Yield what the lanes hold now, from these offsets on."""
+    """Yield what the partitions hold now, from these offsets on."""
     async with reading(site, starts) as consumer:
         async for records in _up_to_now(consumer):
             yield records
@@ -45,7 +46,7 @@ async def read_to_end(
 async def changes(
     site: Site, partition: Partition, start: int
 ) -> AsyncGenerator[list[ConsumerRecord], None]:
-    """Yield a lane's records for ever, and an empty list whenever it has caught up."""
+    """Yield a partition's records for ever, and an empty list whenever it has caught up."""
     async with reading(site, {partition: start}) as consumer:
         while True:
             async for records in _up_to_now(consumer):

@@ -42,12 +42,12 @@ def joined(several: Iterable[RecordBatches]) -> RecordBatches:
 class Producer:
     def __init__(self, site: Site, producer: AIOKafkaProducer) -> None:
         self._site, self._producer = site, producer
-        self._spoiled: AIOKafkaProducer | None = None
+        self._failed: AIOKafkaProducer | None = None
         self._renewing = asyncio.Lock()
 
     async def send(self, batches: RecordBatches) -> dict[Partition, int]:
-        """Return once Kafka has every record, with the offset after each lane's last."""
-        if self._producer is self._spoiled:
+        """Return once Kafka has every record, with the offset after each partition's last."""
+        if self._producer is self._failed:
             await self._renew()
         producer = self._producer
         try:
@@ -55,7 +55,7 @@ class Producer:
         except KafkaError:
             # A batch that failed leaves a gap in its sequence numbers, and Kafka then refuses
             # all that follow.
-            self._spoiled = producer
+            self._failed = producer
             raise
         return dict(zip(batches, ends, strict=True))
 
@@ -64,7 +64,7 @@ class Producer:
 
     async def _renew(self) -> None:
         async with self._renewing:
-            if (old := self._producer) is self._spoiled:
+            if (old := self._producer) is self._failed:
                 self._producer = await _started(self._site)
                 await _stop(old)
 
@@ -104,10 +104,10 @@ async def _stop(producer: AIOKafkaProducer) -> None:
 @asynccontextmanager
 async def producing(site: Site) -> AsyncIterator[Producer]:
     try:
-        sender = Producer(site, await _started(site))
+        producer = Producer(site, await _started(site))
         try:
-            yield sender
+            yield producer
         finally:
-            await sender.close()
+            await producer.close()
     except KafkaError as error:
         raise unusable(site, error) from None

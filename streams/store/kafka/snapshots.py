@@ -37,14 +37,14 @@ class _Chunk(Versioned):
     data: memoryview
 
 
-class Kept(NamedTuple):
+class EncodedSnapshot(NamedTuple):
     """A whole, undamaged snapshot in the topic."""
 
     offset: int
     delta_id: str
     data: bytearray
 
-    def opened(self) -> Snapshot:
+    def decode(self) -> Snapshot:
         return msgspec.msgpack.decode(self.data, type=Snapshot)
 
 
@@ -59,15 +59,16 @@ async def write_snapshot(site: Site, snapshot: Snapshot) -> None:
             await producer.send({SNAPSHOTS: [(key, msgspec.msgpack.encode(chunk), ())]})
 
 
-async def kept_snapshots(site: Site) -> list[Kept]:
+async def kept_snapshots(site: Site) -> list[EncodedSnapshot]:
     """The newest come first. Unfinished and damaged ones are passed over."""
-    kept, begun = [], dict[bytes, Kept]()
+    kept, begun = [], dict[bytes, EncodedSnapshot]()
     async for records in read_to_end(site, {SNAPSHOTS: 0}):
         for record in records:
             if (chunk := _decoded(record.value or b"")) is None:
                 continue
-            found = begun.setdefault(record.key, Kept(record.offset, chunk.delta_id, bytearray()))
-            found.data.extend(chunk.data)  # the sender keeps their order, and repeats none
+            empty = EncodedSnapshot(record.offset, chunk.delta_id, bytearray())
+            found = begun.setdefault(record.key, empty)
+            found.data.extend(chunk.data)  # the producer keeps their order, and repeats none
             if chunk.number + 1 == chunk.total:
                 if xxh3_64_hexdigest(begun.pop(record.key).data) == chunk.checksum:
                     kept.append(found)

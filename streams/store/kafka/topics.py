@@ -75,13 +75,12 @@ class Partition(NamedTuple):
 
 
 CATALOG = Partition(Topic.CATALOG, 0)
+DEAD_LETTERS = Partition(Topic.DEAD_LETTERS, 0)
 LOAD_PACE = 1000  # records of the catalogue a second, which make a load
 
 
 def partitions_of(*topics: Topic) -> list[Partition]:
-    return [
-        Partition(topic, number) for topic in topics for number in range(_SPECS[topic].partitions)
-    ]
+    return [Partition(it, number) for it in topics for number in range(_SPECS[it].partitions)]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -91,7 +90,7 @@ def home_partition(visitor_id: str) -> int:
 
 
 def share_of(partitions: Iterable[Partition]) -> float:
-    """The part of a topic's visitors whose home is among these lanes, or else one lane's."""
+    """The part of a topic's visitors whose home is among these partitions, and at least one's."""
     return max(1, sum(partition.number < PARTITIONS for partition in partitions)) / PARTITIONS
 
 
@@ -105,7 +104,7 @@ class PartitionOffsets(NamedTuple):
 
 
 def ensure_topics(site: Site) -> dict[Topic, str]:
-    """Create, repair or refuse each topic. Return each one's id, which changes if it is remade."""
+    """Create, repair or refuse each topic. Return the ids, which tell a new topic from an old."""
     with administering(site) as admin:
         return _ids(_provisioned(admin, site))
 
@@ -142,10 +141,7 @@ def end_offsets(site: Site, partitions: Iterable[Partition]) -> dict[Partition, 
 def _offsets(
     admin: KafkaAdminClient, site: Site, partitions: Iterable[Partition], which: int, isolation: int
 ) -> dict[Partition, int]:
-    named = {
-        partition: TopicPartition(partition.topic.of(site), partition.number)
-        for partition in partitions
-    }
+    named = {it: TopicPartition(it.topic.of(site), it.number) for it in partitions}
     found = admin.list_partition_offsets(dict.fromkeys(named.values(), which), isolation)
     return {partition: found[it].offset for partition, it in named.items()}
 

@@ -17,16 +17,16 @@ from trodden.streams.store.kafka.topics import Partition, Topic
 from trodden.streams.store.redis.database import FORMAT, Database, script
 from trodden.streams.store.redis.outbox import packed
 
+VISITOR_TTL = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
+
 
 class Position(msgspec.Struct, frozen=True):
     topic_id: str = ""
     offset: int = 0  # of the next record to apply
     ingestion_time: int = msgspec.field(default=0, name="clock")  # of the last one applied
-    forwarded: dict[str, int] = {}  # by lane of origin, the last offset that came from there
+    forwarded: dict[str, int] = {}  # by origin, the last offset that came from there
     sent: dict[int, int] = {}  # by home partition, the last offset that was forwarded there
-    watermark: int = msgspec.field(
-        default=0, name="horizon"
-    )  # by which its sessions have been timed out
+    watermark: int = msgspec.field(default=0, name="horizon")  # by which sessions have timed out
     commits: int = 0  # so that no commit leaves a position as it was, and none can run twice
 
 
@@ -39,21 +39,21 @@ def read_position(stored: str | None, topic_id: str) -> Position:
 def read_positions(
     stored: Mapping[str, str], topic_ids: Mapping[Topic, str], partitions: Iterable[Partition]
 ) -> dict[Partition, Position]:
-    return {
-        partition: read_position(stored.get(str(partition)), topic_ids[partition.topic])
-        for partition in partitions
-    }
+    return {it: read_position(stored.get(str(it)), topic_ids[it.topic]) for it in partitions}
+
+
+async def stored_positions(
+    database: Database, topic_ids: Mapping[Topic, str], partitions: Iterable[Partition]
+) -> dict[Partition, Position]:
+    return read_positions(await database.table(database.keys.positions), topic_ids, partitions)
 
 
 async def lag(
     database: Database, topic_ids: Mapping[Topic, str], ends: Mapping[Partition, int]
 ) -> dict[Partition, int]:
     """How many records before these offsets are still to be applied."""
-    positions = read_positions(await database.table(database.keys.positions), topic_ids, ends)
+    positions = await stored_positions(database, topic_ids, ends)
     return {partition: max(0, end - positions[partition].offset) for partition, end in ends.items()}
-
-
-VISITOR_MEMORY = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 
 
 @dataclass
@@ -80,13 +80,13 @@ class Checkpoint:
 
 class CommitResult(NamedTuple):
     delta_id: str
-    after: str  # the id of the lesson before it
-    backlog: int  # bytes of lessons since the last snapshot
+    after: str  # the id of the delta before it
+    delta_bytes: int  # in the stream since the last snapshot
     unsent: int  # commits in the longest outbox
 
 
 class Lease:
-    """One worker's right to commit to some lanes, until another claims any of them."""
+    """One worker's right to commit to some partitions, until another claims any of them."""
 
     def __init__(
         self, database: Database, topic_ids: Mapping[Topic, str], fencing_token: str
@@ -108,11 +108,14 @@ class Lease:
         claims = (("HSET", keys.owners, partition, self.owner) for partition in partitions)
         if not await self._database.even_if_full(*claims, fencing_token=self.fencing_token):
             raise ServiceError("Redis has been wiped or restarted.")
-        stored = await self._database.table(self._database.keys.positions)
+        stored = await self._database.table(keys.positions)
         self._stored = {partition: stored.get(str(partition), "") for partition in partitions}
         self.positions = read_positions(stored, self.topic_ids, partitions)
 
-    def remade(self) -> set[Topic]:
+    def offsets(self) -> dict[Partition, int]:
+        return {partition: position.offset for partition, position in self.positions.items()}
+
+    def recreated_topics(self) -> set[Topic]:
         """The topics of which the stored positions are about an earlier one of the same name."""
         return {
             partition.topic
@@ -120,59 +123,43 @@ class Lease:
             if stored and self.topic_ids[partition.topic] not in stored
         }
 
-    async def commit(self, change: Checkpoint) -> CommitResult:
-        database, partitions = self._database, change.partitions
+    async def commit(self, checkpoint: Checkpoint) -> CommitResult:
+        keys, partitions = self._database.keys, checkpoint.partitions
         positions = {
             partition: msgspec.structs.replace(it.position, commits=it.position.commits + 1)
             for partition, it in partitions.items()
         }
         stored = {partition: encode(position).decode() for partition, position in positions.items()}
-        replayed = database.keys.visitor_prefix(Topic.REPLAY)
+        erased, replayed = checkpoint.erased, keys.visitor_prefix(Topic.REPLAY)
         plan = {
             "fencing_token": self.fencing_token,
             "owner": self.owner,
-            "memory": VISITOR_MEMORY,
-            "counts": change.counts,
-            "logins": [(database.keys.merged(user), *rest) for user, *rest in change.logins],
-            "deleted": [
-                key for who in change.erased for key in (replayed + who, database.keys.merged(who))
-            ],
-            "future_dated": change.future_dated,
-            "partitions": [
-                self._partition_plan(partition, partitions[partition], stored[partition])
-                for partition in partitions
-            ],
+            "ttl": VISITOR_TTL,
+            "counts": checkpoint.counts,
+            "logins": [(keys.merged(user), *rest) for user, *rest in checkpoint.logins],
+            "deleted": [key for who in erased for key in (replayed + who, keys.merged(who))],
+            "future_dated": checkpoint.future_dated,
+            "partitions": [self._plan(it, partitions[it], stored[it]) for it in partitions],
         }
-        states = b"".join(
-            [it.state for partition in partitions.values() for it in partition.visitors.values()]
-        )
-        outboxes = [packed(partition.batches) for partition in partitions.values()]
-        reply = await self._script(
-            keys=self._keys,
-            args=[
-                encode(plan),
-                *map(msgspec.msgpack.encode, (change.delta, change.predictions)),
-                states,
-                *outboxes,
-            ],
-        )
+        learned = map(msgspec.msgpack.encode, (checkpoint.delta, checkpoint.predictions))
+        states = [it.state for owned in partitions.values() for it in owned.visitors.values()]
+        outboxes = [packed(owned.batches) for owned in partitions.values()]
+        arguments = [encode(plan), *learned, b"".join(states), *outboxes]
+        reply = await self._script(keys=self._keys, args=arguments)
         if reply is None:
             raise ServiceError("Redis refused a commit after a rebalance or a restart.")
         self.positions |= positions
         self._stored |= stored
         return CommitResult(reply[0].decode(), reply[1].decode(), *reply[2:])
 
-    def _partition_plan(
-        self, partition: Partition, change: PartitionCheckpoint, position: str
-    ) -> dict[str, object]:
+    def _plan(self, partition: Partition, owned: PartitionCheckpoint, position: str) -> object:
+        keys, visitors = self._database.keys, owned.visitors.items()
         return {
             "name": str(partition),
             "expected": self._stored[partition],
             "position": position,
-            "prefix": self._database.keys.visitor_prefix(partition.topic),
-            "active": self._database.keys.active(partition),
-            "outbox": self._database.keys.outbox(partition),
-            "visitors": [
-                (who, len(it.state), it.ingestion_time) for who, it in change.visitors.items()
-            ],
+            "prefix": keys.visitor_prefix(partition.topic),
+            "active": keys.active(partition),
+            "outbox": keys.outbox(partition),
+            "visitors": [(who, len(it.state), it.ingestion_time) for who, it in visitors],
         }

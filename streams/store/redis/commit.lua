@@ -5,7 +5,7 @@
 -- KEYS: owners, positions, head, deltas, counts, future_dated, fencing_token, backup
 -- ARGV: the plan as JSON, the delta, its prediction records, the visitors' states end to end, then
 -- each partition's outbox entry
--- Returns the delta's id, its predecessor's, the deltas' backlog in bytes and the longest outbox.
+-- Returns the delta's id, its predecessor's, the bytes since a snapshot and the longest outbox.
 local owners, positions, head, deltas, counts, future_dated, fencing_token, backup = unpack(KEYS)
 local plan, delta, predictions, states = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
 
@@ -36,7 +36,7 @@ for number, partition in ipairs(plan.partitions) do
       redis.call("HSETNX", backup, key, redis.call("GET", key) or "")
     end
     if size > 0 then
-      redis.call("SET", partition.prefix .. visitor_id, state, "EX", plan.memory)
+      redis.call("SET", partition.prefix .. visitor_id, state, "EX", plan.ttl)
     else -- erased
       redis.call("DEL", partition.prefix .. visitor_id)
     end
@@ -56,8 +56,8 @@ for _, key in ipairs(plan.deleted) do
   redis.call("DEL", key)
 end
 
-for name, stamp in pairs(plan.future_dated) do
-  redis.call("ZADD", future_dated, stamp, name)
+for name, timestamp in pairs(plan.future_dated) do
+  redis.call("ZADD", future_dated, timestamp, name)
 end
 redis.call("ZREMRANGEBYRANK", future_dated, 0, -100001)
 
@@ -65,7 +65,7 @@ for _, login in ipairs(plan.logins) do
   local merged, anonymous_id, time = unpack(login)
   redis.call("ZADD", merged, time, anonymous_id)
   redis.call("ZREMRANGEBYRANK", merged, 0, -1001)
-  redis.call("EXPIRE", merged, plan.memory)
+  redis.call("EXPIRE", merged, plan.ttl)
 end
 
 for name, amount in pairs(plan.counts) do

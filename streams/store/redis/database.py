@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 
 @cache
 def script(name: str) -> str:
-    """A Lua script, with the check of a warrant put in after its first line."""
+    """A Lua script, with the check of a fencing token put in after its first line."""
     text, check = (files(__package__).joinpath(f"{it}.lua").read_text() for it in (name, "fencing"))
     return text.replace("\n", "\n" + check, 1)
 
@@ -91,16 +91,16 @@ class Database:
         return bool(0 < 0.9 * about.get("maxmemory", 0) < about["used_memory"])
 
     async def fencing_token(self) -> str | None:
-        """What workers may write under, unless this run of Redis has yet to be vetted."""
+        """What workers may write under, unless this run of Redis has yet to be recovered."""
         run_id = await self.run_id()
         return run_id if await self.redis.get(self.keys.fencing_token) == run_id.encode() else None
 
     async def even_if_full(self, *commands: Command, fencing_token: str = "") -> bool:
-        """Make some small writes together, unless the warrant has lapsed."""
+        """Make some small writes together, unless the fencing token has lapsed."""
         return bool(await self.redis.eval(*self._even_if_full(commands, fencing_token)))
 
     async def reach_disk(self, fencing_token: str = "") -> bool:
-        """Wait until every write so far is in the append-only file. Say if the warrant holds.
+        """Wait until every write so far is in the append-only file. Say if the token holds.
 
         A Redis that never syncs that file is not waited for.
         """
@@ -154,8 +154,8 @@ def without_password(url: str) -> str:
 async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database]:
     """A command whose reply is lost may have run, so the client does not send it again.
 
-    A `line` spares each command the pool and the timers. It is one connection, for commands that
-    bear repeating and callers that limit their own wait.
+    `line` asks for a single connection, which spares each command the pool and the timers. It is
+    for commands that bear repeating and callers that limit their own wait.
     """
     try:
         redis = Redis.from_url(

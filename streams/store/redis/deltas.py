@@ -15,13 +15,13 @@ from trodden.models.pipeline import END_OF_TIME
 from trodden.models.recommend.model.delta import ModelDelta, decode_delta
 from trodden.streams.schemas.events import Source
 from trodden.streams.store.kafka.topics import SOURCES, fetch_offsets
-from trodden.streams.store.redis.checkpoint import read_positions
+from trodden.streams.store.redis.checkpoint import stored_positions
 from trodden.streams.store.redis.database import Database
 
 NO_DELTA = "0-0"
 ENOUGH = 100_000  # views for one call
 
-_PAGE = 64  # lessons read at a time
+_PAGE = 64  # deltas read at a time
 
 _log = logging.getLogger(__name__)
 
@@ -44,26 +44,24 @@ def predictions_in(entry: Mapping[bytes, bytes]) -> PredictionRecords:
 
 class CommittedPredictions(NamedTuple):
     predictions: PredictionRecords
-    learned: Array  # when each view was, in epoch milliseconds
+    learned: Array  # when each view was committed, in epoch milliseconds
 
 
 async def predictions_after(
     database: Database, delta_id: str
 ) -> tuple[str, dict[Source, CommittedPredictions]]:
-    """The id of the last lesson read, and what was seen up to it."""
+    """The id of the last delta read, and the prediction records up to it."""
     parts, views = defaultdict[Source, list[tuple[PredictionRecords, int]]](list), 0
     while views < ENOUGH:
         entries = await database.redis.xrange(database.keys.deltas, f"({delta_id}", count=_PAGE)
         for entry_id, fields in entries:
             if delta_id not in (fields[b"after"].decode(), NO_DELTA):
-                _log.warning(
-                    "The history has a gap, since lessons were trimmed before it was kept."
-                )
-            delta_id, seen = entry_id.decode(), predictions_in(fields)
-            if seen.packed_views or seen.packed_searches:
+                _log.warning("The history has a gap: deltas were trimmed before they were read.")
+            delta_id, records = entry_id.decode(), predictions_in(fields)
+            if records.packed_views or records.packed_searches:
                 committed = int(delta_id.partition("-")[0])
-                parts["live" if seen.live else "replay"].append((seen, committed))
-                views += len(seen.views)
+                parts["live" if records.live else "replay"].append((records, committed))
+                views += len(records.views)
         if len(entries) < _PAGE:
             break
     return delta_id, {source: _joined(*zip(*it, strict=True)) for source, it in parts.items()}
@@ -73,15 +71,13 @@ async def watermarks(database: Database) -> dict[Source, int]:
     """The time up to which all workers have applied their events. One may be far ahead."""
     reached = dict.fromkeys(SOURCES.values(), END_OF_TIME)
     if len(set((await database.table(database.keys.owners)).values())) > 1:
-        topics = await asyncio.to_thread(fetch_offsets, database.site)
-        positions = read_positions(
-            await database.table(database.keys.positions), topics.topic_ids, topics.ends
-        )
+        offsets = await asyncio.to_thread(fetch_offsets, database.site)
+        positions = await stored_positions(database, offsets.topic_ids, offsets.ends)
         for topic, source in SOURCES.items():
             behind = (
                 it.ingestion_time % END_OF_TIME  # which is that of an earlier replay's end
                 for partition, it in positions.items()
-                if partition.topic is topic and it.offset < topics.ends[partition]
+                if partition.topic is topic and it.offset < offsets.ends[partition]
             )
             reached[source] = min(behind, default=END_OF_TIME)
     return reached

@@ -8,27 +8,27 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from trodden.streams.store.redis.database import Database
 
-_LEASE = 10  # seconds for which the lock outlives a holder that was killed
+_TTL = 10  # seconds for which the lock outlives a holder that was killed
 
 
 @asynccontextmanager
 async def exclusively(database: Database, name: str, *, wait: bool) -> AsyncIterator[bool]:
-    """Yield whether the lock was had. It spares duplicate work; nothing is unsafe without it."""
-    lock = database.redis.lock(database.keys.lock(name), _LEASE, thread_local=False)
+    """Yield whether the lock was acquired. It only spares duplicate work: safety needs none."""
+    lock = database.redis.lock(database.keys.lock(name), _TTL, thread_local=False)
 
     async def renew() -> None:
         while True:
-            await asyncio.sleep(_LEASE / 4)
+            await asyncio.sleep(_TTL / 4)
             with suppress(RedisError):
                 await lock.reacquire()
 
     try:
-        had = await lock.acquire(blocking=wait)
+        acquired = await lock.acquire(blocking=wait)
     except OutOfMemoryError:  # the work may be what frees some
         if wait:
             raise
-        had = True
-    if not had:
+        acquired = True
+    if not acquired:
         yield False
         return
     renewal = asyncio.create_task(renew())

@@ -20,7 +20,9 @@ from trodden.streams.store.kafka.producer import (
 from trodden.streams.store.kafka.topics import Partition, Topic
 from trodden.streams.store.redis.database import Database
 
-_ENTRIES = 32  # taken from each outbox at a time
+_OUTBOX_ENTRIES = 32  # taken from each outbox at a time
+_INBOX_ENTRIES = 1000  # sent at a time
+_STRANDED_AFTER = 5000  # milliseconds in the inbox, by Redis's clock
 
 _unpack = msgspec.msgpack.Decoder(list[tuple[Partition, list[OutgoingRecord]]]).decode
 
@@ -31,7 +33,7 @@ def packed(batches: RecordBatches) -> bytes:
     return msgspec.msgpack.encode(filled) if filled else b""
 
 
-def unpacked(entries: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> RecordBatches:
+def _unpacked(entries: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> RecordBatches:
     return joined(dict(_unpack(fields[b"parcels"])) for _, fields in entries)
 
 
@@ -41,21 +43,20 @@ async def publish(
     partitions: Collection[Partition],
     fencing_token: str,
     *,
-    note: bool = True,
+    note_offsets: bool = True,
 ) -> None:
-    """Send the oldest entries of these lanes' outboxes, waiting a moment if there are none.
+    """Send the oldest entries of these partitions' outboxes, waiting a moment if there are none.
 
     It notes the offsets before which Redis has the commit of every slate, unless told not to.
     """
-    starts = dict.fromkeys(map(database.keys.outbox, partitions), "0")
-    outboxes = await database.redis.xread(starts, count=_ENTRIES, block=1000)
+    outboxes = await _read(database, partitions, count=_OUTBOX_ENTRIES, block=1000)
     if not outboxes:
         return
     if not await database.reach_disk(fencing_token):  # no slate gets out whose commit could be lost
         await asyncio.sleep(0.1)
         return
-    ends = await producer.send(_opened(outboxes))
-    slates = [partition for partition in ends if note and partition.topic is Topic.RECOMMENDATIONS]
+    ends = await producer.send(_records_in(outboxes))
+    slates = [it for it in ends if note_offsets and it.topic is Topic.RECOMMENDATIONS]
     await database.even_if_full(
         *(("XDEL", it.decode(), *(at.decode() for at, _ in entries)) for it, entries in outboxes),
         *(("HSET", database.keys.published, partition, ends[partition]) for partition in slates),
@@ -63,21 +64,23 @@ async def publish(
     )
 
 
-async def waiting(database: Database, partitions: Collection[Partition]) -> RecordBatches:
-    """All that these lanes' outboxes hold."""
-    return _opened(
-        await database.redis.xread(dict.fromkeys(map(database.keys.outbox, partitions), "0"))
-    )
+async def unsent_records(database: Database, partitions: Collection[Partition]) -> RecordBatches:
+    """All that these partitions' outboxes hold."""
+    return _records_in(await _read(database, partitions))
 
 
-def _opened(outboxes: list[Any]) -> RecordBatches:
-    return unpacked(entry for _, entries in outboxes for entry in entries)
+async def _read(database: Database, partitions: Iterable[Partition | str], **limits: int) -> Any:
+    starts = dict.fromkeys(map(database.keys.outbox, partitions), "0")
+    return await database.redis.xread(starts, **limits)
+
+
+def _records_in(outboxes: list[Any]) -> RecordBatches:
+    return _unpacked(entry for _, entries in outboxes for entry in entries)
 
 
 async def oldest_unsent(database: Database, partitions: Collection[str]) -> list[str]:
-    """The lesson id of the oldest commit in each outbox that has any."""
-    starts = dict.fromkeys(map(database.keys.outbox, partitions), "0")
-    found = await database.redis.xread(starts, count=1) if starts else []
+    """The delta id of the oldest commit in each outbox that has any."""
+    found = await _read(database, partitions, count=1) if partitions else []
     return [entry_id.decode() for _, [(entry_id, _)] in found]
 
 
@@ -87,10 +90,6 @@ async def unsent(database: Database, partitions: Collection[Partition]) -> int:
     for partition in partitions:
         pipeline.xlen(database.keys.outbox(partition))
     return int(sum(await pipeline.execute()))
-
-
-_STRANDED_AFTER = 5000  # milliseconds, by Redis's clock
-_DEPOSITS = 1000  # sent at a time
 
 
 async def deposit(database: Database, batches: RecordBatches) -> bytes:
@@ -109,8 +108,8 @@ async def deposits(database: Database) -> int:
 async def send_stranded(database: Database) -> None:
     """If the web role sends them after all, their ids make them repeats."""
     seconds, _ = await database.redis.time()
-    before = 1000 * seconds - _STRANDED_AFTER
-    while entries := await database.redis.xrange(database.keys.inbox, "-", before, _DEPOSITS):
+    inbox, before = database.keys.inbox, 1000 * seconds - _STRANDED_AFTER
+    while entries := await database.redis.xrange(inbox, "-", before, _INBOX_ENTRIES):
         async with producing(database.site) as producer:
-            await producer.send(unpacked(entries))
+            await producer.send(_unpacked(entries))
         await withdraw(database, [entry_id for entry_id, _ in entries])

@@ -5,7 +5,7 @@ import json
 from aiokafka import ConsumerRecord
 
 from tests.streams.running import event
-from trodden.streams.agents.fetches import Part
+from trodden.streams.agents.fetches import PartitionFetch
 
 ARRIVAL = 1_800_000_000_000
 
@@ -15,7 +15,7 @@ def record(offset, value, headers=(), arrival=ARRIVAL):
     return ConsumerRecord("topic", 0, offset, arrival, 1, None, value, None, 0, 0, headers)
 
 
-def part(times, start=0, behind=False):
+def fetch_of(times, start=0, behind=False):
     views = [event("v", "a", timestamp=time) for time in times]
     records = [record(offset, view) for offset, view in enumerate(views, start)]
-    return Part(records, start + len(records), behind)
+    return PartitionFetch(records, start + len(records), behind)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.streams.running import produce
-from trodden.streams.agents.fetches import Route, Tap, run_agent
+from trodden.streams.agents.fetches import FetchControl, FetchPlan, run_agent
 from trodden.streams.store.kafka.topics import INPUTS, Partition, Topic, partitions_of
 
 PARTITION = Partition(Topic.EVENTS, 2)
@@ -20,23 +20,23 @@ def test_an_agent_gets_whole_fetches_from_where_it_asks_and_its_failure_ends_the
     produce(
         site, Topic.EVENTS, [b"%d" % number for number in range(100)], partition=PARTITION.number
     )
-    tap, seen = Tap(site), []
+    control, seen = FetchControl(site), []
 
     async def agent(fetches):
         starts = [90, 40]
         async for fetch in fetches:
-            part = fetch.parts.get(PARTITION)
-            arrived = fetch.route is tap.route and part and part.records
+            found = fetch.by_partition.get(PARTITION)
+            arrived = fetch.plan is control.plan and found and found.records
             if arrived:
-                seen.append(([int(it.value) for it in part.records], part.position, part.behind))
+                seen.append(([int(it.value) for it in found.records], found.position, found.behind))
             if arrived and not starts:
                 raise DoneError
-            if arrived or tap.route is None:
+            if arrived or control.plan is None:
                 assert set(fetch.partitions) == set(partitions_of(*INPUTS))
                 offsets = dict.fromkeys(fetch.partitions, 0) | {PARTITION: starts.pop(0)}
-                tap.route = Route(fetch.assignment, offsets)
+                control.plan = FetchPlan(fetch.assignment, offsets)
 
     with pytest.raises(DoneError):
-        asyncio.run(asyncio.wait_for(run_agent(tap, agent), 60))
+        asyncio.run(asyncio.wait_for(run_agent(control, agent), 60))
 
     assert seen == [(list(range(90, 100)), 100, False), (list(range(40, 100)), 100, False)]

@@ -14,14 +14,15 @@ from trodden.models.ontology.records import OntologyConfig
 from trodden.models.pipeline import END_OF_TIME
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.model import Model
-from trodden.streams.agents.batch import Batch
+from trodden.streams.agents.cataloguing import catalogue_delta
 from trodden.streams.agents.future_dated import FutureDatedEvents
 from trodden.streams.agents.intake import understand
+from trodden.streams.agents.learning import add_state, counts_of, learn, output_of, visitors_needed
+from trodden.streams.agents.routing import route
 from trodden.streams.config.holdout import Holdout
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.topics import CATALOG, Partition, Topic, partitions_of
 from trodden.streams.store.redis.checkpoint import Position
-from trodden.streams.store.redis.outbox import packed
 
 NAMES = st.sampled_from(["a", "b", "c", "\0", " > ", "é|😀", "x" * 1024])
 TEXTS = NAMES | st.just("")
@@ -75,35 +76,31 @@ CATALOGUE = st.lists(
 )
 
 
-def sorted_batch(partition, keyed):
+def routed(partition, keyed):
     values = (value and json.dumps(value).encode() for _, value in keyed)
     records = [
         ConsumerRecord("topic", 0, offset, ARRIVAL, 1, keyed[offset][0], value, None, 0, 0, ())
         for offset, value in enumerate(values)
     ]
-    batch = Batch(partition.topic, dict.fromkeys(partitions_of(partition.topic), Position()))
-    batch.sort(
-        ((partition, it) for it in understand(partition.topic, records)),
-        Erasures(),
-        FutureDatedEvents(),
-    )
-    return batch
+    entries = [(partition, it) for it in understand(partition.topic, records)]
+    positions = dict.fromkeys(partitions_of(partition.topic), Position())
+    return route(partition.topic, entries, positions, Erasures(), FutureDatedEvents())
 
 
 @given(CATALOGUE, st.lists(EVENTS, min_size=8, max_size=20), st.sampled_from(["events", "replay"]))
 def test_odd_records_are_learned_or_set_aside(catalogue, events, topic):
     model = Model()
-    sorted_batch(CATALOG, catalogue).file(model, OntologyConfig())
-    batch = sorted_batch(Partition(Topic(topic), 0), [(None, event) for event in events])
-    states, watermarks = dict.fromkeys(batch.involved()), dict.fromkeys(range(8), END_OF_TIME)
-    batch.learn(model, states, watermarks, Holdout(0.5))
-    change = batch.finish(lambda _: len(events))
+    model.apply(catalogue_delta(routed(CATALOG, catalogue)[0].others, OntologyConfig()))
+    batch, checkpoint = routed(Partition(Topic(topic), 0), [(None, event) for event in events])
+    watermarks = dict.fromkeys(checkpoint.partitions, END_OF_TIME)
+    result = learn(model, batch, dict.fromkeys(visitors_needed(batch)), watermarks)
+    add_state(checkpoint, batch, result, watermarks)
+    checkpoint.counts.update(counts_of(model, batch, result, Holdout(0.5)))
 
-    fates = [f"{topic}:{fate}" for fate in ("applied", "repeat", "late", "impossible")]
-    assert sum(change.counts[it] for it in [*fates, "dead_letters"]) == len(events)
-    delta = msgspec.msgpack.decode(msgspec.msgpack.encode(change.delta), type=ModelDelta)
+    statuses = [f"{topic}:{status}" for status in ("applied", "repeat", "late", "impossible")]
+    assert sum(checkpoint.counts[it] for it in [*statuses, "dead_letters"]) == len(events)
+    delta = msgspec.msgpack.decode(msgspec.msgpack.encode(checkpoint.delta), type=ModelDelta)
     # A NaN that reaches a weight becomes the least integer.
     assert np.abs(np.frombuffer(delta.weights.amounts, "<i4").astype(float)).max(initial=0) < 2**30
-    assert not any(
-        b'"score":null' in packed(partition.batches) for partition in change.partitions.values()
-    )
+    output = output_of(model, batch, result).values()
+    assert not any(b'"score":null' in value for records in output for _, value, _ in records)

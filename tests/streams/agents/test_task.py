@@ -4,13 +4,14 @@ import pytest
 
 from tests.streams.agents.fetched import record
 from tests.streams.running import event, produce, recovered, with_database
-from trodden.streams.agents.fetches import Part
+from trodden.streams.agents.claiming import claim, move_into_range
+from trodden.streams.agents.fetches import PartitionFetch
 from trodden.streams.agents.task import Task
 from trodden.streams.config.settings import Learning
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.snapshots import kept_snapshots
 from trodden.streams.store.kafka.topics import PARTITIONS, Partition, Topic, home_partition
-from trodden.streams.store.redis.outbox import waiting
+from trodden.streams.store.redis.outbox import unsent_records
 from trodden.streams.store.replica import load_replica
 
 PARTITION = Partition(Topic.EVENTS, home_partition("v"))
@@ -24,14 +25,14 @@ def _always_sweeping(monkeypatch):
 
 
 async def begin(database, partition=PARTITION):
-    return await Task.begin(
-        database, await recovered(database), [partition], Learning(), Erasures()
-    )
+    lease, offsets = await claim(database, await recovered(database), [partition])
+    await move_into_range(lease, offsets)
+    return Task(database, Learning(), Erasures(), lease, offsets, await load_replica(database))
 
 
 def arrived(seconds_ago, view, offset=0, behind=False, headers=()):
     arrival = int(time.time() - seconds_ago) * 1000
-    return Part([record(offset, view, headers, arrival)], offset + 1, behind)
+    return PartitionFetch([record(offset, view, headers, arrival)], offset + 1, behind)
 
 
 async def is_active(database):
@@ -40,11 +41,11 @@ async def is_active(database):
 
 def test_live_time_moves_on_only_once_the_backlog_is_drained(site):
     async def work(database):
-        turn = await begin(database)
-        await turn.work({PARTITION: arrived(HOUR, event("v", "a"), behind=True)})
+        task = await begin(database)
+        await task.process({PARTITION: arrived(HOUR, event("v", "a"), behind=True)})
         assert await is_active(database)
 
-        await turn.work({PARTITION: Part([], 1, behind=False)})
+        await task.process({PARTITION: PartitionFetch([], 1, behind=False)})
         assert not await is_active(database)
 
     with_database(site, work)
@@ -56,15 +57,15 @@ def test_a_visitor_stays_active_until_what_another_worker_forwards_has_come(site
 
     async def work(database):
         home, other = await begin(database), await begin(database, ELSEWHERE)
-        await home.work({PARTITION: arrived(HOUR, later)})
+        await home.process({PARTITION: arrived(HOUR, later)})
         assert await is_active(database)  # the other is behind
-        await other.work({ELSEWHERE: arrived(HOUR, earlier)})
-        await home.work({})
+        await other.process({ELSEWHERE: arrived(HOUR, earlier)})
+        await home.process({})
         assert await is_active(database)  # its record is on the way
 
-        [(_, _, headers)] = (await waiting(database, [ELSEWHERE]))[PARTITION]
-        await home.work({PARTITION: arrived(HOUR - 1, earlier, offset=1, headers=headers)})
-        await home.work({})
+        [(_, _, headers)] = (await unsent_records(database, [ELSEWHERE]))[PARTITION]
+        await home.process({PARTITION: arrived(HOUR - 1, earlier, offset=1, headers=headers)})
+        await home.process({})
         assert not await is_active(database)
         counts = await database.counts()
         assert (counts["events:applied"], counts["events:late"]) == (2, 0)
@@ -77,13 +78,13 @@ def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, a
     view = event("v", "a", timestamp=time.time() - 2 * HOUR + ahead)
 
     async def work(database):
-        turn = await begin(database)
+        task = await begin(database)
         backlog = [*arrived(2 * HOUR, view).records, *arrived(HOUR, view, offset=1).records]
-        await turn.work({PARTITION: Part(backlog, 2, behind=False)})
+        await task.process({PARTITION: PartitionFetch(backlog, 2, behind=False)})
         assert not await is_active(database)
-        await turn.work({PARTITION: arrived(0, view, offset=2)})
+        await task.process({PARTITION: arrived(0, view, offset=2)})
         assert (await database.counts())["events:applied"] == 1
-        await turn.work({PARTITION: arrived(0, event("v", "b"), offset=3)})
+        await task.process({PARTITION: arrived(0, event("v", "b"), offset=3)})
         assert (await database.counts())["events:applied"] == 2
 
     with_database(site, work)
@@ -93,27 +94,46 @@ def test_an_erasure_is_completed_if_redis_has_lost_the_web_roles_part(site):
     async def work(database):
         left = database.keys.merged("v"), database.keys.visitor_prefix(Topic.REPLAY) + "v"
         await database.redis.mset(dict.fromkeys(left, "personal"))
-        await (await begin(database)).work({PARTITION: arrived(0, event("v", "", type="erase"))})
+        await (await begin(database)).process({PARTITION: arrived(0, event("v", "", type="erase"))})
         assert not await database.redis.exists(*left)
 
     with_database(site, work)
 
 
-def test_a_position_past_the_end_of_its_lane_goes_back(site, caplog):
+def test_throttled_views_do_not_count_towards_live_usefulness(site):
+    def views(items, start, **fields):
+        numbered = enumerate(items, start)
+        records = [record(at, event("v", it, str(at), **fields)) for at, it in numbered]
+        return {PARTITION: PartitionFetch(records, start + len(records), behind=False)}
+
     async def work(database):
-        await (await begin(database)).work({PARTITION: Part([], 5, behind=False)})
-        assert (await begin(database)).offsets() == {PARTITION: 0}
+        task = await begin(database)
+        await task.process(views("abab", 0))
+        before = await database.counts()
+        await task.process(views("abwxyz", 4, throttled=True))
+        return before, await database.counts()
+
+    before, after = with_database(site, work)
+    assert (before["events:continued"], before["events:followed"]) == (3, 2)
+    assert (after["events:continued"], after["events:followed"]) == (3, 2)
+    assert (after["events:applied"], after["events:throttled"]) == (10, 6)
+
+
+def test_a_position_past_the_end_of_its_partition_goes_back(site, caplog):
+    async def work(database):
+        await (await begin(database)).process({PARTITION: PartitionFetch([], 5, behind=False)})
+        assert (await begin(database)).lease.offsets() == {PARTITION: 0}
 
     with_database(site, work)
     assert f"Kafka has lost the end of {PARTITION}" in caplog.text
 
 
-def test_a_worker_takes_the_snapshot_when_the_lessons_pass_their_cap(site, monkeypatch):
+def test_a_worker_takes_the_snapshot_when_the_deltas_pass_their_cap(site, monkeypatch):
     monkeypatch.setattr("trodden.streams.agents.task.BACKLOG_CAP", 0)
 
     async def work(database):
         end = event("v", "", type="session_end")  # no slate, so that nothing waits to be sent
-        await (await begin(database)).work({PARTITION: arrived(0, end)})
+        await (await begin(database)).process({PARTITION: arrived(0, end)})
         [kept] = await kept_snapshots(site)
         assert kept.delta_id == (await load_replica(database)).delta_id
 

@@ -59,7 +59,7 @@ class Run:
 
     def verdict(self):
         events, broken = self.verifier.verdict(self.traffic.accepted)
-        # The verifier has judged the lessons. A snapshot and those after it must come to the same.
+        # The verifier has judged the deltas. A snapshot and those after it must come to the same.
         [counted] = with_database(self.rig.site, load_replica).model.tables.ticks
         broken["views off in a replica"] = abs(counted - events)
         expired = int(self.rig.redis.hget(f"{self.rig.site.name}:counts", "expired") or 0)

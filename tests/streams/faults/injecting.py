@@ -49,7 +49,7 @@ class Faults:
         self._rig.start(name, "worker")
 
     def worker_killed(self):
-        """Time how long it takes until each live lane has had a commit of some other worker."""
+        """Time how long it takes until each live partition has had a commit of another worker."""
         rig, traffic, name = self._rig, self._traffic, self._victim()
 
         def positions():
@@ -77,7 +77,7 @@ class Faults:
         self._rig.start(name, "worker")
 
     def zombie(self):
-        """It wakes in the middle of a commit, after others have taken its lanes and gone on."""
+        """It wakes in the middle of a commit, after others have gone on with its partitions."""
         name = self._victim()
         process = self._rig.spring(name, next(self._zombie_steps), "SIGSTOP")
         time.sleep(1)

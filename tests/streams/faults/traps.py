@@ -81,11 +81,11 @@ def _lay(trap):
         return "slates" if partition.topic is Topic.RECOMMENDATIONS else partition.topic
 
     @around(Lease, "commit")
-    async def _(commit, lease, change):
+    async def _(commit, lease, checkpoint):
         springs("before the commit")
-        receipt = await commit(lease, change)
+        result = await commit(lease, checkpoint)
         springs("after the commit")
-        return receipt
+        return result
 
     @around(AsyncScript, "__call__")
     async def _(call, script, **arguments):

@@ -41,7 +41,7 @@ def _key(item_id):
 
 
 class Verifier:
-    """It watches the lessons from the start, since snapshots trim them."""
+    """It watches the deltas from the start, since snapshots trim them."""
 
     def __init__(self, site):
         self._kafka, self._name, self._redis = site.kafka, site.name, Redis.from_url(site.redis)
@@ -68,10 +68,7 @@ class Verifier:
 
     def _note_deltas(self, last):
         for delta_id, fields in self._redis.xrange(f"{self._name}:lessons", f"({last}"):
-            delta, last = (
-                msgspec.msgpack.decode(fields[b"delta"], type=_Delta),
-                delta_id.decode(),
-            )
+            delta, last = msgspec.msgpack.decode(fields[b"delta"], type=_Delta), delta_id.decode()
             items = np.frombuffer(delta.transitions, TRANSITION)["item"].copy()
             self._deltas[last] = fields[b"after"].decode(), items
         return last
@@ -89,12 +86,7 @@ class Verifier:
                 for partition, start in (await consumer.beginning_offsets(partitions)).items():
                     consumer.seek(partition, max(start, read_to.get(partition, 0)))
                 ends = await consumer.end_offsets(partitions)
-                while any(
-                    [
-                        await consumer.position(partition) < ends[partition]
-                        for partition in partitions
-                    ]
-                ):
+                while any([await consumer.position(it) < ends[it] for it in partitions]):
                     for partition, records in (await consumer.getmany(timeout_ms=200)).items():
                         for record in records:
                             take(record)
@@ -149,7 +141,7 @@ class Verifier:
         return found
 
     def _chain(self):
-        """The lessons that make up the model, from the last back to the first."""
+        """The deltas that make up the model, from the last back to the first."""
         self._note_deltas("0-0")
         delta_id, chain = self._redis.get(f"{self._name}:head").decode(), {}
         while delta_id != "0-0":

@@ -29,21 +29,21 @@ def views(start, stop):
     return [event(who, f"item-{number}") for number in range(start, stop) for who in VISITORS]
 
 
-def send(site, parcels):
+def send(site, batches):
     async def run():
-        async with producing(site) as sender:
-            await sender.send(parcels)
+        async with producing(site) as producer:
+            await producer.send(batches)
 
     asyncio.run(run())
 
 
-async def holdings(database):
+async def state_of(database):
     states = await database.states(Topic.EVENTS, [*VISITORS, "user"])
     model, counts = (await load_replica(database)).model, await database.counts()
     return {
         **{field: unpack(states)[field].tolist() for field in LASTING},
         "logins": await database.merged_into("user"),
-        "model": (model.tables.ticks[0], model.tables.listed[0], len(model.item_ids)),
+        "model": (model.tables.ticks[0], model.listed(), len(model.item_ids)),
         "counts": [counts[f"events:{it}"] for it in ("applied", "repeat", "late", "continued")],
     }
 
@@ -54,12 +54,12 @@ async def wipe(database):
     )
 
 
-async def sighted(database):
+async def has_predictions(database):
     entries = await database.redis.xrange(database.keys.deltas)
     return any(len(predictions_in(entry).views) for _, entry in entries)
 
 
-def test_a_wiped_redis_is_rebuilt_from_the_topics(site, children, capfd):
+def test_a_wiped_redis_is_recovered_from_the_topics(site, children, capfd):
     start_role(children, site, "worker")
     item = json.dumps({"item_id": "item-0", "categories": "Tents"}).encode()
     send(site, {CATALOG: [(b"item-0", item, ())]})
@@ -73,15 +73,15 @@ def test_a_wiped_redis_is_rebuilt_from_the_topics(site, children, capfd):
     send(site, erasure_records(["gone"], milliseconds_now()))  # and Redis is lost before it hears
     produce(site, Topic.EVENTS, views(8, 12))
     settled(site)
-    before, slates = with_database(site, holdings), values(site, Topic.RECOMMENDATIONS)
+    before, slates = with_database(site, state_of), values(site, Topic.RECOMMENDATIONS)
 
     with_database(site, wipe)
     settled(site)
 
-    assert with_database(site, holdings) == before
+    assert with_database(site, state_of) == before
     assert len(values(site, Topic.RECOMMENDATIONS)) == len(slates) == 12 * len(VISITORS) + 1
     assert with_database(site, lambda it: it.states(Topic.EVENTS, ["gone"])) == [None]
-    assert not with_database(site, sighted)
+    assert not with_database(site, has_predictions)
     assert with_database(site, lambda it: it.counts())["forgotten"] == 0
 
     partition = Partition(Topic.EVENTS, next(filter(None, map(home_partition, VISITORS))))

@@ -9,7 +9,7 @@ from trodden.models.recommend.visitor.storage import VisitorUpdate
 from trodden.streams.store.kafka.producer import producing
 from trodden.streams.store.kafka.topics import Partition, Topic
 from trodden.streams.store.redis.checkpoint import (
-    VISITOR_MEMORY,
+    VISITOR_TTL,
     Checkpoint,
     PartitionCheckpoint,
     Position,
@@ -19,7 +19,7 @@ from trodden.streams.store.redis.outbox import publish, unsent
 PARTITION, OUTPUT = Partition(Topic.EVENTS, 3), Partition(Topic.RECOMMENDATIONS, 3)
 
 
-def change(offset, **visitors):
+def checkpoint(offset, **visitors):
     partition = PartitionCheckpoint(Position("id", offset), visitors)
     partition.batches[OUTPUT].append((b"v", b"slate %d" % offset, ()))
     return Checkpoint({PARTITION: partition}, counts=Counter(applied=1))
@@ -34,10 +34,10 @@ def test_a_commit_stores_visitors_offsets_and_counts(site):
     async def work(database):
         lease, odd = await leased(database, [PARTITION]), 'é "\0\\ 😀'
         first = await lease.commit(
-            change(5, v=VisitorUpdate(b"\0\xff", 17), w=VisitorUpdate(b"w", 18))
+            checkpoint(5, v=VisitorUpdate(b"\0\xff", 17), w=VisitorUpdate(b"w", 18))
         )
         visitors = {"w": VisitorUpdate(b"idle", None), odd: VisitorUpdate(b"odd", 1706693400123)}
-        second = await lease.commit(change(9, **visitors))
+        second = await lease.commit(checkpoint(9, **visitors))
 
         assert second.after == first.delta_id
         assert await database.states(Topic.EVENTS, ["v", "w", odd]) == [b"\0\xff", b"idle", b"odd"]
@@ -46,7 +46,7 @@ def test_a_commit_stores_visitors_offsets_and_counts(site):
         )
         assert dict(active) == {b"v": 17, odd.encode(): 1706693400123}
         expiry = await database.redis.ttl(database.keys.visitor_prefix(Topic.EVENTS) + "w")
-        assert expiry == pytest.approx(VISITOR_MEMORY, abs=60)
+        assert expiry == pytest.approx(VISITOR_TTL, abs=60)
         assert (await database.counts())["applied"] == 2
         assert (await leased(database, [PARTITION])).positions[PARTITION].offset == 9
         assert (await leased(database, [PARTITION], "remade")).positions[PARTITION].offset == 0
@@ -54,7 +54,7 @@ def test_a_commit_stores_visitors_offsets_and_counts(site):
     with_database(site, work)
 
 
-@pytest.mark.parametrize("cause", ["another owner", "sent twice", "a restart", "a rebuild"])
+@pytest.mark.parametrize("cause", ["another owner", "sent twice", "a restart", "a recovery"])
 def test_a_refused_commit_writes_nothing(site, cause):
     async def work(database):
         lease = await leased(database, [PARTITION])
@@ -63,32 +63,32 @@ def test_a_refused_commit_writes_nothing(site, cause):
         elif cause == "a restart":
             lease.fencing_token = "0123" * 10
             await database.redis.set(database.keys.fencing_token, lease.fencing_token)
-        elif cause == "a rebuild":
+        elif cause == "a recovery":
             await database.redis.append(database.keys.fencing_token, " token")
         else:
             twin = copy.copy(lease)
             twin._stored = dict(lease._stored)
-            await twin.commit(change(0))
+            await twin.commit(checkpoint(0))
         before = await everything(database)
 
         with pytest.raises(ServiceError, match="refused"):
-            await lease.commit(change(0, v=VisitorUpdate(b"state", 1)))
+            await lease.commit(checkpoint(0, v=VisitorUpdate(b"state", 1)))
         assert await everything(database) == before
 
     with_database(site, work)
 
 
 def test_output_waits_in_the_outbox_until_kafka_has_it(site):
-    class BrokenSender:
+    class BrokenProducer:
         async def send(self, batches):
             raise ConnectionError
 
     async def work(database):
         lease = await leased(database, [PARTITION])
-        await lease.commit(change(1))
-        await lease.commit(change(2))
+        await lease.commit(checkpoint(1))
+        await lease.commit(checkpoint(2))
         with pytest.raises(ConnectionError):
-            await publish(database, BrokenSender(), [PARTITION], lease.fencing_token)
+            await publish(database, BrokenProducer(), [PARTITION], lease.fencing_token)
         assert await unsent(database, [PARTITION]) == 2
         async with producing(site) as producer:
             await publish(database, producer, [PARTITION], lease.fencing_token)
@@ -101,5 +101,5 @@ def test_output_waits_in_the_outbox_until_kafka_has_it(site):
 
 def test_a_newer_format_is_refused(site):
     with_database(site, lambda database: database.redis.set(database.keys.format, 3))
-    with pytest.raises(FormatError, match="format 2"):
+    with pytest.raises(FormatError, match="format 3"):
         with_database(site, everything)

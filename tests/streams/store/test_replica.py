@@ -36,7 +36,7 @@ async def commit(database, delta, offset=0):
 
 @pytest.fixture
 def snapshotted(site, deltas):
-    """A site with four lessons, and a snapshot after each of the first three."""
+    """A site with four deltas, and a snapshot after each of the first three."""
 
     async def work(database):
         for number, delta in enumerate(deltas, 1):
@@ -48,7 +48,7 @@ def snapshotted(site, deltas):
     return site
 
 
-def test_a_snapshot_and_the_lessons_after_it_are_the_model(snapshotted, deltas):
+def test_a_snapshot_and_the_deltas_after_it_are_the_model(snapshotted, deltas):
     async def work(database):
         assert contents((await load_replica(database)).model) == after(deltas)
         assert len(await kept_snapshots(snapshotted)) == 2
@@ -67,8 +67,8 @@ def test_damaged_and_unfinished_snapshots_are_passed_over(snapshotted, deltas):
 
     assert contents(with_database(snapshotted, load_replica).model) == after(deltas)
 
-    produce(snapshotted, Topic.SNAPSHOTS, [msgspec.msgpack.encode({"format": 2})])
-    with pytest.raises(FormatError, match="format 2"):
+    produce(snapshotted, Topic.SNAPSHOTS, [msgspec.msgpack.encode({"format": 3})])
+    with pytest.raises(FormatError, match="format 3"):
         with_database(snapshotted, load_replica)
 
 
@@ -79,7 +79,7 @@ def test_a_follower_that_is_ahead_of_redis_notices(snapshotted, deltas):
         await database.redis.xdel(stream, last)
         await database.redis.set(database.keys.head, fields[b"after"])
 
-        with pytest.raises(BrokenChainError, match="lost the lesson"):
+        with pytest.raises(BrokenChainError, match="lost the model delta"):
             await follower.catch_up()
         assert contents((await load_replica(database)).model) == after(deltas[:3])
 
@@ -90,10 +90,8 @@ def test_no_snapshot_is_taken_of_commits_whose_output_is_unsent(site, monkeypatc
     monkeypatch.setattr("trodden.streams.jobs.snapshot._PATIENCE", 0)
 
     async def work(database):
-        change = PartitionCheckpoint(
-            Position("id", 1), batches={SNAPSHOTS: [(None, b"unsent", ())]}
-        )
-        await (await leased(database, [PARTITION])).commit(Checkpoint({PARTITION: change}))
+        owned = PartitionCheckpoint(Position("id", 1), batches={SNAPSHOTS: [(None, b"unsent", ())]})
+        await (await leased(database, [PARTITION])).commit(Checkpoint({PARTITION: owned}))
         await take_snapshot(database)
         assert await kept_snapshots(site) == []
 
@@ -126,7 +124,7 @@ def test_lost_snapshots_are_reported(snapshotted):
         with_database(snapshotted, load_replica)
 
 
-def test_a_worker_whose_lesson_is_overtaken_knows_that_it_has_drifted(site, deltas):
+def test_a_worker_whose_delta_is_overtaken_knows_that_it_has_drifted(site, deltas):
     async def work(database):
         replica = await load_replica(database)
         replica.note_commit(await commit(database, deltas[0]))

@@ -1,0 +1,53 @@
+"""Takes a lease on some partitions, and squares their positions with what Kafka holds."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from trodden.models.errors import ServiceError
+from trodden.streams.store.kafka.topics import (
+    Partition,
+    PartitionOffsets,
+    Topic,
+    ensure_topics,
+    fetch_offsets,
+)
+from trodden.streams.store.redis.checkpoint import Checkpoint, Lease, PartitionCheckpoint
+from trodden.streams.store.redis.database import Database
+
+_log = logging.getLogger(__name__)
+
+
+async def claim(
+    database: Database, fencing_token: str, partitions: Collection[Partition]
+) -> tuple[Lease, PartitionOffsets]:
+    lease = Lease(database, await asyncio.to_thread(ensure_topics, database.site), fencing_token)
+    await lease.take(partitions)
+    # Only now can no other worker move the positions past the offsets that Kafka reports.
+    offsets = await asyncio.to_thread(fetch_offsets, database.site)
+    if offsets.topic_ids != lease.topic_ids or not offsets.ends.keys() >= set(partitions):
+        raise ServiceError("The topics have just changed.")
+    return lease, offsets
+
+
+async def move_into_range(lease: Lease, offsets: PartitionOffsets) -> None:
+    """Say what Kafka no longer has, and go on from what it does have."""
+    checkpoint, recreated, expired = Checkpoint({}), lease.recreated_topics(), Counter[Topic]()
+    for topic in recreated:
+        _log.warning("The %s topic is a new one. What was left in the old one is lost.", topic)
+    for partition, position in lease.positions.items():
+        offset = min(max(position.offset, offsets.starts[partition]), offsets.ends[partition])
+        if offset < position.offset:
+            _log.warning("Kafka has lost the end of %s, from offset %d on.", partition, offset)
+        elif partition.topic is not Topic.CATALOG:  # compaction loses nothing
+            expired[partition.topic] += offset - position.offset
+        if offset != position.offset or partition.topic in recreated:
+            checkpoint.partitions[partition] = PartitionCheckpoint(replace(position, offset=offset))
+    for topic, number in (+expired).items():
+        _log.warning("Retention deleted %d records of %s before they were learned.", number, topic)
+    if checkpoint.partitions:
+        checkpoint.counts["expired"] = expired.total()
+        await lease.commit(checkpoint)

@@ -1,0 +1,110 @@
+"""Learns from a batch's events, and turns the result into state, counts and output records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from trodden.models.arrays import Array
+from trodden.models.pipeline import BatchResult, VisitorInput, process_batch
+from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.sessions import EventStatus
+from trodden.streams.agents.intake import dead_letter
+from trodden.streams.agents.routing import Batch
+from trodden.streams.config.holdout import Holdout
+from trodden.streams.schemas.events import LoggedView
+from trodden.streams.schemas.outputs import Slate, choices_of
+from trodden.streams.store.kafka.producer import OutgoingRecord, encode
+from trodden.streams.store.kafka.searches import LOGS
+from trodden.streams.store.kafka.topics import DEAD_LETTERS, SOURCES, Partition, Topic, share_of
+from trodden.streams.store.redis.checkpoint import Checkpoint
+
+
+def visitors_needed(batch: Batch) -> list[str]:
+    """Whose states learning reads. The anonymous ids of logins may be another worker's."""
+    anonymous = filter(None, (event.anonymous_id for event in batch.events))
+    return list(dict.fromkeys([*batch.homes, *anonymous]))
+
+
+def learn(
+    model: Model,
+    batch: Batch,
+    states: Mapping[str, bytes | None],
+    watermarks: Mapping[Partition, int],
+) -> BatchResult:
+    """`watermarks` has one for each of the topic's partitions that this worker owns."""
+    by_number = {partition.number: time for partition, time in watermarks.items()}
+    visitors = {
+        who: VisitorInput(state, by_number.get(batch.homes.get(who, -1), 0))
+        for who, state in states.items()
+    }
+    result = process_batch(model, visitors, batch.events, share_of(watermarks))
+    result.predictions.live = batch.topic is Topic.EVENTS
+    return result
+
+
+def add_state(
+    checkpoint: Checkpoint, batch: Batch, result: BatchResult, watermarks: Mapping[Partition, int]
+) -> None:
+    """Add the model's delta, the visitors, and the watermarks by which sessions were timed out."""
+    checkpoint.delta, checkpoint.predictions = result.delta, result.predictions
+    checkpoint.erased = [it.visitor_id for it in batch.events if it.feedback == "erase"]
+    logins = (event for event in batch.events if event.anonymous_id)
+    checkpoint.logins = [(it.visitor_id, it.anonymous_id, it.time) for it in logins]
+    by_number = {partition.number: it for partition, it in checkpoint.partitions.items()}
+    for visitor_id, home in batch.homes.items():
+        by_number[home].visitors[visitor_id] = result.visitors[visitor_id]
+    for partition, owned in checkpoint.partitions.items():
+        owned.position = replace(owned.position, watermark=watermarks[partition])
+
+
+def counts_of(model: Model, batch: Batch, result: BatchResult, holdout: Holdout) -> Counter[str]:
+    results, throttled = result.results, np.array([it.throttled for it in batch.events], bool)
+    cases = {status.name.lower(): results["status"] == status for status in EventStatus}
+    cases["throttled"] = cases["applied"] & throttled
+    # Live usefulness comes from these two, and a burst from one address must not move it.
+    cases |= {name: results[name] & ~throttled for name in ("continued", "followed")}
+    counts = Counter({f"{batch.topic}:{name}": int(it.sum()) for name, it in cases.items()})
+    counts["searches"] = len(result.trails)
+    if holdout.share and batch.topic is Topic.EVENTS:
+        counts.update(_trial_counts(model, batch, results, holdout))
+    return counts
+
+
+def _trial_counts(model: Model, batch: Batch, results: Array, holdout: Holdout) -> Counter[str]:
+    events, applied = batch.events, results["status"] == EventStatus.APPLIED
+    rewards = np.array([model.config.rewards.get(event.kind, 0) for event in events])
+    cases = {
+        "slates": applied & np.array([event.served is not None for event in events], bool),
+        "follows": results["rewarded"],
+        "sessions": results["session_ended"],
+        "deeds": applied & (rewards > 0),
+    }
+    return holdout.tally([event.visitor_id for event in events], cases)
+
+
+def output_of(
+    model: Model, batch: Batch, result: BatchResult
+) -> dict[tuple[int, Partition], list[OutgoingRecord]]:
+    """Ended searches, impossible moves and slates, by their visitor's home and where they go."""
+    output = defaultdict[tuple[int, Partition], list[OutgoingRecord]](list)
+    for visitor_id, trail in result.trails:
+        output[batch.homes[visitor_id], LOGS[batch.topic]].append((None, encode(trail), ()))
+    for row, reason in result.impossible.items():
+        letter = encode(dead_letter(batch.entries[row].record, reason))
+        output[batch.homes[batch.events[row].visitor_id], DEAD_LETTERS].append((None, letter, ()))
+
+    slates = {
+        home: output[home, Partition(Topic.RECOMMENDATIONS, home)]
+        for home in set(batch.homes.values())
+    }
+    applied = np.flatnonzero(result.results["status"] == EventStatus.APPLIED).tolist()
+    choices = choices_of(model, result.results["slate"][applied])
+    for row, decided in zip(applied, choices, strict=True):
+        if isinstance(view := batch.entries[row].content, LoggedView):
+            choice, who = view.served or decided, view.visitor_id
+            about = view.id, who, view.item_id, view.timestamp, SOURCES[batch.topic]
+            slate = Slate(*about, choice.items, choice.explored, choice.probability)
+            slates[batch.homes[who]].append((who.encode(), encode(slate), ()))
+    return output
