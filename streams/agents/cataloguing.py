@@ -8,6 +8,14 @@ from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.streams.agents.intake import Content
 from trodden.streams.schemas.items import Blocking, Deletion, Item
+from trodden.streams.store.kafka.consumer import read_to_end
+from trodden.streams.store.kafka.topics import CATALOG
+from trodden.streams.store.redis.checkpoint import Checkpoint, Lease, PartitionCheckpoint
+from trodden.streams.store.redis.database import Database
+from trodden.streams.store.replica import Replica
+
+# A counter, so that it is committed with its delta, and goes with it into snapshots and backups.
+_MIGRATED = "deletions_migrated"
 
 
 def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> ModelDelta:
@@ -27,3 +35,23 @@ def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> Mo
         deleted=[item_id for item_id in deleted if deleted[item_id]],
         blocked=blocked,
     )
+
+
+async def migrate_deletions(database: Database, lease: Lease, replica: Replica) -> None:
+    """Once for a site, delete the unavailable items that have no record in the catalogue topic.
+
+    Format 1 marked a deleted item as it did one out of stock, which is never reclaimed. Any record
+    that comes after this look is applied after its commit, since the lease holds the partition.
+    """
+    if CATALOG not in lease.positions or _MIGRATED in await database.counts():
+        return
+    await replica.catch_up(lease.owner)
+    if not (is_gone := {item_id.encode(): True for item_id in sorted(replica.model.unavailable())}):
+        return
+    async for records in read_to_end(database.site, {CATALOG: 0}):
+        is_gone.update((it.key, it.value is None) for it in records if it.key in is_gone)
+    delta = ModelDelta(deleted=[key.decode() for key, gone in is_gone.items() if gone])
+    checkpoint = Checkpoint({CATALOG: PartitionCheckpoint(lease.positions[CATALOG])}, delta)
+    checkpoint.counts[_MIGRATED] = 1
+    replica.model.apply(delta)
+    replica.note_commit(await lease.commit(checkpoint))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from trodden.streams.agents.cataloguing import migrate_deletions
 from trodden.streams.agents.claiming import claim, move_into_range
 from trodden.streams.agents.fetches import TICK, Fetch, FetchControl, FetchPlan, run_agent
 from trodden.streams.agents.task import Task
@@ -77,6 +78,7 @@ class Worker:
         lease, offsets = await claim(database, self._fencing_token, fetch.partitions)
         await move_into_range(lease, offsets)
         replica = replica or await load_replica(database, learning.config)
+        await migrate_deletions(database, lease, replica)
         self._task = Task(database, learning, self.erasures, lease, offsets, replica)
         self.control.plan, self._fetches = FetchPlan(fetch.assignment, lease.offsets()), 0
 

@@ -4,8 +4,25 @@ from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaProducer
 
-from tests.streams.running import event, eventually, produce, records, settled, start_role, values
-from trodden.streams.store.kafka.topics import Topic, home_partition
+from tests.streams.running import (
+    event,
+    eventually,
+    leased,
+    produce,
+    records,
+    settled,
+    start_role,
+    values,
+    with_database,
+)
+from trodden.models.ontology.records import OntologyConfig
+from trodden.models.recommend.model.delta import ModelDelta
+from trodden.streams.agents.cataloguing import catalogue_delta, migrate_deletions
+from trodden.streams.schemas.items import Item
+from trodden.streams.store.kafka.producer import producing
+from trodden.streams.store.kafka.topics import CATALOG, Topic, ensure_topics, home_partition
+from trodden.streams.store.redis.checkpoint import Checkpoint, PartitionCheckpoint, Position
+from trodden.streams.store.replica import load_replica
 
 
 def test_what_cannot_be_understood_is_set_aside_and_stops_nothing(site, children):
@@ -54,6 +71,43 @@ def test_repeats_session_ends_and_aborted_transactions(site, children):
     assert [json.loads(it.value)["slate_id"] for it in slates] == ["v-a", "v-b", "v-d"]
     last = json.loads(slates[-1].value)
     assert ({it["item_id"] for it in last["items"]}, last["source"]) == ({"a", "b"}, "live")
+
+
+def test_items_deleted_under_format_1_are_reclaimed_and_those_out_of_stock_stay(site, children):
+    def record(item_id):
+        item = {"item_id": item_id, "availability": "out_of_stock"}
+        return item_id.encode(), json.dumps(item).encode(), ()
+
+    def tombstone(item_id):
+        return item_id.encode(), None, ()
+
+    async def store_as_format_1_did(database):
+        topic = [*map(record, ["deleted", "sold-out"]), tombstone("deleted")]
+        topic += [tombstone("back"), record("back")]
+        async with producing(site) as producer:
+            await producer.send({CATALOG: topic})
+        item_ids = ["deleted", "compacted-away", "sold-out", "back"]
+        upserts = catalogue_delta([Item(item_id=it) for it in item_ids], OntologyConfig()).upserts
+        delta = ModelDelta(upserts=upserts, out_of_stock=item_ids)
+        topic_id = ensure_topics(site)[Topic.CATALOG]
+        applied = {CATALOG: PartitionCheckpoint(Position(topic_id, len(topic)))}
+        await (await leased(database, [CATALOG], topic_id)).commit(Checkpoint(applied, delta))
+
+    async def migrate_again(database):
+        lease, replica = await leased(database, [CATALOG]), await load_replica(database)
+        before = replica.delta_id
+        await migrate_deletions(database, lease, replica)
+        assert replica.delta_id == before
+
+    with_database(site, store_as_format_1_did)
+    produce(site, Topic.EVENTS, [event("v", "back")])
+    start_role(children, site, "worker")
+    settled(site)
+    children.stop("worker")
+
+    model = with_database(site, load_replica).model
+    assert (set(model.item_ids.values()), model.listed()) == ({"", "sold-out", "back"}, 2)
+    with_database(site, migrate_again)
 
 
 def test_two_workers_apply_every_event_once_wherever_it_arrives(site, children):
