@@ -63,17 +63,9 @@ class Loader:
             await self.send({CATALOG: [*part]})
 
     async def _latest_items(self, most: int) -> list[Item]:
-        latest: dict[str, Item] = {}
-        if most > 0 and self._ends[CATALOG]:
-            starts = {CATALOG: self._ends[CATALOG] - most}
-            async for records in read_to_end(self.database.site, starts):
-                for record in records:
-                    match parse_record(record.key, record.value):
-                        case Item(item_id) as item:
-                            latest[item_id] = item
-                        case Deletion(item_id):
-                            latest.pop(item_id, None)
-        return list(latest.values())
+        if most <= 0 or not self._ends[CATALOG]:
+            return []
+        return [*(await listed_items(self.database.site, self._ends[CATALOG] - most)).values()]
 
     async def lead(self, topic: Topic) -> int:
         """How many of the topic's records the workers have yet to apply."""
@@ -115,17 +107,28 @@ async def loading(site: Site) -> AsyncIterator[Loader]:
         yield feed
 
 
-async def left_out(site: Site, items: Sequence[Item], *, force: bool) -> list[str]:
-    """Unless forced, refuse to lose most of the catalogue, which a wrong file would do."""
-    listed = set[str]()
-    async for records in read_to_end(site, {CATALOG: 0}):
+async def listed_items(site: Site, start: int = 0, *, names_only: bool = False) -> dict[str, Item]:
+    """The site's catalogue by id, or as much of it as the topic has from an offset on.
+
+    With `names_only` an item has just its id, URL and variants, so that a million fit in memory.
+    """
+    listed: dict[str, Item] = {}
+    async for records in read_to_end(site, {CATALOG: start}):
         for record in records:
             match parse_record(record.key, record.value):
-                case Item(item_id):
-                    listed.add(item_id)
+                case Item(item_id) as item if names_only:
+                    listed[item_id] = Item(item_id, url=item.url, variants=item.variants)
+                case Item(item_id) as item:
+                    listed[item_id] = replace(item, features=None)
                 case Deletion(item_id):
-                    listed.discard(item_id)
-    missing = sorted(listed.difference(item.item_id for item in items))
+                    listed.pop(item_id, None)
+    return listed
+
+
+async def left_out(site: Site, items: Sequence[Item], *, force: bool) -> list[str]:
+    """Unless forced, refuse to lose most of the catalogue, which a wrong file would do."""
+    listed = await listed_items(site, names_only=True)
+    missing = sorted(listed.keys() - {item.item_id for item in items})
     if 2 * len(missing) > len(listed) and not force:
         raise InputError(
             f"That would delete {len(missing):,} of the catalogue's {len(listed):,} items, "

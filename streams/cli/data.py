@@ -60,7 +60,10 @@ def replay(
     rejected: RejectedFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send past events through the service, and score its slates."""
+    """Send past events through the service, and score its slates.
+
+    URLs, SKUs and variants are looked up in the site's own catalogue and in --catalog.
+    """
     from trodden.streams.admin.loading import loading
     from trodden.streams.admin.replay import Replay, Report
 
@@ -69,7 +72,7 @@ def replay(
     check_writable([rejected], inputs=[file, catalog, ontology])
     site = current_site()  # before minutes are spent on a long log
     items, learning = read_ontology(catalog, ontology)
-    log = read_events(file, items, learning, column, pattern, rejected)
+    log = read_events(file, items, learning, column, pattern, rejected, site)
 
     async def run() -> Report:
         async with loading(site) as feed:

@@ -1,13 +1,15 @@
 """Reads the files that a command is given, and checks those that it is to write."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trodden.models.errors import InputError
-from trodden.streams.cli.context import current_settings
+from trodden.streams.cli.context import current_settings, result_of
+from trodden.streams.config.site import Site
 
 if TYPE_CHECKING:
     from trodden.streams.config.settings import Learning
@@ -47,16 +49,31 @@ def read_events(
     columns: list[str] | None = None,
     pattern: str | None = None,
     rejected: Path | None = None,
+    site: Site | None = None,
 ) -> "Log":
+    """The log is read against the catalogue that the `site` will have once `items` are loaded."""
     from trodden.streams.cli.understood import tell_log
     from trodden.streams.files.logs.log import scan_log
     from trodden.streams.schemas.events import feedback_types_in
 
-    log = scan_log(
-        path, items, feedback_types_in(learning.config.rewards), _chosen(columns), pattern
-    )
-    tell_log(log, bool(items), rejected)
+    chosen, feedback_types = _chosen(columns), feedback_types_in(learning.config.rewards)
+    known = _catalogue(site, items, names_only=True)
+    whole = partial(_catalogue, site, items)
+    log = scan_log(path, known, feedback_types, chosen, pattern, whole_items=whole)
+    tell_log(log, len(items), len(known) - len(items), rejected)
     return log
+
+
+def _catalogue(site: Site | None, items: "list[Item]", *, names_only: bool = False) -> "list[Item]":
+    if site is None:
+        return items
+    from trodden.streams.admin.loading import listed_items
+    from trodden.streams.store.kafka.topics import ensure_topics
+
+    ensure_topics(site)
+    listed = result_of(listed_items(site, names_only=names_only))
+    listed |= {item.item_id: item for item in items}
+    return list(listed.values())
 
 
 def read_items(

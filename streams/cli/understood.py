@@ -18,7 +18,8 @@ _EXAMPLES = 5
 _COLUMNS = 12
 
 
-def tell_log(log: Log, has_catalog: bool, rejected: Path | None) -> None:
+def tell_log(log: Log, given: int, loaded: int, rejected: Path | None) -> None:
+    """The catalogue had so many items `given` in a file, and so many others already `loaded`."""
     first, last = (f"{moment(time):%Y-%m-%d %H:%M:%S}" for time in log.span)
     facts = {
         "Events": f"{log.events:,}, of which {log.views:,} views",
@@ -26,7 +27,11 @@ def tell_log(log: Log, has_catalog: bool, rejected: Path | None) -> None:
         "Visitors": log.visitors,
         "Items": len(log.item_ids),
     }
-    if has_catalog and log.views:
+    if loaded:
+        facts["Catalogue"] = f"the site's own {loaded:,} items" + f", and {given:,} given" * bool(
+            given
+        )
+    if (given or loaded) and log.views:
         facts["In the catalogue"] = f"{1000 * log.catalogued // log.views / 10}% of views"
     tell(log.account, facts, rejected)
     for warning in _warnings(log):

@@ -1,6 +1,6 @@
 """Reads a log of any length, checks its events, and sorts them by time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -90,10 +90,15 @@ def scan_log(
     feedback_types: Sequence[str] = (),
     chosen: Mapping[str, str] = {},
     pattern: str | None = None,
+    *,
+    whole_items: Callable[[], Iterable[Item]] | None = None,
 ) -> Log:
-    """`items` are the catalogue, `deeds` earn rewards, and `chosen` and `pattern` are options."""
+    """`items` are the catalogue, and `chosen` and `pattern` are --column and --pattern.
+
+    If `items` lack their attributes, `whole_items` is called once a search's filters need them.
+    """
     account, calendar, naming = Account(path), Calendar(), Naming(items, pattern)
-    catalogue = cache(lambda: SearchIndex(items))
+    catalogue = cache(lambda: SearchIndex(whole_items() if whole_items else items))
     by_visitor, dates, names_items, total = Spool(BY_VISITOR), DateRange(), False, 0
     for table in read_tables(account, LOG_COLUMNS.choosing(chosen)):
         table = _timed(with_kinds(with_visitors(table), feedback_types), calendar)

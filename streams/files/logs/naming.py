@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from urllib.parse import unquote
 
 import polars as pl
@@ -25,9 +26,14 @@ class Naming:
             ) from None
         self.by_path = not items and not pattern  # a page then has no other name
         self._ids = Variants(items).products | {it.item_id: it.item_id for it in items}
-        targets = [(_target(it.url), it.item_id) for it in items if it.url]
-        self._pages = _unshared((_path(target), item_id) for target, item_id in targets)
-        self._pages |= _unshared(pair for pair in targets if "?" in pair[0])
+        self._items = items
+
+    @cached_property
+    def _pages(self) -> dict[str, str]:
+        """Parsing a large catalogue's URLs is slow, and a log of plain ids never needs them."""
+        targets = [(_target(it.url), it.item_id) for it in self._items if it.url]
+        by_path = _unshared((_path(target), item_id) for target, item_id in targets)
+        return by_path | _unshared(pair for pair in targets if "?" in pair[0])
 
     def __contains__(self, name: object) -> bool:
         """Whether the catalogue has an item or a variant of this name."""
