@@ -1,4 +1,4 @@
-"""Builds a catalogue's ontology, and files each item in it (Preda et al., sections 3 and 5)."""
+"""Builds a catalogue's ontology and each item's features (Preda et al., sections 3 and 5)."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array
 
 from trodden.models.arrays import Array
 from trodden.models.ontology.graph import influences, path_counts
-from trodden.models.ontology.outline import Outline
+from trodden.models.ontology.hierarchy import Hierarchy
 from trodden.models.ontology.records import (
     ITEM_CONCEPTS,
     ITEM_TERMS,
@@ -18,68 +18,66 @@ from trodden.models.ontology.records import (
     OntologyConfig,
 )
 from trodden.models.ontology.similarity import cosines, rows_of_entries, strongest
-from trodden.models.ontology.text import Corpus, lengths_beside, text_of
+from trodden.models.ontology.text import Corpus, row_norms, text_of
 from trodden.models.recommend.hashing import short_keys
 
 _WORD_CONCEPTS = 6  # for an item with no category
 _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0
-# Beside an item's words, whose weights have a length of up to 1, two terms find it other items:
-_SHELF_WEIGHT = 0.2  # its strongest concept
+# An item's words have weights of norm 1. Two more terms match items that share no word:
+_CONCEPT_WEIGHT = 0.2  # its strongest concept
 _SITE_WEIGHT = 0.05  # and "", which every item has
 _AT_ONCE = 4096  # items
 
 
 def extract_features(
-    items: Sequence[Listing], ontology: OntologyConfig, beside: Sequence[Listing] = ()
+    items: Sequence[Listing], config: OntologyConfig, others: Sequence[Listing] = ()
 ) -> dict[str, ItemFeatures]:
-    """Return each item's filing by its id. `beside` are other items of the same catalogue.
+    """Return each item's features by its id. `others` are more items of the same catalogue.
 
     >>> albums = [Listing("a", categories="Music > Jazz|Sale")]
-    >>> extract_features(albums, Recipe())["a"].concepts
+    >>> extract_features(albums, OntologyConfig())["a"].concepts
     {'music > jazz': 1.0, 'sale': 1.0, 'music': 0.9}
     """
     ids = (item.item_id for item in items)
-    return dict(zip(ids, features_of(items, ontology, beside), strict=True))
+    return dict(zip(ids, features_of(items, config, others), strict=True))
 
 
 def features_of(
-    items: Sequence[Listing], ontology: OntologyConfig, beside: Sequence[Listing] = ()
+    items: Sequence[Listing], config: OntologyConfig, others: Sequence[Listing] = ()
 ) -> Iterator[ItemFeatures]:
-    """Yield each item's filing in turn, so that a large catalogue's need not all be held."""
+    """Yield each item's features in turn, so that a large catalogue's need not all be held."""
     if not items:
         return
-    ids = {item.item_id for item in items if beside}
-    everything = [*items, *(item for item in beside if item.item_id not in ids)]
-    corpus, outline = Corpus(map(text_of, everything)), Outline(everything, ontology.edges)
-    unfiled = outline.unfiled()
-    shared = corpus.shared_words(unfiled, _WORD_CONCEPTS)
-    outline.file_under(
-        unfiled[rows_of_entries(shared)], map(corpus.words.__getitem__, shared.indices)
+    ids = {item.item_id for item in items if others}
+    everything = [*items, *(item for item in others if item.item_id not in ids)]
+    corpus, hierarchy = Corpus(map(text_of, everything)), Hierarchy(everything, config.edges)
+    orphans = hierarchy.orphans()
+    shared = corpus.shared_words(orphans, _WORD_CONCEPTS)
+    hierarchy.attach(
+        orphans[rows_of_entries(shared)], map(corpus.words.__getitem__, shared.indices)
     )
-    elements, edges = outline.drawn()
-    found = influences(_betas(edges, elements, corpus, ontology), ontology.combine).sorted_indices()
-    names = {number: name for name, number in outline.concepts.items()}
+    elements, edges = hierarchy.adjacency()
+    found = influences(_betas(edges, elements, corpus, config), config.combine).sorted_indices()
+    names = {number: name for name, number in hierarchy.concepts.items()}
     elementary = {name for at, name in names.items() if edges.indptr[at] == edges.indptr[at + 1]}
     word_keys = short_keys(corpus.words)
 
     for start in range(0, len(items), _AT_ONCE):
         part = slice(start, min(start + _AT_ONCE, len(items)))
-        pages = [outline.pages.get(at, "") for at in range(part.start, part.stop)]
+        pages = [hierarchy.pages.get(at, "") for at in range(part.start, part.stop)]
         vectors = list(_vectors(found[elements[part]], names, pages))
         terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
         for vector, packed, page_of in zip(vectors, terms, pages, strict=True):
             yield _features(vector, [it for it in vector if it in elementary], packed, page_of)
 
 
-def _betas(
-    edges: csr_array, elements: Array, corpus: Corpus, ontology: OntologyConfig
-) -> csr_array:
+def _betas(edges: csr_array, elements: Array, corpus: Corpus, config: OntologyConfig) -> csr_array:
     """The editor's β, or else the cosine of the two ends' texts, or 1 if one of them has none.
 
     A concept's text is that of its page and of all the items under it.
     """
     above = (path_counts(edges) + eye_array(edges.shape[0], format="csr"))[elements]
-    measured = cosines(corpus.weights, above.T.tocsr(), edges, ontology.similarity)
+    measured = cosines(corpus.weights, above.T.tocsr(), edges, config.similarity)
     measured = np.nan_to_num(measured, nan=1).clip(_LEAST_BETA, 1)
     beta = np.where(np.isnan(edges.data), measured, edges.data)
     return csr_array((beta, edges.indices, edges.indptr), edges.shape)
@@ -101,9 +99,9 @@ def _terms(words: csr_array, word_keys: Array, vectors: list[dict[str, float]]) 
     keys, weights = np.zeros((2, len(vectors), ITEM_TERMS))
     rows, used = np.arange(len(vectors)), np.diff(words.indptr)
     worded = np.arange(ITEM_TERMS) < used[:, None]
-    keys[worded], weights[worded] = word_keys[words.indices], words.data / lengths_beside(words)
+    keys[worded], weights[worded] = word_keys[words.indices], words.data / row_norms(words)
     keys[rows, used] = short_keys(["> " + next(iter(vector), "") for vector in vectors])
-    weights[rows, used] = _SHELF_WEIGHT
+    weights[rows, used] = _CONCEPT_WEIGHT
     used += list(map(bool, vectors))
     keys[rows, used], weights[rows, used] = short_keys([""]), _SITE_WEIGHT
 

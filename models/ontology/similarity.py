@@ -28,8 +28,8 @@ def cosines(weights: csr_array, texts: csr_array, edges: csr_array, how: Similar
     vectors = _latent(weights) if how == "lsa" else weights
     numbered = csr_array((np.arange(edges.nnz), edges.indices, edges.indptr), edges.shape)
     dots, squares = np.zeros(edges.nnz), np.zeros(edges.shape[0])
-    children, spread = _rows(numbered.T.tocsr()), np.zeros(vectors.shape[1])
-    _multiply(_rows(vectors), _rows(texts), children, spread, dots, squares)
+    children, dense = _rows(numbered.T.tocsr()), np.zeros(vectors.shape[1])
+    _multiply(_rows(vectors), _rows(texts), children, dense, dots, squares)
     lengths = np.sqrt(squares[rows_of_entries(edges)] * squares[edges.indices])
     return np.asarray(dots / np.where(lengths > 0, lengths, np.nan))
 
@@ -51,21 +51,21 @@ def _rows(matrix: csr_array) -> _Rows:
 
 @entry_kernel
 def _multiply(
-    vectors: _Rows, texts: _Rows, children: _Rows, spread: Array, dots: Array, squares: Array
+    vectors: _Rows, texts: _Rows, children: _Rows, dense: Array, dots: Array, squares: Array
 ) -> None:
-    """Spread out one element's vector at a time, since all concepts' together may be vast."""
+    """Make one element's vector dense at a time, since all concepts' together may be vast."""
     for element in range(len(squares)):
         for text in _span(texts, element):
             for at in _span(vectors, texts.columns[text]):
-                spread[vectors.columns[at]] += vectors.values[at]
+                dense[vectors.columns[at]] += vectors.values[at]
         for edge in _span(children, element):
             for text in _span(texts, children.columns[edge]):
                 for at in _span(vectors, texts.columns[text]):
-                    dots[children.values[edge]] += spread[vectors.columns[at]] * vectors.values[at]
+                    dots[children.values[edge]] += dense[vectors.columns[at]] * vectors.values[at]
         for text in _span(texts, element):
             for at in _span(vectors, texts.columns[text]):
-                squares[element] += spread[vectors.columns[at]] ** 2
-                spread[vectors.columns[at]] = 0
+                squares[element] += dense[vectors.columns[at]] ** 2
+                dense[vectors.columns[at]] = 0
 
 
 @kernel

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from trodden.models.arrays import Array
-from trodden.models.ontology.pieces import Pieces
 from trodden.models.ontology.records import Listing
 from trodden.models.ontology.similarity import rows_of_entries, strongest
+from trodden.models.ontology.tokens import Tokenizer
 
 _LONGEST = 2000  # characters of an item's text that count
 _AT_ONCE = 1024  # texts
@@ -27,36 +27,36 @@ class Corpus:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.words, parts = _word_counts(iter(texts))
-        self._texts_with = np.zeros(len(self.words), np.int32)
+        self._frequencies = np.zeros(len(self.words), np.int32)
         for part in parts:
-            np.add.at(self._texts_with, part.indices, np.int32(1))
-        rarity = 1 + np.log((1 + sum(part.shape[0] for part in parts)) / (1 + self._texts_with))
+            np.add.at(self._frequencies, part.indices, np.int32(1))
+        idf = 1 + np.log((1 + sum(part.shape[0] for part in parts)) / (1 + self._frequencies))
         for part in parts:
-            part.data[:] = (1 + np.log(part.data)) * rarity[part.indices]
-            part.data /= lengths_beside(part)
+            part.data[:] = (1 + np.log(part.data)) * idf[part.indices]
+            part.data /= row_norms(part)
         self.weights = vstack(parts, "csr")
 
     def shared_words(self, texts: Array, most: int) -> csr_array:
-        """Each text's weightiest words among those of other texts too, if it has any such."""
+        """Each text's top words, among those that other texts have too if there are any."""
         weights = self.weights[texts]
-        rows, shared = rows_of_entries(weights), self._texts_with[weights.indices] > 1
+        rows, shared = rows_of_entries(weights), self._frequencies[weights.indices] > 1
         weights.data *= shared | (np.bincount(rows, shared)[rows] == 0)
         weights.eliminate_zeros()
         return strongest(weights, most)
 
 
-def lengths_beside(vectors: csr_array) -> Array:
-    """For each entry, the length of its row."""
+def row_norms(vectors: csr_array) -> Array:
+    """For each entry, the norm of its row."""
     rows = rows_of_entries(vectors)
     return np.sqrt(np.bincount(rows, vectors.data**2))[rows]
 
 
 def _word_counts(texts: Iterator[str]) -> tuple[list[str], list[csr_array]]:
-    """The pattern of a word is slow, so it sees each distinct piece only once."""
-    pieces, parts = Pieces(), []
+    """The pattern of a word is slow, so it sees each distinct token only once."""
+    tokenizer, parts = Tokenizer(), []
     while some := list(islice(texts, _AT_ONCE)):
-        parts.append(pieces.cut(some))
-    found = [_WORD.findall(piece.lower()) for piece in pieces.known]
+        parts.append(tokenizer.split(some))
+    found = [_WORD.findall(token.lower()) for token in tokenizer.vocabulary]
     words = sorted(set(chain.from_iterable(found)))
     numbers = map(dict(zip(words, count())).__getitem__, chain.from_iterable(found))
     bounds = np.cumsum([0, *map(len, found)], dtype=np.int32)

@@ -37,7 +37,7 @@ Column: TypeAlias = SparseColumn | Iterable[str]  # or else a cell for every ite
 class Facet(NamedTuple):
     name: str
     values: list[str]  # amounts come in rising order
-    holders: csr_array  # cell × value, with a last column for the cells that have none
+    postings: csr_array  # cell × value, with a last column for the cells that have none
     numbers: Array | None  # each cell's amount, if the column is one of amounts
 
 
@@ -72,12 +72,12 @@ def facet_of(name: str, column: Iterable[str]) -> Facet | None:
         values, options = _by_word(cells, weights)
         if name != CATEGORIES and _are_names(values, int(weights.sum())):
             return None
-    holders = _matrix([*options, []], len(values))[held]
+    postings = _matrix([*options, []], len(values))[held]
     numbers = np.append(amounts.numbers, np.nan)[held] if amounts else None
-    return Facet(name, values, holders, numbers)
+    return Facet(name, values, postings, numbers)
 
 
-class Holders:
+class ValueIndex:
     """The rows that hold each value, for a column that is no facet but is filtered by anyway."""
 
     def __init__(self, column: Column) -> None:
@@ -133,9 +133,7 @@ def _by_amount(amounts: Amounts, weights: Array) -> tuple[list[str], list[list[i
         edges = range_edges(np.repeat(numbers[known], weights[known]))
         values = range_names(edges, amounts)
     places = np.searchsorted(edges, numbers, side="right").tolist()
-    return values, [
-        [place] * is_known for place, is_known in zip(places, known.tolist(), strict=True)
-    ]
+    return values, [[at] * is_known for at, is_known in zip(places, known.tolist(), strict=True)]
 
 
 def _by_word(cells: Sequence[str], weights: Array) -> tuple[list[str], list[list[int]]]:

@@ -14,9 +14,15 @@ from trodden.models.arrays import Array
 from trodden.models.errors import InputError
 from trodden.models.kernel import entry_kernel
 from trodden.models.ontology.records import CATEGORIES, paths_of
-from trodden.models.tightening.facets import LIST_SEPARATORS, Column, Holders, SparseColumn, folded
+from trodden.models.tightening.counting import FacetCounter
+from trodden.models.tightening.facets import (
+    LIST_SEPARATORS,
+    Column,
+    SparseColumn,
+    ValueIndex,
+    folded,
+)
 from trodden.models.tightening.postings import postings_of
-from trodden.models.tightening.tally import Tally
 
 SUGGESTIONS = 3
 MOST_VALUES = 100  # a feature with more among the results is not offered yet
@@ -71,7 +77,7 @@ class Finder:
         self._others |= {folded(name): column for name, column in columns.items()}
         for name in self.features:
             self._others.pop(folded(name), None)
-        self._holders: dict[str, Holders] = {}
+        self._value_indexes: dict[str, ValueIndex] = {}
         self._amounts = [facet.amounts for facet in facets]
         # All features' values are numbered in one series, each followed by its marker.
         self._values = [value for facet in facets for value in (*facet.values, "")]
@@ -81,7 +87,7 @@ class Finder:
             for facet, start in zip(facets, self._starts.tolist(), strict=False)
         ]
         self._sparse_markers = self._starts[1:][[facet.is_sparse for facet in facets]] - 1
-        self._tally = Tally(self._by_value)
+        self._counter = FacetCounter(self._by_value)
 
     @cached_property
     def _by_item(self) -> csr_array:
@@ -89,13 +95,15 @@ class Finder:
 
     def unready(self, names: Iterable[str]) -> set[str]:
         """The long columns that are no features, which a first filter has to read through."""
-        unread = (it for it in map(folded, names) if it in self._others and it not in self._holders)
+        unread = (
+            it for it in map(folded, names) if it in self._others and it not in self._value_indexes
+        )
         return {it for it in unread if not _is_short(self._others[it])}
 
     def make_ready(self, names: Iterable[str]) -> None:
         for name in map(folded, names):
-            if name in self._others and name not in self._holders:
-                self._holders[name] = Holders(self._others[name])
+            if name in self._others and name not in self._value_indexes:
+                self._value_indexes[name] = ValueIndex(self._others[name])
 
     def warnings(self, filters: Filters) -> list[str]:
         """One for each category that no item is in, since it may be misspelled."""
@@ -115,9 +123,8 @@ class Finder:
         """The item's values, for each feature that it has."""
         held = self._by_item.indices[self._by_item.indptr[row] : self._by_item.indptr[row + 1]]
         found: dict[str, list[str]] = {}
-        for value, feature in zip(
-            held, np.searchsorted(self._starts, held, "right") - 1, strict=True
-        ):
+        features = np.searchsorted(self._starts, held, "right") - 1
+        for value, feature in zip(held, features, strict=True):
             if self._values[value]:
                 found.setdefault(self.features[feature], []).append(self._values[value])
         return found
@@ -128,7 +135,7 @@ class Finder:
 
     def examine(self, filters: Filters, hits: Array | None = None) -> Findings:
         rows = self.find(filters, hits)
-        tallies = self._tally.of(rows)
+        tallies = self._counter.of(rows)
         tallies[self._sparse_markers] = len(rows) - tallies[self._sparse_markers]
         sizes = _expected_sizes(tallies, self._starts, len(rows))
         sizes[[self._feature(it) for it in filters if folded(it) not in self._others]] = len(rows)
@@ -138,8 +145,8 @@ class Finder:
         """The features with the most halvings of the results to expect, given each one's rate."""
         count = len(findings.rows)
         useful = np.flatnonzero(findings.sizes < count)
-        merit = acceptance[useful] * np.log2(count / findings.sizes[useful])
-        best = useful[np.argsort(-merit, kind="stable")[:SUGGESTIONS]]
+        scores = acceptance[useful] * np.log2(count / findings.sizes[useful])
+        best = useful[np.argsort(-scores, kind="stable")[:SUGGESTIONS]]
         return [self._suggestion(feature, findings.tallies) for feature in best.tolist()]
 
     def relax(self, filters: Filters, hits: Array | None = None) -> Relaxation | None:
@@ -164,9 +171,8 @@ class Finder:
     def _feature(self, name: str) -> int:
         found = self._feature_numbers.get(name, self._feature_numbers.get(folded(name)))
         if found is None:
-            known = (
-                ", ".join(self.features[:_NAMED]) or "none, since no loaded column groups its items"
-            )
+            known = ", ".join(self.features[:_NAMED])
+            known = known or "none, since no loaded column groups its items"
             if len(self.features) > _NAMED:
                 known += f" and {len(self.features) - _NAMED:,} more"
             raise InputError(f"'{name}' is not a feature of the catalogue. They are: {known}.")
@@ -175,7 +181,7 @@ class Finder:
     def _matching(self, name: str, constraint: Constraint) -> Array:
         if folded(name) in self._others and not isinstance(constraint, Between):
             self.make_ready([name])
-            return self._holders[folded(name)].of(map(_as_text, _listed(constraint)))
+            return self._value_indexes[folded(name)].of(map(_as_text, _listed(constraint)))
         feature = self._feature(name)
         if isinstance(constraint, Between):
             if (amounts := self._amounts[feature]) is None:

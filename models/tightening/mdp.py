@@ -95,13 +95,13 @@ def policy_iteration(
     transitions: Array,
     rewards: Rewards,
     start: Array,
-    doubt: Callable[[Array], Array] | None = None,
+    margins: Callable[[Array], Array] | None = None,
 ) -> Array:
-    """Improve a policy until it is optimal or, with `doubt`, until no gain is beyond it."""
+    """Improve a policy until it is optimal or, with `margins`, until no gain exceeds its own."""
     suggests = start.copy()
     while True:
         gains = advantages(transitions, rewards, suggests) * np.where(suggests, -1, 1)
-        better = gains > _TIE + (doubt(suggests) if doubt else 0)
+        better = gains > _TIE + (margins(suggests) if margins else 0)
         if not better.any():
             return suggests
         suggests ^= better

@@ -54,14 +54,14 @@ class TighteningPolicy(msgspec.Struct, frozen=True):
 
 
 def revised(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> TighteningPolicy:
-    """Policy iteration, in which nothing changes unless the evidence is beyond doubt."""
+    """Policy iteration, in which nothing changes unless the gain is statistically significant."""
     # Transitions that the counts make plausible, by the Bayesian bootstrap.
     draws = np.random.default_rng(0).gamma(evidence.counts, size=(_DRAWS, *evidence.counts.shape))
     plausible = mdp.likeliest(draws)
     seen, seen_error = _observed_advantages(evidence, rewards)
     tried = observations(evidence).min(axis=1) >= LEAST_EVIDENCE
 
-    def doubt(suggests: Array) -> Array:
+    def margins(suggests: Array) -> Array:
         # A state lumps unlike queries together, so the model can be sure and yet wrong, and then
         # as sure of the opposite. What became of the sessions that explored has no such bias.
         confirmed = np.where(suggests, -seen, seen) > _CONFIRMING_ERRORS * seen_error
@@ -70,7 +70,7 @@ def revised(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> T
         return np.where(tried & confirmed, margin, np.inf)
 
     transitions = mdp.likeliest(evidence.counts)
-    improved = policy.doing(mdp.policy_iteration(transitions, rewards, policy.suggests(), doubt))
+    improved = policy.doing(mdp.policy_iteration(transitions, rewards, policy.suggests(), margins))
     return msgspec.structs.replace(improved, acceptance=_acceptance(policy, evidence))
 
 
@@ -85,17 +85,16 @@ def _observed_advantages(evidence: Evidence, rewards: Rewards) -> tuple[Array, A
     sessions = np.maximum(observations(evidence), 1e-9)
     means = np.tensordot(evidence.endings, returns) / sessions
     variances = np.maximum(np.tensordot(evidence.endings, returns**2) / sessions - means**2, 0)
-    return means[:, Action.SUGGEST] - means[:, Action.EXECUTE], np.sqrt(
-        (variances / sessions).sum(1)
-    )
+    errors = np.sqrt((variances / sessions).sum(axis=1))
+    return means[:, Action.SUGGEST] - means[:, Action.EXECUTE], errors
 
 
 def _acceptance(policy: TighteningPolicy, evidence: Evidence) -> dict[str, float]:
-    """The rates as they are measured now if one has moved beyond doubt, or else as they were."""
+    """The rates as they are measured now if one has moved significantly, or else as they were."""
     accepted = Counter(evidence.accepted)
     tallies = (accepted + Counter(evidence.declined)).items()
     offers = {feature: times for feature, times in tallies if times >= LEAST_EVIDENCE}
     rates = {it: max(round(accepted[it] / offers[it], 2), _LEAST_RATE) for it in offers}
     moves = np.abs(np.sqrt(list(rates.values())) - np.sqrt(policy.rates(list(rates))))
-    doubts = _LEAST_RATE_CHANGE + _STANDARD_ERRORS * 0.5 / np.sqrt(list(offers.values()))
-    return policy.acceptance | rates if (moves > doubts).any() else policy.acceptance
+    margins = _LEAST_RATE_CHANGE + _STANDARD_ERRORS * 0.5 / np.sqrt(list(offers.values()))
+    return policy.acceptance | rates if (moves > margins).any() else policy.acceptance

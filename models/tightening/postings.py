@@ -11,9 +11,7 @@ from trodden.models.arrays import Array
 from trodden.models.ontology.records import CATEGORIES
 from trodden.models.tightening.facets import Column, SparseColumn, facet_of
 
-MAX_FEATURES = (
-    20_000  # each costs time in every rebuild and every search, however few items have it
-)
+MAX_FEATURES = 20_000  # each slows every rebuild and every search, however few items have it
 
 
 class ItemAmounts(NamedTuple):
@@ -40,12 +38,12 @@ def postings_of(
     A marker follows each feature's values. The items that lack the feature hold it, or, if the
     column is sparse, those that have the feature.
     """
-    features, holders, counts = list[IndexedFeature](), [np.zeros(0, np.int32)], [np.zeros(1, int)]
+    features, postings, counts = list[IndexedFeature](), [np.zeros(0, np.int32)], [np.zeros(1, int)]
     for name, column in _fullest(items, columns).items():
         facet = facet_of(name, column.cells if isinstance(column, SparseColumn) else column)
         if facet is None:
             continue
-        by_value, rows = facet.holders.tocsc(), None
+        by_value, rows = facet.postings.tocsc(), None
         held, bounds = by_value.indices, by_value.indptr
         if isinstance(column, SparseColumn):
             rows = np.array(column.rows, np.int32)
@@ -54,9 +52,9 @@ def postings_of(
             bounds = np.append(bounds[:-1], len(held))
         amounts = None if facet.numbers is None else ItemAmounts(facet.numbers, rows)
         features.append(IndexedFeature(name, facet.values, amounts, is_sparse=rows is not None))
-        holders.append(held)
+        postings.append(held)
         counts.append(np.diff(bounds))
-    held, bounds = np.concatenate(holders), np.concatenate(counts).cumsum(dtype=np.int32)
+    held, bounds = np.concatenate(postings), np.concatenate(counts).cumsum(dtype=np.int32)
     return features, csc_array((np.ones(len(held), bool), held, bounds), (items, len(bounds) - 1))
 
 

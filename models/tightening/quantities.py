@@ -19,7 +19,7 @@ _AMOUNT = re.compile(
     r"(?P<number>-?\d(?:[\d.,]|[ '](?=\d{3}\b)){0,24})\s*"
     r"(?P<unit>[^\d@(]{0,16}?)\s*(?:[@(].*)?"
 )
-_DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand or about one
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand or about one
 _MARKS = "[., ']"
 _GROUPED = re.compile(rf"-?(\d+|\d{{1,3}}({_MARKS}\d{{2,3}})*{_MARKS}\d{{3}})")
 _FAMILIES: list[dict[str, float]] = [
@@ -86,7 +86,7 @@ def _factor(form: tuple[str, str], usual: tuple[str, str]) -> float:
 
 
 def _usual_mark(numbers: Sequence[str]) -> str:
-    """The column's decimal mark, by which its doubtful numbers are read."""
+    """The column's decimal mark, by which its ambiguous numbers are read."""
     marks = Counter(map(_decimal_mark, numbers))
     if marks[","] or marks["."]:
         return "," if marks[","] > marks["."] else "."
@@ -98,7 +98,7 @@ def _usual_mark(numbers: Sequence[str]) -> str:
 def _decimal_mark(number: str) -> str | None:
     """The mark that the number shows to be the decimal one, if it shows that."""
     marks = re.findall("[.,]", number)
-    if not marks or _DOUBTFUL.fullmatch(number):
+    if not marks or _AMBIGUOUS.fullmatch(number):
         return None
     last = str(marks[-1])
     return last if marks.count(last) == 1 else ".,".replace(last, "")

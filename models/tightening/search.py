@@ -62,9 +62,8 @@ class Trail(msgspec.Struct, gc=False):
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
-        if self.path.strip(_LETTERS) or not len(self.path) == len(self.counts) == len(
-            self.expected
-        ):
+        aligned = len(self.path) == len(self.counts) == len(self.expected)
+        if self.path.strip(_LETTERS) or not aligned:
             raise ValueError("a path needs known letters, and two sizes for each")
 
 

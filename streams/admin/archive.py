@@ -36,7 +36,7 @@ class Records(msgspec.Struct, tag="records"):
     records: list[tuple[bytes | None, bytes | None]]  # key and value
 
 
-class Moment(msgspec.Struct, tag="moment"):
+class Manifest(msgspec.Struct, tag="moment"):
     """What the backup is of."""
 
     site: str
@@ -45,7 +45,7 @@ class Moment(msgspec.Struct, tag="moment"):
     snapshot: Snapshot
 
 
-Part: TypeAlias = Keys | Records | Moment
+Part: TypeAlias = Keys | Records | Manifest
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def writing(path: Path) -> Iterator[Callable[[Part], None]]:
         stream.write(encoded)
 
     refuse_to_replace()
-    with _explained("write", path):
+    with _file_errors("write", path):
         draft = NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False)  # noqa: SIM115
         try:
             with draft:
@@ -81,7 +81,7 @@ def writing(path: Path) -> Iterator[Callable[[Part], None]]:
 def parts_in(path: Path) -> Iterator[Part]:
     """Nothing is yielded unless the whole file matches its checksum."""
     decode = msgspec.msgpack.Decoder(Part).decode
-    with _explained("read", path), path.open("rb") as file:
+    with _file_errors("read", path), path.open("rb") as file:
         named = re.fullmatch(rb"Trodden backup, format (\d+)\n", file.readline(40))
         if not named:
             raise InputError(f"{path} is not a file that `trodden backup` wrote.")
@@ -99,12 +99,12 @@ def parts_in(path: Path) -> Iterator[Part]:
             raise damaged(path, error) from None
 
 
-def damaged(path: Path, sign: object) -> FormatError:
-    return FormatError(f"{path} is damaged or cut short ({sign}). Use another copy.")
+def damaged(path: Path, cause: object) -> FormatError:
+    return FormatError(f"{path} is damaged or cut short ({cause}). Use another copy.")
 
 
 @contextmanager
-def _explained(verb: str, path: Path) -> Iterator[None]:
+def _file_errors(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,11 +1,11 @@
-"""Writes a site as it was at one lesson into a file, while the workers go on."""
+"""Writes a site into a file as it was at one model delta, while the workers go on."""
 
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
 from trodden.models.errors import ServiceError
-from trodden.streams.admin.archive import Key, Keys, Moment, Records, writing
+from trodden.streams.admin.archive import Key, Keys, Manifest, Records, writing
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.store.kafka.consumer import read_to_end, table_of
@@ -27,13 +27,13 @@ _COPIED = partitions_of(Topic.CATALOG, Topic.POLICIES, Topic.SEARCHES, Topic.ALA
 _LEASE = 60  # seconds for which commits go on keeping states for a backup that was killed
 
 
-async def back_up(site: Site, path: Path) -> Moment:
+async def back_up(site: Site, path: Path) -> Manifest:
     with writing(path) as write:
         await asyncio.to_thread(ensure_topics, site)
         async with connected(site) as database, exclusively(database, "backup", wait=True):
             replica = await load_replica(database)
             # These come first, since neither may be ahead of the model.
-            history, bookmarks = [await _together(database, it) for it in ("watch", "replay")]
+            history, bookmarks = [await _read_family(database, it) for it in ("watch", "replay")]
             seen = await asyncio.to_thread(fetch_offsets, site)
 
             kept, now = database.keys.backup, milliseconds_now()
@@ -45,19 +45,19 @@ async def back_up(site: Site, path: Path) -> Moment:
                 if not snapshot:
                     raise ServiceError("The site has learned nothing yet, or is being rebuilt.")
                 async for names in database.pages_of("visitor"):
-                    write(Keys(await _as_they_were(database, names)))
+                    write(Keys(await _states_at_start(database, names)))
             finally:
                 await database.redis.unlink(kept)
             async for names in database.pages_of("merged"):
                 write(Keys(await _read(database, names)))
 
         write(Keys(history + bookmarks * _has_applied_replays(snapshot, seen)))
-        write(moment := Moment(site.name, seen.topic_ids[Topic.ERASURES], now, snapshot))
+        write(manifest := Manifest(site.name, seen.topic_ids[Topic.ERASURES], now, snapshot))
         for partition in _COPIED:
             async for records in read_to_end(site, {partition: 0}):
                 write(Records(partition, [(it.key, it.value) for it in records]))
         write(Records(ERASURES, list((await table_of(site, Topic.ERASURES)).items())))
-    return moment
+    return manifest
 
 
 def _has_applied_replays(snapshot: Snapshot, seen: PartitionOffsets) -> bool:
@@ -66,7 +66,7 @@ def _has_applied_replays(snapshot: Snapshot, seen: PartitionOffsets) -> bool:
     return all(position.offset >= seen.ends[partition] for partition, position in applied.items())
 
 
-async def _together(database: Database, family: str) -> list[Key]:
+async def _read_family(database: Database, family: str) -> list[Key]:
     pages = database.pages_of(family)
     return await _read(database, [name async for names in pages for name in names])
 
@@ -88,7 +88,7 @@ async def _read(database: Database, names: Sequence[bytes]) -> list[Key]:
     return _keys(database, names, found[::2], found[1::2])
 
 
-async def _as_they_were(database: Database, names: Sequence[bytes]) -> list[Key]:
+async def _states_at_start(database: Database, names: Sequence[bytes]) -> list[Key]:
     """A commit keeps each state that it replaces in the hash `backup`, as long as that exists."""
     kept = database.keys.backup
     transaction = database.redis.pipeline().expire(kept, _LEASE).hmget(kept, names).mget(names)

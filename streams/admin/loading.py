@@ -29,9 +29,9 @@ from trodden.streams.store.redis.database import Database, connected
 from trodden.streams.store.redis.presence import running_workers
 
 _POLL = 0.02  # seconds
-_PATIENCE = 10  # seconds of waiting before looking whether there is a worker at all
+_WORKER_CHECK = 10  # seconds of waiting before checking that there is a worker at all
 _AT_ONCE = 8192  # items
-_CORPUS = 20_000  # items; a smaller file has its words weighed beside the latest loaded before it
+_CORPUS = 20_000  # items; a smaller file's words are weighed together with the latest loaded
 
 _log = logging.getLogger(__name__)
 
@@ -54,11 +54,14 @@ class Loader:
     async def send_catalog(
         self, items: Sequence[Item], ontology: OntologyConfig, *, whole: bool = False
     ) -> None:
-        """File the items in the ontology, and publish each. `whole` says that no other stays."""
+        """Publish each item with its features. `whole` says that no other item stays."""
         check_limits(items)
-        beside = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
-        filed = zip(items, features_of(items, ontology, beside), strict=True)
-        records = ((it.item_id.encode(), encode(replace(it, features=at)), ()) for it, at in filed)
+        others = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
+        described = zip(items, features_of(items, ontology, others), strict=True)
+        records = (
+            (item.item_id.encode(), encode(replace(item, features=features)), ())
+            for item, features in described
+        )
         while part := await asyncio.to_thread(lambda: list(islice(records, _AT_ONCE))):
             await self.send({CATALOG: [*part]})
 
@@ -73,11 +76,11 @@ class Loader:
         return sum((await lag(self.database, self._topic_ids, ends)).values())
 
     async def wait_until(self, done: Callable[[], Awaitable[bool]]) -> None:
-        look_at = time.monotonic() + _PATIENCE
+        check_at = time.monotonic() + _WORKER_CHECK
         while not await done():
             await asyncio.sleep(_POLL)
-            if time.monotonic() > look_at:
-                look_at += 6 * _PATIENCE
+            if time.monotonic() > check_at:
+                check_at += 6 * _WORKER_CHECK
                 if not await running_workers(self.database):
                     _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
 
@@ -102,9 +105,9 @@ class Loader:
 async def loading(site: Site) -> AsyncIterator[Loader]:
     topic_ids = await asyncio.to_thread(ensure_topics, site)
     async with connected(site) as database, producing(site) as producer:
-        feed = Loader(database, producer, topic_ids)
-        await feed.fetch_offsets()
-        yield feed
+        loader = Loader(database, producer, topic_ids)
+        await loader.fetch_offsets()
+        yield loader
 
 
 async def listed_items(site: Site, start: int = 0, *, names_only: bool = False) -> dict[str, Item]:

@@ -1,4 +1,4 @@
-"""Fills a site from a backup, less the visitors who have been erased."""
+"""Fills a site from a backup, except for the visitors who have been erased."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from trodden.models.errors import InputError
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.storage import unpack
-from trodden.streams.admin.archive import Key, Keys, Moment, Records, damaged, parts_in
+from trodden.streams.admin.archive import Key, Keys, Manifest, Records, damaged, parts_in
 from trodden.streams.admin.deleting import delete_site, stopped
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.events import milliseconds_now
@@ -45,24 +45,24 @@ _MUST_BE_EMPTY = partitions_of(*set(Topic) - {Topic.ERASURES, Topic.ALARMS})
 
 class Backup(NamedTuple):
     path: Path
-    moment: Moment
+    manifest: Manifest
     erasures: dict[bytes, bytes]
 
 
-def checked(path: Path) -> Backup:
+def read_backup(path: Path) -> Backup:
     """Read all of the file, and refuse it unless this release can use every part."""
-    moment, erasures = None, dict[bytes, bytes]()
+    manifest, erasures = None, dict[bytes, bytes]()
     for part in parts_in(path):
-        if isinstance(part, Moment):
-            moment = part
+        if isinstance(part, Manifest):
+            manifest = part
         elif isinstance(part, Keys):
             unpack([state for _, _, state in _visitors(part.keys)])
         elif part.partition == ERASURES:
             erasures.update((key, value) for key, value in part.records if key and value)
-    if moment is None:
+    if manifest is None:
         raise damaged(path, "it has no model")
-    Model.restored(moment.snapshot)
-    return Backup(path, moment, erasures)
+    Model.restored(manifest.snapshot)
+    return Backup(path, manifest, erasures)
 
 
 async def restore(site: Site, backup: Backup, *, in_place: bool = False) -> int:
@@ -70,12 +70,12 @@ async def restore(site: Site, backup: Backup, *, in_place: bool = False) -> int:
     if in_place:
         await delete_site(site)
     await asyncio.to_thread(ensure_topics, site)
-    snapshot = replace(backup.moment.snapshot, positions={}, published={})  # the topics are new
+    snapshot = replace(backup.manifest.snapshot, positions={}, published={})  # the topics are new
     snapshot.counts.pop("backlog", None)
     async with stopped(site) as database, producing(site) as producer:
         await _require_empty(database, snapshot.delta_id)
         keys = database.keys
-        # Until the snapshot of this lesson is written, which comes last, no role will start.
+        # No role will start until this delta's snapshot is written, which comes last.
         start = database.redis.pipeline().delete(keys.fencing_token)
         for command in going_on_from(database, snapshot.delta_id):
             start.execute_command(*command)
@@ -84,7 +84,7 @@ async def restore(site: Site, backup: Backup, *, in_place: bool = False) -> int:
         erasures, visitors = await _erasures(site, producer, backup), 0
         for part in parts_in(backup.path):
             if isinstance(part, Keys):
-                visitors += await _write(database, part.keys, erasures, backup.moment.time)
+                visitors += await _write(database, part.keys, erasures, backup.manifest.time)
             elif isinstance(part, Records) and part.partition != ERASURES:
                 await _send(producer, part)
         await database.reach_disk()
@@ -114,7 +114,7 @@ async def _require_empty(database: Database, delta_id: str) -> None:
 async def _erasures(site: Site, producer: Producer, backup: Backup) -> Erasures:
     """Record the backup's, and those of every site on this Kafka that has the same origin."""
     known = await table_of(site, Topic.ERASURES)
-    tables = [known, inherited := with_origin(backup.erasures, backup.moment.erasures_topic)]
+    tables = [known, inherited := with_origin(backup.erasures, backup.manifest.erasures_topic)]
     for name, topic_id in (await asyncio.to_thread(_erasures_topics, site)).items():
         with suppress(TopicAuthorizationFailedError):  # another team's site
             table = await table_of(replace(site, name=name), Topic.ERASURES)

@@ -29,7 +29,7 @@ class ReplayScorer:
         scored = pl.concat(parts)
         self.first_row: int = scored["row"][0] if len(scored) else log.events
         self._views, self._answers = (it.to_numpy() for it in scored.drop("row").sort("view"))
-        self._marked = np.zeros(len(scored), bool)
+        self._counted = np.zeros(len(scored), bool)
         self._hits = 0
 
     def mark(self, slates: Sequence[Slate]) -> None:
@@ -37,16 +37,16 @@ class ReplayScorer:
         keys = _view_keys((slate.visitor_id, slate.slate_id) for slate in slates)
         keys, firsts = np.unique(keys, return_index=True)
         places = np.searchsorted(self._views, keys).clip(max=len(self._views) - 1)
-        new = (self._views[places] == keys) & ~self._marked[places]
-        self._marked[places[new]] = True
+        new = (self._views[places] == keys) & ~self._counted[places]
+        self._counted[places[new]] = True
         shown = ([it.item_id for it in slates[at].items] + [""] * SLATE_SIZE for at in firsts[new])
         items = keys_of(item_id for ids in shown for item_id in ids[:SLATE_SIZE])
         self._hits += count_hits(items.reshape(-1, SLATE_SIZE), self._answers[places[new]])
 
     def result(self) -> tuple[int, float | None]:
         """How many scored views have had a slate, and their usefulness."""
-        marked = int(self._marked.sum())
-        return marked, self._hits / marked if marked else None
+        counted = int(self._counted.sum())
+        return counted, self._hits / counted if counted else None
 
 
 def _views(log: Log) -> tuple[Spool, int]:

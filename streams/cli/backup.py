@@ -16,7 +16,7 @@ from trodden.streams.config.site import DEFAULT_SITE, SITE_NAME, Site
 from trodden.streams.local.home import find_site, is_occupied, occupied
 
 if TYPE_CHECKING:
-    from trodden.streams.admin.archive import Moment
+    from trodden.streams.admin.archive import Manifest
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
@@ -25,8 +25,8 @@ def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist
 
     from trodden.streams.admin.backup import back_up
 
-    moment = result_of(back_up(current_site(), file))
-    print(f"Wrote {_described(moment)} to {file} ({decimal(file.stat().st_size)}).")
+    manifest = result_of(back_up(current_site(), file))
+    print(f"Wrote {_described(manifest)} to {file} ({decimal(file.stat().st_size)}).")
 
 
 def restore(
@@ -38,11 +38,11 @@ def restore(
     """Fill a site from a backup. No role may be running."""
     from trodden.streams.admin import restore
 
-    found, name = restore.checked(file), current_settings().site or DEFAULT_SITE
+    found, name = restore.read_backup(file), current_settings().site or DEFAULT_SITE
     with _servers_of(name) as site:
         visitors = result_of(restore.restore(site, found, in_place=replace))
-    print(f"Restored {_described(found.moment)} as {name}, with {visitors:,} visitors.")
-    if (origin := found.moment.site) != name:
+    print(f"Restored {_described(found.manifest)} as {name}, with {visitors:,} visitors.")
+    if (origin := found.manifest.site) != name:
         print(
             f"The site {origin} is left as it is, and an erasure in {name} does not reach it. "
             f"If {name} takes its place, run `trodden delete-site {origin}`.",
@@ -62,12 +62,12 @@ def delete_site(name: Annotated[str, typer.Argument(help="The site's name.")]) -
 
 @contextmanager
 def _servers_of(name: str) -> Iterator[Site]:
-    """Those that the settings name, or else the local ones: running, or started for the while."""
+    """Those that the settings name, or else the local ones: running, or started just for this."""
     from trodden.streams.local.children import Children
     from trodden.streams.local.servers import start_servers
 
     settings = current_settings()
-    site = Site(name, settings.kafka or "", settings.redis or "", settings.access)
+    site = settings.site_named(name)
     if not re.fullmatch(SITE_NAME, name):
         raise InputError("A site's name is up to 64 lower-case letters, digits and hyphens.")
     if (site.kafka and site.redis) or is_occupied(settings.home_path):
@@ -77,7 +77,7 @@ def _servers_of(name: str) -> Iterator[Site]:
             yield start_servers(children, settings.home_path, site)
 
 
-def _described(backup: "Moment") -> str:
+def _described(backup: "Manifest") -> str:
     from trodden.streams.schemas.events import moment
 
     return f"the site {backup.site} of {moment(backup.time):%Y-%m-%d %H:%M:%S} UTC"

@@ -23,7 +23,7 @@ from trodden.streams.cli.output import AsJson, print_fields, print_json, progres
 
 def load(
     file: Annotated[
-        Path, typer.Argument(help="Items as a table, a shop's export or a Merchant feed.")
+        Path, typer.Argument(help="Items as a table, a shop's export or a Merchant loader.")
     ],
     ontology: OntologyFile = None,
     column: ChosenColumns = None,
@@ -39,9 +39,9 @@ def load(
     site = current_site()
 
     async def run() -> int:
-        async with loading(site) as feed:
+        async with loading(site) as loader:
             deleted = await left_out(site, items, force=force) if replace else None
-            await feed.load_catalog(items, learning.ontology, deleted)
+            await loader.load_catalog(items, learning.ontology, deleted)
         return len(deleted or ())
 
     deleted = result_of(run())
@@ -75,10 +75,10 @@ def replay(
     log = read_events(file, items, learning, column, pattern, rejected, site)
 
     async def run() -> Report:
-        async with loading(site) as feed:
-            await feed.load_catalog(items, learning.ontology)
+        async with loading(site) as loader:
+            await loader.load_catalog(items, learning.ontology)
             with progress("Replaying", log.events) as show:
-                return await Replay(feed, log, show).run(speed)
+                return await Replay(loader, log, show).run(speed)
 
     report = result_of(run())
     if as_json:

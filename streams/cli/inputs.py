@@ -52,7 +52,7 @@ def read_events(
     site: Site | None = None,
 ) -> "Log":
     """The log is read against the catalogue that the `site` will have once `items` are loaded."""
-    from trodden.streams.cli.understood import tell_log
+    from trodden.streams.cli.summaries import summarise_log
     from trodden.streams.files.logs.log import scan_log
     from trodden.streams.schemas.events import feedback_types_in
 
@@ -60,7 +60,7 @@ def read_events(
     known = _catalogue(site, items, names_only=True)
     whole = partial(_catalogue, site, items)
     log = scan_log(path, known, feedback_types, chosen, pattern, whole_items=whole)
-    tell_log(log, len(items), len(known) - len(items), rejected)
+    summarise_log(log, len(items), len(known) - len(items), rejected)
     return log
 
 
@@ -83,13 +83,13 @@ def read_items(
     *,
     ids_matter: bool = True,
 ) -> "list[Item]":
-    from trodden.streams.cli.understood import tell_catalog
+    from trodden.streams.cli.summaries import summarise_catalog
     from trodden.streams.files.catalogues.catalog import read_catalog
 
     if path is None:
         return []
     catalog = read_catalog(path, _chosen(columns), ids_matter=ids_matter)
-    tell_catalog(catalog, rejected)
+    summarise_catalog(catalog, rejected)
     return catalog.items
 
 
@@ -99,8 +99,8 @@ def read_ontology(
     columns: list[str] | None = None,
     rejected: Path | None = None,
 ) -> "tuple[list[Item], Learning]":
-    """The items, and the settings with the editor's edges in their recipe."""
-    from trodden.streams.cli.understood import tell
+    """The items, and the settings with the editor's edges in their ontology's configuration."""
+    from trodden.streams.cli.summaries import summarise
     from trodden.streams.files.catalogues.edges import read_edges
 
     learning, items = current_settings().learning, read_items(catalog, columns, rejected)
@@ -109,7 +109,7 @@ def read_ontology(
     if catalog is None:
         raise InputError("--ontology needs the --catalog whose items it is about.")
     usable, account = read_edges(edges, items)
-    tell(account, {"Edges": len(usable)})
+    summarise(account, {"Edges": len(usable)})
     return items, learning._replace(ontology=learning.ontology._replace(edges=usable))
 
 

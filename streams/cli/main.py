@@ -48,7 +48,8 @@ def _options(
     ] = False,
 ) -> None:
     """A streaming recommender that learns from every click."""
-    start_logging()
+    if "--help" not in sys.argv:  # reading the settings imports numpy, and may fail
+        start_logging()
 
 
 def main() -> None:

@@ -20,18 +20,18 @@ def print_json(result: object) -> None:
 def print_fields(fields: Mapping[str, object], file: TextIO | None = None) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"  {name:<{width}}  {_worded(value)}", file=file, flush=True)
+        print(f"  {name:<{width}}  {_formatted(value)}", file=file, flush=True)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
     """The first row is the header."""
-    lines = [list(map(_worded, row)) for row in rows]
+    lines = [list(map(_formatted, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _worded(value: object) -> str:
+def _formatted(value: object) -> str:
     match value:
         case None:
             return "nothing to score"
@@ -49,9 +49,9 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
+    with Progress(*columns, console=console, disable=not console.is_terminal) as display:
+        task = display.add_task(label, total=total)
+        yield lambda done: display.update(task, completed=done)
 
 
 def start_logging() -> None:

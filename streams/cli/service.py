@@ -37,7 +37,7 @@ def up(
 
 def _run_stack(name: str, port: int, workers: int, *, demo: bool) -> None:
     from trodden.streams.local.children import end_with_uv
-    from trodden.streams.local.stack import running, watch
+    from trodden.streams.local.stack import running, supervise
     from trodden.streams.store.redis.database import without_password
 
     for stop in signal.SIGINT, signal.SIGTERM:
@@ -52,4 +52,4 @@ def _run_stack(name: str, port: int, workers: int, *, demo: bool) -> None:
         else:
             servers = {"Kafka": stack.site.kafka, "Redis": without_password(stack.site.redis)}
             print_fields(servers | {"Keys": "`trodden keys` shows them"})
-        watch(stack.children)
+        supervise(stack.children)

@@ -41,37 +41,35 @@ def simulate(
     if not finder.features:
         raise InputError(f"{catalog} has no column that groups its items, so none to search by.")
     searchers = Searchers(finder, len(items), seed, leave)
-    outcomes = experiment(searchers, settings.thresholds, settings.search_rewards)
+    results = experiment(searchers, settings.thresholds, settings.search_rewards)
     if as_json:
-        print_json({"items": len(items), "features": finder.features, "costs": outcomes})
+        print_json({"items": len(items), "features": finder.features, "costs": results})
     else:
         print(f"{len(items):,} items, {len(finder.features)} features, {TRIALS:,} trials")
-        _print_outcomes(outcomes)
+        _print_results(results)
 
 
-def _print_outcomes(outcomes: "list[ExperimentResult]") -> None:
+def _print_results(results: "list[ExperimentResult]") -> None:
     from trodden.models.tightening.policy import NUTKING
 
-    def within(
-        outcome: "ExperimentResult", measure: str, means: dict[str, float], digits: int
-    ) -> list[str]:
-        halves = outcome.interval[measure]
-        return [
-            f"{means[it]:.{digits}f} ± {halves[it]:.{digits}f}" if it in means else "never"
-            for it in outcome.returns
-        ]
-
     print("\nThe policy learned, by result size and expected size after tightening")
-    header = ["cost", *(f"({size})" for size in outcomes[0].policy)]
-    policies = ([str(it.cost), *it.policy.values()] for it in outcomes)
+    header = ["cost", *(f"({size})" for size in results[0].policy)]
+    policies = ([str(it.cost), *it.policy.values()] for it in results)
     print_table([header, ["NutKing", *NUTKING], *policies])
     header = ["cost", "learned", "NutKing", "always execute", "always suggest"]
     print("\nReturn on fresh trials, with its 95% interval")
-    print_table(
-        [header, *([str(it.cost), *within(it, "return", it.returns, 3)] for it in outcomes)]
-    )
+    print_table([header, *(_with_intervals(it, "return", it.returns, 3) for it in results)])
     print("\nSteps to the goal")
-    print_table([header, *([str(it.cost), *within(it, "steps", it.steps, 2)] for it in outcomes)])
+    print_table([header, *(_with_intervals(it, "steps", it.steps, 2) for it in results)])
+
+
+def _with_intervals(
+    result: "ExperimentResult", measure: str, means: dict[str, float], digits: int
+) -> list[str]:
+    cells = {
+        it: f"{means[it]:.{digits}f} ± {result.interval[measure][it]:.{digits}f}" for it in means
+    }
+    return [str(result.cost), *(cells.get(it, "never") for it in result.returns)]
 
 
 @app.command()

@@ -17,7 +17,7 @@ class ApiKeys(NamedTuple):
     secret: str
 
     def __repr__(self) -> str:
-        return "Keys()"
+        return "ApiKeys()"
 
     @property
     def publishable(self) -> str:
@@ -29,13 +29,15 @@ class ApiKeys(NamedTuple):
 
 
 def read_keys() -> ApiKeys:
-    return ApiKeys(read_settings().admin_key.strip() or _kept("admin.key", "TRODDEN_ADMIN_KEY"))
+    return ApiKeys(
+        read_settings().admin_key.strip() or _stored_key("admin.key", "TRODDEN_ADMIN_KEY")
+    )
 
 
 def visitor_key() -> bytes:
     """It hashes an access log's visitors, and must stay the same for a replay to know them."""
     variable = "TRODDEN_VISITOR_KEY"
-    secret = read_settings().visitor_key.strip() or _kept("visitor.key", variable)
+    secret = read_settings().visitor_key.strip() or _stored_key("visitor.key", variable)
     if len(secret) < _SHORTEST:
         raise InputError(
             f"{variable}, or else visitor.key in TRODDEN_HOME, "
@@ -44,7 +46,7 @@ def visitor_key() -> bytes:
     return sha256(secret.encode()).digest()
 
 
-def _kept(file: str, variable: str) -> str:
+def _stored_key(file: str, variable: str) -> str:
     path = read_settings().home_path / file
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

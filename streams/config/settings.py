@@ -20,7 +20,7 @@ from trodden.models.recommend.config import (
 )
 from trodden.models.tightening.mdp import Rewards, Thresholds
 from trodden.streams.config.holdout import Baseline, Holdout
-from trodden.streams.config.site import SITE_NAME, Access, Mechanism
+from trodden.streams.config.site import SITE_NAME, Access, Mechanism, Site
 
 _ORIGIN = r"\s*(https?://[^\s/,]+/?|\*)\s*"
 _REWARD = re.compile(r"\s*([^=]{1,64}?)\s*=\s*([+-]?\d*\.?\d+)\s*")
@@ -51,6 +51,10 @@ _Origins = Annotated[
     ),
 ]
 _Positive = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
+_Cost = Annotated[float, Meta(ge=-1000, le=0, description="a number from -1000 to 0")]
+_Goal = Annotated[float, Meta(gt=0, le=1000, description="a number above 0, up to 1000")]
+_Discount = Annotated[float, Meta(gt=0, lt=1, description="a number above 0 and below 1")]
+_Exploration = Annotated[float, Meta(ge=0, le=0.5, description="a share from 0 to 0.5")]
 
 
 class Learning(NamedTuple):
@@ -81,18 +85,10 @@ class Settings(Struct, frozen=True, rename=lambda field: f"TRODDEN_{field.upper(
     # Query tightening. The defaults are the paper's.
     qtp_small: _Positive = Thresholds().small
     qtp_large: _Positive = Thresholds().large
-    qtp_cost: Annotated[float, Meta(ge=-1000, le=0, description="a number from -1000 to 0")] = (
-        Rewards().cost
-    )
-    qtp_goal: Annotated[float, Meta(gt=0, le=1000, description="a number above 0, up to 1000")] = (
-        Rewards().goal
-    )
-    qtp_gamma: Annotated[float, Meta(gt=0, lt=1, description="a number between 0 and 1")] = (
-        Rewards().gamma
-    )
-    qtp_exploration: Annotated[float, Meta(ge=0, le=0.5, description="a share from 0 to 0.5")] = (
-        0.05
-    )
+    qtp_cost: _Cost = Rewards().cost
+    qtp_goal: _Goal = Rewards().goal
+    qtp_gamma: _Discount = Rewards().gamma
+    qtp_exploration: _Exploration = 0.05
     qtp_interval: Annotated[float, Meta(ge=1, description="a number of seconds from 1 up")] = 60
 
     kafka_tls: Annotated[bool | None, Meta(description="true or false")] = None
@@ -120,13 +116,17 @@ class Settings(Struct, frozen=True, rename=lambda field: f"TRODDEN_{field.upper(
 
     @property
     def access(self) -> Access:
-        """It is about the Kafka that the settings name. The local one asks for nothing."""
+        """It applies to the Kafka that the settings name. The local one needs no credentials."""
         if not self.kafka:
             return Access()
-        files = (it and str(Path(it).resolve()) for it in (self.kafka_ca, self.kafka_certificate))
-        ca, certificate = files
+        files = self.kafka_ca, self.kafka_certificate
+        ca, certificate = (it and str(Path(it).resolve()) for it in files)
         login = self.kafka_username, self.kafka_password, self.kafka_mechanism
         return Access(self.kafka_tls, ca, certificate, *login)
+
+    def site_named(self, name: str) -> Site:
+        """A server that the settings do not name has "" for its address."""
+        return Site(name, self.kafka, self.redis, self.access)
 
     @property
     def allowed_origins(self) -> list[str]:
@@ -174,25 +174,23 @@ def read_settings() -> Settings:
         return msgspec.convert(given, Settings, strict=False)
     except msgspec.ValidationError as error:
         variable = str(error).rpartition("$.")[2].rstrip("`")
-        hint = get_type_hints(Settings, include_extras=True)[
-            variable.removeprefix("TRODDEN_").lower()
-        ]
-        *others, last = get_args(hint)
+        hints = get_type_hints(Settings, include_extras=True)
+        *others, last = get_args(hints[variable.removeprefix("TRODDEN_").lower()])
         form = last.description if isinstance(last, Meta) else f"{', '.join(others)} or {last}"
         raise InputError(f"{variable} must be {form}.") from None
 
 
 def _reward(pair: str) -> tuple[str, float]:
     def refusal(form: str) -> InputError:
-        return InputError(f"TRODDEN_REWARDS must be {form}, so {pair.strip()!r} will not do.")
+        return InputError(f"TRODDEN_REWARDS must be {form}. Correct {pair.strip()!r}.")
 
     if not (found := _REWARD.fullmatch(pair)):
         raise refusal("pairs such as purchase=20,newsletter=2")
     name, reward = found[1], float(found[2])
     if name in ("view", "session_end", "replay_end", "impression", "erase"):
-        raise refusal(f"about {FOLLOW} or an event type of your own")
+        raise refusal(f"for {FOLLOW} or for event types of your own")
     if abs(reward) > MAX_REWARD:
-        raise refusal(f"from {-MAX_REWARD:g} to {MAX_REWARD:g} each")
+        raise refusal(f"from {-MAX_REWARD:g} to {MAX_REWARD:g} for each type")
     if name == FOLLOW and reward <= 0:
-        raise refusal(f"above 0 for {FOLLOW}, or nothing would rank items before the first reward")
+        raise refusal(f"above 0 for {FOLLOW}, which ranks items until other rewards come")
     return name, reward

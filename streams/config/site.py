@@ -7,7 +7,6 @@ import msgspec
 DEFAULT_SITE = "trodden"
 SITE_NAME = "^[a-z0-9-]{1,64}$"
 
-
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 

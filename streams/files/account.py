@@ -14,7 +14,7 @@ LINE = " line"  # no column of a file can have this name, since names are stripp
 
 _FILE_SPAN = 1 << 40  # LINE counts on from a multiple of this in each file of a folder
 _REJECTED = pl.Schema({LINE: pl.Int64, "reason": pl.String, "row": pl.String})
-_NOTED_AT_ONCE = 10_000
+_FLUSH_AT = 10_000
 
 
 class Rejected(NamedTuple):
@@ -34,7 +34,7 @@ class Account:
         self.passed_over = Counter[str]()
         self._reasons = Counter[str]()
         self._rejected = Spool(pl.col(LINE))
-        self._noted: list[tuple[int, str, str]] = []
+        self._pending: list[tuple[int, str, str]] = []
 
     @property
     def origin(self) -> int:
@@ -61,20 +61,19 @@ class Account:
 
     def reject(self, rows: pl.DataFrame) -> None:
         """`rows` has LINE, the reason, and the row as it was read."""
-        self._reasons.update(
-            dict(rows["reason"].str.replace("(?s) '.*'", "").value_counts().rows())
-        )
+        unquoted = rows["reason"].str.replace("(?s) '.*'", "")
+        self._reasons.update(dict(unquoted.value_counts().rows()))
         self._rejected.add(rows)
 
     def reject_line(self, line: int, reason: str) -> None:
         """The line's text is not kept, since nothing says which part of it is an IP address."""
-        self._noted.append((line, reason, ""))
-        if len(self._noted) >= _NOTED_AT_ONCE:
-            self._file_notes()
+        self._pending.append((line, reason, ""))
+        if len(self._pending) >= _FLUSH_AT:
+            self._flush()
 
     def reasons(self) -> Counter[str]:
         """How many rows were rejected for each reason, without the values that it quotes."""
-        self._file_notes()
+        self._flush()
         return self._reasons
 
     def rejected(self) -> Iterator[Rejected]:
@@ -101,12 +100,12 @@ class Account:
             raise InputError(f"{self.path} has no usable row. {' '.join(causes)}")
         raise InputError(f"{self.path} has no rows.")
 
-    def _file_notes(self) -> None:
-        noted, self._noted = self._noted, []
-        self.reject(pl.DataFrame(noted, _REJECTED, orient="row"))
+    def _flush(self) -> None:
+        pending, self._pending = self._pending, []
+        self.reject(pl.DataFrame(pending, _REJECTED, orient="row"))
 
     def _listed(self) -> Iterator[pl.DataFrame]:
-        self._file_notes()
+        self._flush()
         file = pl.lit(pl.Series("file", self.files)).gather(pl.col(LINE) // _FILE_SPAN)
         line = (pl.col(LINE) % _FILE_SPAN).alias("line")
         return (

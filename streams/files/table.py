@@ -72,6 +72,11 @@ def quoting(column: str, complaint: str) -> pl.Expr:
     return pl.format(f"the {column} '{{}}' {complaint}", pl.col(column).str.head(40))
 
 
+def first_filled(*columns: str) -> pl.Expr:
+    """The first of a row's cells that is not empty, if there is one."""
+    return pl.coalesce(*(pl.when(pl.col(it) != "").then(it) for it in columns), pl.lit(""))
+
+
 def read_table(path: Path, columns: ColumnNames) -> Table:
     account = Account(path)
     chunks = [table.rows for table in read_tables(account, columns)]

@@ -66,7 +66,7 @@ class Children:
         return [run.child for run in self._runs.values() if run.process.poll() is not None]
 
     def revive(self) -> None:
-        """Restart the dead: at once, or after a growing delay if they keep dying young."""
+        """Restart those that ended: at once, or with exponential backoff if they keep failing."""
         now = time.monotonic()
         for child in self.dead():
             run = self._runs[child.name]

@@ -52,7 +52,7 @@ def announce(home: Path, site: Site) -> None:
 def find_site(settings: "Settings") -> Site:
     """The servers that the environment names, or else those of the `up` in this home."""
     if settings.kafka and settings.redis:
-        return Site(settings.site or DEFAULT_SITE, settings.kafka, settings.redis, settings.access)
+        return settings.site_named(settings.site or DEFAULT_SITE)
     running = _await_announcement(settings.home_path)
     return Site(
         settings.site or running.name,

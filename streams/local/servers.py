@@ -88,17 +88,17 @@ def wait_for(children: Children, ready: Callable[[], bool]) -> None:
 def _failure(child: Child) -> ServiceError:
     if child.log is None:
         return ServiceError(f"{child.name} could not start.")
-    last_words = child.log.read_text(errors="replace")[-1500:]
-    return ServiceError(f"{child.name} could not start. {child.log} ends with:\n{last_words}")
+    tail = child.log.read_text(errors="replace")[-1500:]
+    return ServiceError(f"{child.name} could not start. {child.log} ends with:\n{tail}")
 
 
-def _choose_ports(memo: Path) -> _Ports:
+def _choose_ports(saved: Path) -> _Ports:
     """The same as last time if they are free, so that a site's own clients can keep theirs."""
     last = _Ports()
     with suppress(FileNotFoundError, msgspec.DecodeError):
-        last = msgspec.json.decode(memo.read_bytes(), type=_Ports)
+        last = msgspec.json.decode(saved.read_bytes(), type=_Ports)
     ports = _Ports(*free_ports(msgspec.structs.astuple(last)))
-    memo.write_bytes(msgspec.json.encode(ports))
+    saved.write_bytes(msgspec.json.encode(ports))
     return ports
 
 

@@ -1,4 +1,4 @@
-"""`trodden up`: the servers and all the roles, watched over until the user stops them."""
+"""`trodden up`: the servers and all the roles, supervised until the user stops them."""
 
 import asyncio
 import os
@@ -47,8 +47,7 @@ def running(
     with occupied(home), closing(Children()) as children:
         with listen(LOOPBACK, port):  # refused early if it is taken, and kept from the servers
             compiling = children.spawn(Child("The compiler", [*_TRODDEN, "compile"]))
-            wanted = Site(name, settings.kafka or "", settings.redis or "", settings.access)
-            site = start_servers(children, home, wanted)
+            site = start_servers(children, home, settings.site_named(name))
             ensure_topics(site)
             _workers(site)  # so that a Redis that does not answer is reported once, and now
             compiling.wait()
@@ -81,7 +80,7 @@ def _workers(site: Site) -> set[int]:
     return asyncio.run(pids())
 
 
-def watch(children: Children) -> None:
+def supervise(children: Children) -> None:
     while True:
         children.revive()
         time.sleep(0.1)

@@ -67,11 +67,11 @@ def site(servers):
     named = servers.environment("worker")
     site = Site("trodden", named["TRODDEN_KAFKA"], named["TRODDEN_REDIS"])
 
-    def all_have_lanes():
+    def all_have_partitions():
         owners = with_database(site, lambda database: database.table(database.keys.owners))
         return len(set(owners.values())) == 3
 
-    eventually(all_have_lanes, 120)
+    eventually(all_have_partitions, 120)
     return site
 
 
@@ -137,8 +137,8 @@ def test_every_panel_and_every_rule_finds_data_in_prometheus(prometheus, visit):
     dashboard = json.loads((ROOT / "deploy/grafana/dashboards/trodden.json").read_text())
     panels = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     queries = [it.replace("$job", "trodden").replace("$__rate_interval", "1m") for it in panels]
-    config = " ".join(it["expr"] for it in yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
-    series = re.findall(r"\b(?:up|trodden_\w+)(?:\{.*?\})?", config.replace(', status=~"5.."', ""))
+    rules = " ".join(it["expr"] for it in yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
+    series = re.findall(r"\b(?:up|trodden_\w+)(?:\{.*?\})?", rules.replace(', status=~"5.."', ""))
 
     empty, deadline = [*queries, *series], time.monotonic() + 90
     while empty and time.monotonic() < deadline:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from trodden.models.ontology.outline import Outline
+from trodden.models.ontology.hierarchy import Hierarchy
 from trodden.models.ontology.records import Edge, Listing, concept_named
 from trodden.streams.files.account import Account
 from trodden.streams.files.columns import ColumnNames
@@ -22,18 +22,17 @@ def read_edges(path: Path, items: Sequence[Listing]) -> tuple[tuple[Edge, ...], 
         beta=number / pl.when(weight.str.ends_with("%")).then(100).otherwise(1)
     )
 
-    outline, parents = Outline(items, ()), set(map(concept_named, rows["parent"]))
+    hierarchy, parents = Hierarchy(items, ()), set(map(concept_named, rows["parent"]))
     ids = {item.item_id for item in items}
     known = [
-        it for it in rows["child"] if it in ids or outline.knows(it) or concept_named(it) in parents
+        it
+        for it in rows["child"]
+        if it in ids or hierarchy.knows(it) or concept_named(it) in parents
     ]
     table = Table(rows, account)
     for faulty, reason in [
         (pl.col("parent").str.contains(r"^[>|\s]*$"), pl.lit("it has no parent")),
-        (
-            ~pl.col("child").is_in(known),
-            quoting("child", "is no item or concept"),
-        ),
+        (~pl.col("child").is_in(known), quoting("child", "is no item or concept")),
         (
             (weight != "") & ~beta.is_between(0, 1).fill_null(False),
             quoting("weight", "is not a number from 0 to 1"),

@@ -9,7 +9,7 @@ from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.catalogues.platforms import magento, merchant, shopify, woocommerce
 from trodden.streams.files.catalogues.platforms.product import Product, Row
 from trodden.streams.files.columns import bare
-from trodden.streams.files.table import Table
+from trodden.streams.files.table import Table, first_filled
 
 
 class ShopFormat(NamedTuple):
@@ -81,14 +81,14 @@ def with_shop_ids(table: Table, shop: ShopFormat) -> Table:
     """A column `item_id` prevails over the platform's own ids."""
     columns = _columns(table)
     names = [name for it in ("item_id", *shop.ids) for name in columns.get(bare(it), ())]
-    table = table.having(item_id=_first_filled(names))
+    table = table.having(item_id=first_filled(*names))
     return table.without(pl.col("item_id") == "", pl.lit(f"it has no {' or '.join(shop.ids)}"))
 
 
 def as_products(table: Table, shop: ShopFormat) -> Iterator[Product]:
     columns, account = _columns(table), table.account
     table = table.blanking(*(it for it in table.rows.columns if bare(it).endswith("price")))
-    cells = table.rows.select(**{name: _first_filled(it) for name, it in columns.items()})
+    cells = table.rows.select(**{name: first_filled(*it) for name, it in columns.items()})
     lines, ids = table.rows[LINE], table.rows["item_id"]
     rows = list(map(Row, lines, ids, cells.iter_rows(named=True)))
     stock = ", ".join(it for it in shop.stock if bare(it) in columns)
@@ -104,7 +104,3 @@ def _columns(table: Table) -> dict[str, list[str]]:
         columns.setdefault(bare(name), []).append(name)  # a folder's files may spell it differently
     renamed = {bare(source): [name] for name, source in table.account.columns if name in table.rows}
     return renamed | columns
-
-
-def _first_filled(names: Sequence[str]) -> pl.Expr:
-    return pl.coalesce(*(pl.when(pl.col(it) != "").then(it) for it in names), pl.lit(""))

@@ -18,7 +18,7 @@ _MAX_CELL = 1 << 24
 _WIDEST = 200  # columns; a pattern for many more is too large to compile
 
 
-class _Reading(NamedTuple):
+class _Candidate(NamedTuple):
     """A line near the top of a file, cut at one of the separators."""
 
     line: int
@@ -84,22 +84,22 @@ def _row_by_row(
     return pl.DataFrame([*texts, pl.Series(LINE, starts, pl.Int64)]), line
 
 
-def _find_header(head: Sequence[str], columns: ColumnNames) -> _Reading:
+def _find_header(head: Sequence[str], columns: ColumnNames) -> _Candidate:
     """The line that names the most columns, or else the first as wide as the rest."""
-    readings = [
-        _Reading(number, separator, cells)
+    candidates = [
+        _Candidate(number, separator, cells)
         for number, line in enumerate(head, 1)
         for separator in _SEPARATORS
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
     ]
     spellings = {name: set().union(*columns.spellings(name)) for name in columns.names}
-    shapes = Counter((it.separator, len(it.cells)) for it in readings if len(it.cells) > 1)
+    shapes = Counter((it.separator, len(it.cells)) for it in candidates if len(it.cells) > 1)
 
-    def likeness(reading: _Reading) -> tuple[int, int]:
-        names, width = set(map(bare, reading.cells)), len(reading.cells)
-        filled = 2 * sum(bool(cell.strip()) for cell in reading.cells) > width
+    def header_score(candidate: _Candidate) -> tuple[int, int]:
+        names, width = set(map(bare, candidate.cells)), len(candidate.cells)
+        filled = 2 * sum(bool(cell.strip()) for cell in candidate.cells) > width
         known = {name for name in spellings if names & spellings[name]}
         telling = len(known) > 1 or bool(known & {*columns.required, "item_id"})  # or it is chance
-        return telling * len(known), filled * shapes[reading.separator, width]
+        return telling * len(known), filled * shapes[candidate.separator, width]
 
-    return max(readings, key=likeness)
+    return max(candidates, key=header_score)

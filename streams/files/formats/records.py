@@ -47,11 +47,11 @@ def record_chunks(
         if tracker := tracker_of(record):
             sources = tracker.sources | paths
             account.understood(tracker.name, sources, sources.values())
-            chosen = {name: _dug(record, path) for name, path in columns.chosen.items()}
+            chosen = {name: _at_path(record, path) for name, path in columns.chosen.items()}
             unseen.difference_update(paths.get(name) for name in chosen if chosen[name])
             named = (tracker.read(record) | chosen | {TRACKED: "yes"}).items()
         else:
-            record |= {path: it for path in paths.values() if (it := _dug(record, path))}
+            record |= {path: it for path in paths.values() if (it := _at_path(record, path))}
             record = _flattened(record, nested)
             named = dict(zip(renamed(tuple(record)), record.values(), strict=True)).items()
         return {name: as_text(it) for name, it in named if name} | {LINE: account.origin + line}
@@ -76,14 +76,16 @@ def _flattened(record: Record, paths: Mapping[str, list[str]]) -> Record:
     """Replace each object in which some of the paths lead somewhere by the values at their ends."""
     for parent in paths.keys() & record.keys():
         if isinstance(record[parent], dict):
-            found = {path: it for path in paths[parent] if (it := _dug(record, path)) is not None}
+            found = {
+                path: it for path in paths[parent] if (it := _at_path(record, path)) is not None
+            }
             if found:
                 del record[parent]
                 record |= found
     return record
 
 
-def _dug(record: Record, path: str) -> Any:
+def _at_path(record: Record, path: str) -> Any:
     """The value at a path such as `properties.sku`."""
 
     def inner(value: Any, key: str) -> Any:

@@ -13,8 +13,19 @@ _GROUP = "[[:xdigit:]]{1,4}"
 _IPV6 = f"(?:{_GROUP}:){{7}}{_GROUP}|(?:[23fF][[:xdigit:]]{{3}}(?::{_GROUP})*:|:):[[:xdigit:]:.]*"
 _EDGE = "[^[:alnum:].]"
 _PRIVATE = r"(?i)^(::ffff:)?(10|127|192\.168|172\.(1[6-9]|2\d|3[01]))\.|^(::1$|f[cde]..:)"
+_ASSET = (
+    r"(?i)^[^?#]*\.(css|m?js|map|json|xml|txt|rss|atom|webmanifest|png|jpe?g|gif|svg|ico|webp|avif"
+    r"|bmp|woff2?|ttf|otf|eot|mp[34]|webm|ogg|wasm|pdf|zip|gz)([?#]|$)"
+)
+_CRAWLER = (
+    r"(?i)^-?$|bot\b|crawl|spider|slurp|scrap|fetch|monitor|preview|headless|lighthouse|pingdom"
+    r"|https?://|externalhit|googleother|^(curl|wget|python|java|go-http|libwww|apache|node|axios)"
+    r"|health.?check|kube-probe|googlehc"
+)
+_PHONE = "(?i)cubot"  # a make that only sounds like a crawler
 
 ADDRESS = f"(?:{_IPV6}|{_IPV4})"
+HASHED = "a keyed hash of address and agent"
 
 
 def holds_address(text: pl.Expr) -> pl.Expr:
@@ -48,20 +59,6 @@ def keyed_hashes(texts: pl.Series) -> pl.Series:
 
 def _first_address(text: pl.Expr) -> pl.Expr:
     return text.str.extract(f"(?:^|{_EDGE})({ADDRESS})(?:$|{_EDGE})")
-
-
-HASHED = "a keyed hash of address and agent"
-
-_ASSET = (
-    r"(?i)^[^?#]*\.(css|m?js|map|json|xml|txt|rss|atom|webmanifest|png|jpe?g|gif|svg|ico|webp|avif"
-    r"|bmp|woff2?|ttf|otf|eot|mp[34]|webm|ogg|wasm|pdf|zip|gz)([?#]|$)"
-)
-_CRAWLER = (
-    r"(?i)^-?$|bot\b|crawl|spider|slurp|scrap|fetch|monitor|preview|headless|lighthouse|pingdom"
-    r"|https?://|externalhit|googleother|^(curl|wget|python|java|go-http|libwww|apache|node|axios)"
-    r"|health.?check|kube-probe|googlehc"
-)
-_PHONE = "(?i)cubot"  # a make that only sounds like a crawler
 
 
 def page_views(rows: pl.DataFrame, account: Account, is_request: pl.Expr) -> pl.DataFrame:

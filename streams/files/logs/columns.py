@@ -1,9 +1,14 @@
-"""Lists the columns of a log of events or of requests, with the names that they usually have."""
+"""Recognises a log's columns and event types, by Trodden's names for them or by usual ones."""
 
 from collections.abc import Sequence
 
-from trodden.streams.files.columns import ColumnNames
+import polars as pl
+
+from trodden.streams.files.columns import ColumnNames, bare
+from trodden.streams.files.formats.trackers import TRACKED
 from trodden.streams.files.logs.moves import COLUMNS as SEARCH_COLUMNS
+from trodden.streams.files.logs.moves import KINDS
+from trodden.streams.files.table import Table, quoting
 
 # As nginx, Caddy, Traefik, Cloudflare, Google Cloud and the Elastic Common Schema call them.
 # A log may have several, so no two are equally good. A name with a dot is a path in a record.
@@ -74,3 +79,34 @@ LOG_COLUMNS = LogColumns(
         **{name: names.split() for name, names in _REQUEST_NAMES.items()},
     },
 )
+
+_TYPE_NAMES = {
+    "view": "page page_view view_item product_view product_viewed item_view viewed detail click",
+    "cart": "product_added added_to_cart add_to_basket",
+    "purchase": "order_completed transaction order buy purchased",
+    "download": "file_download",
+    "rating": "product_reviewed",
+}
+# A tracker's `click` leads off the site, and its other names of ours are a site's own events.
+_NOT_A_TRACKERS = {"click", "track", *KINDS} - {"add_to_cart"}
+
+
+def with_types(table: Table, feedback_types: Sequence[str]) -> Table:
+    """Spell `type` as Trodden does, and add `feedback`: the type if it earns a reward, or null."""
+    own = ["view", "session_end", *KINDS, *feedback_types]
+    kinds = {
+        bare(it): kind for kind in _TYPE_NAMES.keys() & own for it in _TYPE_NAMES[kind].split()
+    }
+    kinds |= {bare(kind): kind for kind in own}
+    spelled = {it: kinds.get(bare(it)) if it else "view" for it in table.rows["type"].unique()}
+    kind = pl.col("type").replace_strict(spelled, default=None, return_dtype=pl.String)
+    table = table.having(kind=kind)
+    unknown = pl.col("kind").is_null()
+    if TRACKED in table.rows.columns:
+        foreign = pl.col("type").str.to_lowercase().is_in(_NOT_A_TRACKERS - {*feedback_types})
+        unwanted = (pl.col(TRACKED) != "") & (unknown | foreign)
+        table = table.passing_over(unwanted, "events that are neither views nor rewarded")
+    complaint = "is not view, session_end, a search event or named in TRODDEN_REWARDS"
+    table = table.without(unknown, quoting("type", complaint))
+    feedback = pl.when(pl.col("kind").is_in(list(feedback_types))).then("kind")
+    return table.having(type=pl.col("kind"), feedback=feedback)

@@ -11,10 +11,9 @@ from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import bare
 from trodden.streams.files.formats.sources import explained
-from trodden.streams.files.logs.columns import LOG_COLUMNS
-from trodden.streams.files.logs.kinds import with_kinds
+from trodden.streams.files.logs.columns import LOG_COLUMNS, with_types
+from trodden.streams.files.logs.items import ItemResolver
 from trodden.streams.files.logs.moves import with_moves
-from trodden.streams.files.logs.naming import Naming
 from trodden.streams.files.logs.outliers import DateRange
 from trodden.streams.files.logs.spool import Spool
 from trodden.streams.files.logs.timeline import Timeline
@@ -61,8 +60,8 @@ class Log:
         self._spool.add(rows)
 
     def parts(self) -> Iterator[Timeline]:
-        clock = pl.col("time").alias("clock")
-        fields = "id", "visitor_id", "item_id", "time", clock, "session_id", "search", "feedback"
+        times = "time", pl.col("time").alias("ingestion_time")
+        fields = "id", "visitor_id", "item_id", *times, "session_id", "search", "feedback"
         return (Timeline(rows.sort("time", LINE).select(fields)) for rows in self._spool.parts())
 
     def whole(self) -> Timeline:
@@ -97,12 +96,12 @@ def scan_log(
 
     If `items` lack their attributes, `whole_items` is called once a search's filters need them.
     """
-    account, calendar, naming = Account(path), Calendar(), Naming(items, pattern)
+    account, calendar, resolver = Account(path), Calendar(), ItemResolver(items, pattern)
     catalogue = cache(lambda: SearchIndex(whole_items() if whole_items else items))
     by_visitor, dates, names_items, total = Spool(BY_VISITOR), DateRange(), False, 0
     for table in read_tables(account, LOG_COLUMNS.choosing(chosen)):
-        table = _timed(with_kinds(with_visitors(table), feedback_types), calendar)
-        rows = _checked(table, naming, catalogue)
+        table = _timed(with_types(with_visitors(table), feedback_types), calendar)
+        rows = _checked(table, resolver, catalogue)
         names_items |= rows.select((_IS_VIEW & ~pl.col("by_url")).any()).item()
         total += len(rows)
         dates.count(rows)
@@ -117,7 +116,7 @@ def scan_log(
         table = dates.applied(table.without(pl.col("time").is_null(), _NO_TIME))
         if is_implausible(int((rows["visitor_id"] == "0").sum()), total):
             table = as_guests(table, pl.col("visitor_id") == "0")  # or else 0 is a real id
-        if naming.by_path and names_items:  # or a product and its page would be two items
+        if resolver.by_path and names_items:  # or a product and its page would be two items
             table = table.passing_over(pl.col("by_url"), "pages, which need --catalog or --pattern")
         if len(rows := _identified(table)):
             log.add(rows)
@@ -143,23 +142,23 @@ def _timed(table: Table, calendar: Calendar) -> Table:
     return table.without(pl.col("time").is_null() | (pl.col("time") > LAST_TIME), _NO_TIME)
 
 
-def _checked(table: Table, naming: Naming, catalogue: Callable[[], SearchIndex]) -> pl.DataFrame:
+def _checked(
+    table: Table, resolver: ItemResolver, catalogue: Callable[[], SearchIndex]
+) -> pl.DataFrame:
     """What can be told of each row without the others."""
-    table = table.blanking("id", "url").blanking("item_id", "sku", unless=naming)
+    table = table.blanking("id", "url").blanking("item_id", "sku", unless=resolver)
     table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
     by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
-    item = pl.when(_IS_VIEW).then(naming.items_of(table.rows)).otherwise(pl.lit(""))
+    item = pl.when(_IS_VIEW).then(resolver.items_of(table.rows)).otherwise(pl.lit(""))
     table = table.having(item_id=item, by_url=by_url)
     nameless = _IS_VIEW & (pl.col("item_id") == "")
-    table = table.passing_over(
-        nameless & pl.col("by_url"), "pages that are no item (see --pattern)"
-    )
+    other_page = nameless & pl.col("by_url")
+    table = table.passing_over(other_page, "pages that are no item (see --pattern)")
     table = table.without(nameless, pl.lit("it has no item_id"))
     for name in _IDS:
         too_long = pl.col(name).str.len_chars() > MAX_ID
-        table = table.without(
-            too_long, quoting(name, f"is over {MAX_ID} characters")
-        ).without_rounded(name)
+        table = table.without(too_long, quoting(name, f"is over {MAX_ID} characters"))
+        table = table.without_rounded(name)
     rows = with_moves(table, catalogue).rows
     return rows.select(LINE, *_IDS, "time", "date", "type", "search", "feedback", "by_url")
 

@@ -33,9 +33,8 @@ class DateRange:
         """`time` is that of `Calendar.settled`."""
         events = Counter[int]()
         for counts in self._counts:
-            for day, number in (
-                counts.filter(time <= self._latest).select(time // DAY, "len").rows()
-            ):
+            past = counts.filter(time <= self._latest)
+            for day, number in past.select(time // DAY, "len").rows():
                 events[day] += number
         if events:
             self._first, self._last = _usual_days(events)
@@ -43,17 +42,17 @@ class DateRange:
     def applied(self, table: Table) -> Table:
         time = pl.col("time")
         future = time > self._latest
-        stray = ~(time // DAY).is_between(self._first, self._last)
-        if not table.rows.select((future | stray).any()).item():
+        outlying = ~(time // DAY).is_between(self._first, self._last)
+        if not table.rows.select((future | outlying).any()).item():
             return table
-        wrong = pl.from_epoch(pl.when(future | stray).then(time), "ms")
+        wrong = pl.from_epoch(pl.when(future | outlying).then(time), "ms")
         table = table.having(timestamp=wrong.dt.to_string(ISO_UTC))
         table = table.without(future, quoting("timestamp", "is in the future"))
-        return table.without(stray, quoting("timestamp", "is far from the rest of the log"))
+        return table.without(outlying, quoting("timestamp", "is far from the rest of the log"))
 
 
 def _usual_days(events: Counter[int]) -> tuple[int, int]:
-    """The first day and the last, leaving out a few events at either end beyond a long silence."""
+    """The first day and the last, leaving out a few events at either end beyond a long gap."""
     if max(events) > _DECADE:
         del events[0]  # however many they are: a program wrote zero for a time that it lacked
     days, total = sorted(events), events.total()
@@ -62,11 +61,11 @@ def _usual_days(events: Counter[int]) -> tuple[int, int]:
     few = max(1, isqrt(total) // 2)
     running = np.cumsum([events[day] for day in days])
     first, last = map(int, np.searchsorted(running, [few + 1, total - few]))
-    # A small or sparse log has long silences by chance.
+    # A small or sparse log has long gaps by chance.
     spacing = max(1, (days[last] - days[first]) / max(1, last - first))
-    silence = spacing * (30 if total >= 100 else 365)
-    while first > 0 and days[first] - days[first - 1] <= silence:
+    gap = spacing * (30 if total >= 100 else 365)
+    while first > 0 and days[first] - days[first - 1] <= gap:
         first -= 1
-    while last < len(days) - 1 and days[last + 1] - days[last] <= silence:
+    while last < len(days) - 1 and days[last + 1] - days[last] <= gap:
         last += 1
     return days[first], days[last]

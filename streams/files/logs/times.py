@@ -111,9 +111,9 @@ def _from_words(texts: pl.Series) -> pl.DataFrame:
     zone = 60 * number("zone_hour") + number("zone_minute")
     zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
     minutes = 60 * hour + number("minute") - zone
-    clock = (60_000 * minutes + (1000 * number("second") + 1e-6).floor()).cast(pl.Int64)
+    time_of_day = (60_000 * minutes + (1000 * number("second") + 1e-6).floor()).cast(pl.Int64)
     dated = pl.when(pl.col("date").str.contains(_DATE))
-    return parts.select(time=dated.then(clock), date=dated.then("date"))
+    return parts.select(time=dated.then(time_of_day), date=dated.then("date"))
 
 
 def _read_dates(dates: Sequence[str]) -> dict[str, int]:
@@ -126,9 +126,9 @@ def _read_dates(dates: Sequence[str]) -> dict[str, int]:
         return plain | day_first
     if month_first.keys() > day_first.keys():
         return plain | month_first
-    doubtful = next(date for date in dates if day_first.get(date) != month_first.get(date))
+    ambiguous = next(date for date in dates if day_first.get(date) != month_first.get(date))
     raise InputError(
-        f"cannot tell whether dates such as {doubtful} put the day or the month first. "
+        f"cannot tell whether dates such as {ambiguous} put the day or the month first. "
         "Write them as 2024-01-31."
     )
 

@@ -57,7 +57,7 @@ def test_beta_is_the_cosine_of_the_tf_idf_vectors():
     assert edited()["fang"].concepts == pytest.approx(expected, abs=1e-4)
 
 
-def test_lsa_sees_kinship_through_words_that_go_together():
+def test_lsa_relates_items_by_words_that_go_together():
     pets = [Listing(f"{n}", "cat kitten") for n in range(5)] + [Listing("x", "tax law")] * 1
     items = [*pets, Listing("a", "cat", "Pets"), Listing("b", "kitten", "Pets")]
     items += [Listing(f"law-{n}", "tax law") for n in range(3)]
@@ -72,16 +72,16 @@ def test_lsa_sees_kinship_through_words_that_go_together():
 
 
 def test_titles_give_concepts_where_there_are_no_categories():
-    filed = extract_features([Listing(it.item_id, it.title) for it in BOOKS], OntologyConfig())
-    assert filed["fang"].concepts.keys() == filed["wild"].concepts.keys() == {"dog"}
+    features = extract_features([Listing(it.item_id, it.title) for it in BOOKS], OntologyConfig())
+    assert features["fang"].concepts.keys() == features["wild"].concepts.keys() == {"dog"}
 
 
-def test_an_item_filed_beside_the_catalogue_is_filed_as_in_it():
+def test_an_item_added_later_gets_the_features_that_it_would_have_had():
     assert extract_features(BOOKS[:1], OntologyConfig(), BOOKS) == {"fang": edited()["fang"]}
 
 
 def test_an_editor_reweighs_adds_and_removes_edges():
-    filed = edited(
+    features = edited(
         ("Animals", "fang", 0.5),
         ("books", "Books>animals", 0.8),
         ("Nature", "Animals", 0.2),
@@ -90,9 +90,9 @@ def test_an_editor_reweighs_adds_and_removes_edges():
     )
 
     expected = {"books > animals": 0.5, "books": 0.9 * 0.8 * 0.5, "nature": 0.9 * 0.2 * 0.5}
-    assert filed["fang"].concepts == pytest.approx(expected)
-    assert filed["fang"].elementary == ["books", "nature"]
-    assert filed["wild"].concepts.keys() == {"books > magic", "books"}
+    assert features["fang"].concepts == pytest.approx(expected)
+    assert features["fang"].elementary == ["books", "nature"]
+    assert features["wild"].concepts.keys() == {"books > magic", "books"}
 
 
 def test_the_papers_example_of_a_specific_edge_overriding_a_general_one():
@@ -102,11 +102,11 @@ def test_the_papers_example_of_a_specific_edge_overriding_a_general_one():
 
 def test_a_page_stands_for_its_concept_and_so_does_an_item_with_children():
     page = Listing("/animals", page_of="Books > Animals", categories="Books > Animals > Dogs")
-    filed = edited(("fang", "wild", 1), items=[*BOOKS, page])
+    features = edited(("fang", "wild", 1), items=[*BOOKS, page])
 
-    assert filed["/animals"].page_of == "books > animals"
-    assert filed["/animals"].concepts["books > animals"] == 1
-    assert filed["wild"].concepts[filed["fang"].page_of] == 1
+    assert features["/animals"].page_of == "books > animals"
+    assert features["/animals"].concepts["books > animals"] == 1
+    assert features["wild"].concepts[features["fang"].page_of] == 1
 
 
 @pytest.mark.parametrize(
@@ -123,25 +123,23 @@ def test_an_editors_mistake_is_named(edge, message):
 
 
 def test_an_elementary_concept_is_kept_however_deep_the_item_lies():
-    filed = extract_features([Listing("a", categories=">".join("abcdefghijkl"))], OntologyConfig())[
-        "a"
-    ]
-    assert (len(filed.concepts), filed.elementary) == (8, ["a"])
+    features = edited(items=[Listing("a", categories=">".join("abcdefghijkl"))])["a"]
+    assert (len(features.concepts), features.elementary) == (8, ["a"])
 
 
-def test_an_items_terms_are_its_words_its_shelf_and_the_site():
-    filed = edited(items=[Listing("a", "Wolf-dog, wolf 42", "Pets")])["a"]
+def test_an_items_terms_are_its_words_its_concept_and_the_site():
+    features = edited(items=[Listing("a", "Wolf-dog, wolf 42", "Pets")])["a"]
     wolf, dog = 1 + log(4), 1 + log(2)  # the title counts twice
 
-    terms = np.frombuffer(filed.terms, TERM)
+    terms = np.frombuffer(features.terms, TERM)
 
     assert terms["key"].tolist() == short_keys(["wolf", "dog", "> pets", ""]).tolist()
     words = np.rint(1000 * np.array([wolf, dog]) / np.hypot(wolf, dog))
     assert terms["thousandths"].tolist() == [*words, 200, 50]
 
 
-def test_every_part_of_a_large_catalogue_is_filed_alike():
+def test_every_part_of_a_large_catalogue_gets_the_same_features():
     copies = [replace(it, item_id=f"{it.item_id} {n}") for n in range(3000) for it in BOOKS]
-    filed = extract_features(copies, OntologyConfig())
-    assert all(it == filed[f"{name.split()[0]} 0"] for name, it in filed.items())
-    assert filed["fang 2999"] != filed["potter 2999"]
+    features = extract_features(copies, OntologyConfig())
+    assert all(it == features[f"{name.split()[0]} 0"] for name, it in features.items())
+    assert features["fang 2999"] != features["potter 2999"]

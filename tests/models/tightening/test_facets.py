@@ -7,7 +7,7 @@ from trodden.models.tightening.quantities import read_amounts
 
 def held(name, column):
     facet = facet_of(name, column)
-    rows = facet.holders.toarray()[:, :-1]
+    rows = facet.postings.toarray()[:, :-1]
     return [[facet.values[at] for at in np.flatnonzero(row)] for row in rows]
 
 

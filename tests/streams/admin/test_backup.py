@@ -54,7 +54,7 @@ def file(origin, tmp_path_factory):
 
 
 def restored(site, path):
-    return asyncio.run(restore.restore(site, restore.checked(path)))
+    return asyncio.run(restore.restore(site, restore.read_backup(path)))
 
 
 def stored(site, *families):
@@ -211,7 +211,7 @@ def test_a_file_that_is_damaged_anywhere_is_refused(file, tmp_path):
     for content in [*cut, *changed, whole + b"more"]:
         path.write_bytes(content)
         with pytest.raises((FormatError, InputError), match=r"damaged|not a file that"):
-            restore.checked(path)
+            restore.read_backup(path)
 
 
 def test_a_newer_format_is_refused_before_any_server_is_started(file, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.schemas.items import Item
 
-DEEDS = "cart", "purchase"
+FEEDBACK_TYPES = "cart", "purchase"
 ITEMS = [Item("bike", url="/products/bike", variants=("B-1",))]
 PAGE = "https://shop.example/products/bike?utm=1"
 
@@ -51,7 +51,7 @@ def written(tmp_path, records):
     return tmp_path / "export"
 
 
-def doings(log):
+def actions(log):
     return [it.item_id or it.feedback or it.search.kind for it in log.whole().events(0, 9)]
 
 
@@ -59,25 +59,25 @@ def doings(log):
 def test_views_carts_and_purchases_are_read_and_the_rest_passed_over(tmp_path, records, cart):
     path = written(tmp_path, records)
 
-    log = scan_log(path, ITEMS, DEEDS)
+    log = scan_log(path, ITEMS, FEEDBACK_TYPES)
 
-    assert doings(log) == ["bike", "bike", cart, "purchase"]
+    assert actions(log) == ["bike", "bike", cart, "purchase"]
     assert set(log.whole().rows["visitor_id", "time"].rows()) == {("1.20", 1706693400007)}
     assert (log.account.passed_over.total(), log.account.reasons().total()) == (2, 0)
-    assert doings(scan_log(path, feedback_types=DEEDS)) == ["9", cart, "purchase"]
+    assert actions(scan_log(path, feedback_types=FEEDBACK_TYPES)) == ["9", cart, "purchase"]
     by_user = scan_log(path, chosen={"visitor_id": "user_id" if records is GA4 else "userId"})
     assert set(by_user.whole().rows["visitor_id"]) == {"ann"}
 
 
 def test_a_site_with_only_pages_has_their_paths_as_items(tmp_path):
-    assert doings(scan_log(written(tmp_path, SEGMENT[:1]))) == ["/products/bike"]
+    assert actions(scan_log(written(tmp_path, SEGMENT[:1]))) == ["/products/bike"]
 
 
 def test_ga4_as_parquet_is_the_same_log(tmp_path):
     path = written(tmp_path, GA4)
     pl.read_ndjson(path).cast({"event_timestamp": pl.Int64}).write_parquet(tmp_path / "ga4.parquet")
 
-    log = scan_log(tmp_path / "ga4.parquet", ITEMS, DEEDS)
+    log = scan_log(tmp_path / "ga4.parquet", ITEMS, FEEDBACK_TYPES)
 
-    assert log.digest() == scan_log(path, ITEMS, DEEDS).digest()
+    assert log.digest() == scan_log(path, ITEMS, FEEDBACK_TYPES).digest()
     assert set(log.whole().rows["session_id"]) == {"17"}

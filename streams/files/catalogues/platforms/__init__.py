@@ -1,1 +1,1 @@
-"""What the rows of each shop platform's export mean. `streams.files.shops` lists the platforms."""
+"""What the rows of each shop platform's export mean. `catalogues/shops.py` lists the platforms."""

@@ -9,10 +9,8 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import Account
 from trodden.streams.files.catalogues.platforms.product import Row, distinct
-from trodden.streams.files.logs.times import Calendar
+from trodden.streams.files.logs.times import DAY, Calendar
 from trodden.streams.schemas.events import LAST_TIME, milliseconds_now
-
-_DAY = 86_400_000  # milliseconds
 
 
 class Sale(NamedTuple):
@@ -38,7 +36,7 @@ def running_prices(
         if start is None or end is None:
             account.passed_over["sale prices whose dates are unclear (write 2024-01-31)"] += 1
             return False
-        return start <= now <= end + (0 if ":" in sale.end else _DAY)  # its last day counts
+        return start <= now <= end + (0 if ":" in sale.end else DAY)  # its last day counts
 
     return {row: it.price for row, it in sales.items() if it.price and is_running(it)}
 
@@ -47,6 +45,6 @@ def _times(dates: list[str]) -> dict[str, int | None]:
     calendar = Calendar()
     try:
         times = calendar.split(pl.Series(dates)).select(calendar.settled()).to_series()
-    except InputError:  # a doubtful sale is no reason to refuse the whole catalogue
+    except InputError:  # an ambiguous date is no reason to refuse the whole catalogue
         return {}
     return dict(zip(dates, times, strict=True))

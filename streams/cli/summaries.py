@@ -18,7 +18,7 @@ _EXAMPLES = 5
 _COLUMNS = 12
 
 
-def tell_log(log: Log, given: int, loaded: int, rejected: Path | None) -> None:
+def summarise_log(log: Log, given: int, loaded: int, rejected: Path | None) -> None:
     """The catalogue had so many items `given` in a file, and so many others already `loaded`."""
     first, last = (f"{moment(time):%Y-%m-%d %H:%M:%S}" for time in log.span)
     facts = {
@@ -33,7 +33,7 @@ def tell_log(log: Log, given: int, loaded: int, rejected: Path | None) -> None:
         )
     if (given or loaded) and log.views:
         facts["In the catalogue"] = f"{1000 * log.catalogued // log.views / 10}% of views"
-    tell(log.account, facts, rejected)
+    summarise(log.account, facts, rejected)
     for warning in _warnings(log):
         _note(f"Warning: {warning}")
 
@@ -55,7 +55,7 @@ def _warnings(log: Log) -> Iterator[str]:
         )
 
 
-def tell_catalog(catalog: Catalog, rejected: Path | None) -> None:
+def summarise_catalog(catalog: Catalog, rejected: Path | None) -> None:
     items = catalog.items
     having = {
         name: sum(bool(getattr(item, name)) for item in items)
@@ -65,10 +65,10 @@ def tell_catalog(catalog: Catalog, rejected: Path | None) -> None:
     facts = {"Items": len(items), "Items with": filled}
     if unavailable := sum(not item.is_in_stock() for item in items):
         facts["Cannot be bought"] = unavailable
-    tell(catalog.account, facts, rejected)
+    summarise(catalog.account, facts, rejected)
 
 
-def tell(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:
+def summarise(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:
     """Without `rejected`, any rejected rows go to a new temporary file."""
     several = f", {len(account.files):,} files" * (len(account.files) > 1)
     _note(f"{account.path} ({', '.join(sorted(account.formats))}{several})")

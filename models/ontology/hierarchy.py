@@ -1,4 +1,4 @@
-"""Draws the edges of the ontology: from categories, from an editor, or else from the words."""
+"""Collects the ontology's edges: from categories, from an editor, or else from the words."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,11 +14,11 @@ from trodden.models.arrays import Array
 from trodden.models.errors import InputError
 from trodden.models.ontology.records import Edge, Listing, concept_named, paths_of
 
-_Element: TypeAlias = str | int  # a concept's name, or the place of an item that is none
+_Element: TypeAlias = str | int  # a concept's name, or the number of an item that is no concept
 
 
-class Outline:
-    """Each item is numbered by its place, and the concepts come after them.
+class Hierarchy:
+    """Items are numbered in their order, and the concepts come after them.
 
     Most items are plain leaves, whose edges are kept in arrays. The others' go through a dict.
     """
@@ -30,25 +30,30 @@ class Outline:
         self.pages = {at: concept for at, concept in named if concept}  # what each stands for
         self._size = len(items)
         self._beta: dict[tuple[_Element, _Element], float | None] = {}  # None is left to the text
-        self._places = {item.item_id: at for at, item in enumerate(items) if edges}
+        self._numbers = {item.item_id: at for at, item in enumerate(items) if edges}
         written = {item.categories for item in items} | {items[at].page_of for at in self.pages}
-        self._written = {concept for it in written for path in paths(it) for concept in path}
+        self._categories = {concept for it in written for path in paths(it) for concept in path}
         self._by_last_name = defaultdict[str, list[str]](list)
-        for concept in sorted(self._written):
+        for concept in sorted(self._categories):
             self._by_last_name[concept.rpartition(" > ")[2]].append(concept)
 
         @cache
-        def shelves(categories: str) -> list[int]:
+        def leaf_concepts(categories: str) -> list[int]:
             for path in paths(categories):
                 self._link(path)
             return list(dict.fromkeys(self.concepts[it[-1]] for it in paths(categories) if it))
 
         parents = [self._parent(edge.parent) for edge in edges]
-        apart = {*self.pages, *(self._places[it.child] for it in edges if it.child in self._places)}
-        filed = [[] if at in apart else shelves(it.categories) for at, it in enumerate(items)]
-        self._children = np.repeat(np.arange(len(items)), list(map(len, filed)))
-        self._parents = np.fromiter(chain.from_iterable(filed), np.int64)
-        for at in sorted(apart):
+        special = {
+            *self.pages,
+            *(self._numbers[it.child] for it in edges if it.child in self._numbers),
+        }
+        leaves = [
+            [] if at in special else leaf_concepts(it.categories) for at, it in enumerate(items)
+        ]
+        self._children = np.repeat(np.arange(len(items)), list(map(len, leaves)))
+        self._parents = np.fromiter(chain.from_iterable(leaves), np.int64)
+        for at in sorted(special):
             if concept_named(items[at].page_of):  # its own categories could close a cycle
                 self._link(paths(items[at].page_of)[0])
             else:
@@ -59,25 +64,25 @@ class Outline:
             self._beta[ends] = edge.beta
             if edge.beta == 0 or ends[0] == ends[1]:
                 del self._beta[ends]
-        self._check()
+        self._check_edges()
 
     def knows(self, name: str) -> bool:
         """Whether a category goes by this name."""
-        return (concept := concept_named(name)) in self._written or concept in self._by_last_name
+        return (concept := concept_named(name)) in self._categories or concept in self._by_last_name
 
-    def unfiled(self) -> Array:
+    def orphans(self) -> Array:
         """The items that are no concept and have none."""
-        unfiled = np.ones(self._size, bool)
-        unfiled[self._children] = False
-        unfiled[[*self.pages, *(it for _, it in self._beta if isinstance(it, int))]] = False
-        return np.flatnonzero(unfiled)
+        orphans = np.ones(self._size, bool)
+        orphans[self._children] = False
+        orphans[[*self.pages, *(it for _, it in self._beta if isinstance(it, int))]] = False
+        return np.flatnonzero(orphans)
 
-    def file_under(self, items: Array, concepts: Iterable[str]) -> None:
+    def attach(self, items: Array, concepts: Iterable[str]) -> None:
         numbers = np.fromiter(map(self.concepts.__getitem__, concepts), np.int64)
         self._children = np.append(self._children, items)
         self._parents = np.append(self._parents, numbers)
 
-    def drawn(self) -> tuple[Array, csr_array]:
+    def adjacency(self) -> tuple[Array, csr_array]:
         """Each item's element; and for each element its parents, with the editor's β or NaN."""
         elements = np.arange(self._size)
         elements[list(self.pages)] = [self.concepts[it] for it in self.pages.values()]
@@ -91,7 +96,7 @@ class Outline:
     def _link(self, path: Iterable[_Element]) -> None:
         self._beta.update(dict.fromkeys(pairwise(path)))
 
-    def _check(self) -> None:
+    def _check_edges(self) -> None:
         order = TopologicalSorter[_Element]()
         for (parent, child), beta in self._beta.items():
             order.add(child, parent)
@@ -106,18 +111,18 @@ class Outline:
 
     def _parent(self, name: str) -> str:
         """An item that an editor makes a parent becomes a concept, and is that concept's page."""
-        if concept_named(name) in self._written or name not in self._places:
+        if concept_named(name) in self._categories or name not in self._numbers:
             return self._concept(name)
-        return self.pages.setdefault(self._places[name], f"#{name}")
+        return self.pages.setdefault(self._numbers[name], f"#{name}")
 
     def _child(self, name: str) -> _Element:
-        at = self._places.get(name)
+        at = self._numbers.get(name)
         return self._concept(name) if at is None else self.pages.get(at, at)
 
     def _concept(self, name: str) -> str:
         """A category may go by the last name on its path. Any other name is a new concept."""
         concept = concept_named(name)
-        namesakes = [] if concept in self._written else self._by_last_name.get(concept, [])
+        namesakes = [] if concept in self._categories else self._by_last_name.get(concept, [])
         if len(namesakes) > 1:
             raise InputError(
                 f"The edge's {name!r} may be {namesakes[0]!r} or {namesakes[1]!r}. Give its path."

@@ -9,12 +9,13 @@ from urllib.parse import unquote
 import polars as pl
 
 from trodden.models.errors import InputError
+from trodden.streams.files.table import first_filled
 from trodden.streams.schemas.items import Item, Variants
 
 _PRODUCT_PAGE = re.compile(r"/(?:products?|items?|p)/([^/]+?)(?:\.html?)?$")
 
 
-class Naming:
+class ItemResolver:
     """A SKU or URL that several items share names none of them."""
 
     def __init__(self, items: Sequence[Item], pattern: str | None) -> None:
@@ -44,7 +45,6 @@ class Naming:
         pages = {url: self._page(url) for url in rows["url"].unique() if url}
         page = pl.col("url").replace_strict(pages, default="", return_dtype=pl.String)
         names = rows.select("item_id", "sku", page)
-        given = [pl.when(pl.col(name) != "").then(name) for name in names.columns]
         known = [
             column.replace_strict(
                 {it: self._ids[it] for it in column.unique() if it in self._ids},
@@ -54,7 +54,7 @@ class Naming:
             for column in names
             if self._ids
         ]
-        return names.select(pl.coalesce(*known, *given, pl.lit(""))).to_series()
+        return names.select(pl.coalesce(*known, first_filled(*names.columns))).to_series()
 
     def _page(self, url: str) -> str:
         target = _target(url)

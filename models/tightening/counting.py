@@ -9,17 +9,17 @@ from trodden.models.kernel import entry_kernel, kernel
 _COMMON = 1 / 64  # of the items. A word of a bitmap then holds one, on average
 
 
-class Tally:
-    def __init__(self, holders: csc_array) -> None:
-        """`holders` says for each item which values it has."""
-        items, values = holders.shape
-        is_common = np.diff(holders.indptr) > _COMMON * items
+class FacetCounter:
+    def __init__(self, postings: csc_array) -> None:
+        """`postings` says for each item which values it has."""
+        items, values = postings.shape
+        is_common = np.diff(postings.indptr) > _COMMON * items
         self._values, self._common = values, np.flatnonzero(is_common)
         self._bitmaps = np.zeros((items // 64 + 1, len(self._common)), np.uint64)
         for column, value in enumerate(self._common):
-            rows = holders.indices[holders.indptr[value] : holders.indptr[value + 1]]
+            rows = postings.indices[postings.indptr[value] : postings.indptr[value + 1]]
             self._bitmaps[:, column] = _bitmap(rows.astype(np.uint32), len(self._bitmaps))
-        rare = holders[:, ~is_common].tocsr()
+        rare = postings[:, ~is_common].tocsr()
         self._bounds = rare.indptr.astype(np.uint32)
         self._rare = np.flatnonzero(~is_common)[rare.indices].astype(np.uint32)
 

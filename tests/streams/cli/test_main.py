@@ -1,0 +1,13 @@
+import pytest
+
+from tests.streams.running import trodden
+
+
+@pytest.mark.parametrize("command", [[], ["replay"], ["catalog", "load"]])
+def test_help_imports_no_numpy_and_needs_no_valid_settings(command):
+    done = trodden(*command, "--help", PYTHONPROFILEIMPORTTIME="1", TRODDEN_RATE="fast")
+
+    assert done.stdout.startswith("Usage: trodden"), done.stderr
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert "numpy" not in imported
