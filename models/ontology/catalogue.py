@@ -53,9 +53,8 @@ def features_of(
     corpus, hierarchy = Corpus(map(text_of, everything)), Hierarchy(everything, config.edges)
     orphans = hierarchy.orphans()
     shared = corpus.shared_words(orphans, _WORD_CONCEPTS)
-    hierarchy.attach(
-        orphans[rows_of_entries(shared)], map(corpus.words.__getitem__, shared.indices)
-    )
+    words = map(corpus.words.__getitem__, shared.indices)
+    hierarchy.attach(orphans[rows_of_entries(shared)], words)
     elements, edges = hierarchy.adjacency()
     found = influences(_betas(edges, elements, corpus, config), config.combine).sorted_indices()
     names = {number: name for name, number in hierarchy.concepts.items()}

@@ -38,19 +38,15 @@ class Hierarchy:
             self._by_last_name[concept.rpartition(" > ")[2]].append(concept)
 
         @cache
-        def leaf_concepts(categories: str) -> list[int]:
+        def leaves_of(categories: str) -> list[int]:
             for path in paths(categories):
                 self._link(path)
             return list(dict.fromkeys(self.concepts[it[-1]] for it in paths(categories) if it))
 
         parents = [self._parent(edge.parent) for edge in edges]
-        special = {
-            *self.pages,
-            *(self._numbers[it.child] for it in edges if it.child in self._numbers),
-        }
-        leaves = [
-            [] if at in special else leaf_concepts(it.categories) for at, it in enumerate(items)
-        ]
+        edited = (self._numbers[it.child] for it in edges if it.child in self._numbers)
+        special = {*self.pages, *edited}
+        leaves = [[] if at in special else leaves_of(it.categories) for at, it in enumerate(items)]
         self._children = np.repeat(np.arange(len(items)), list(map(len, leaves)))
         self._parents = np.fromiter(chain.from_iterable(leaves), np.int64)
         for at in sorted(special):

@@ -77,7 +77,7 @@ class Finder:
         self._others |= {folded(name): column for name, column in columns.items()}
         for name in self.features:
             self._others.pop(folded(name), None)
-        self._value_indexes: dict[str, ValueIndex] = {}
+        self._indexes: dict[str, ValueIndex] = {}
         self._amounts = [facet.amounts for facet in facets]
         # All features' values are numbered in one series, each followed by its marker.
         self._values = [value for facet in facets for value in (*facet.values, "")]
@@ -95,15 +95,13 @@ class Finder:
 
     def unready(self, names: Iterable[str]) -> set[str]:
         """The long columns that are no features, which a first filter has to read through."""
-        unread = (
-            it for it in map(folded, names) if it in self._others and it not in self._value_indexes
-        )
+        unread = (it for it in map(folded, names) if it in self._others and it not in self._indexes)
         return {it for it in unread if not _is_short(self._others[it])}
 
     def make_ready(self, names: Iterable[str]) -> None:
         for name in map(folded, names):
-            if name in self._others and name not in self._value_indexes:
-                self._value_indexes[name] = ValueIndex(self._others[name])
+            if name in self._others and name not in self._indexes:
+                self._indexes[name] = ValueIndex(self._others[name])
 
     def warnings(self, filters: Filters) -> list[str]:
         """One for each category that no item is in, since it may be misspelled."""
@@ -181,7 +179,7 @@ class Finder:
     def _matching(self, name: str, constraint: Constraint) -> Array:
         if folded(name) in self._others and not isinstance(constraint, Between):
             self.make_ready([name])
-            return self._value_indexes[folded(name)].of(map(_as_text, _listed(constraint)))
+            return self._indexes[folded(name)].of(map(_as_text, _listed(constraint)))
         feature = self._feature(name)
         if isinstance(constraint, Between):
             if (amounts := self._amounts[feature]) is None:

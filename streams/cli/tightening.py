@@ -66,9 +66,8 @@ def _print_results(results: "list[ExperimentResult]") -> None:
 def _with_intervals(
     result: "ExperimentResult", measure: str, means: dict[str, float], digits: int
 ) -> list[str]:
-    cells = {
-        it: f"{means[it]:.{digits}f} ± {result.interval[measure][it]:.{digits}f}" for it in means
-    }
+    halves = result.interval[measure]
+    cells = {it: f"{means[it]:.{digits}f} ± {halves[it]:.{digits}f}" for it in means}
     return [str(result.cost), *(cells.get(it, "never") for it in result.returns)]
 
 

@@ -89,7 +89,8 @@ class Deployment(NamedTuple):
         """As in the image, the home folder cannot be written to."""
         given = self.services[name].get("environment", {}).items()
         path = os.pathsep.join([PATH, str(installed().redis_server.parent)])
-        return {"PATH": path, "HOME": os.devnull} | {key: self.local(it) for key, it in given}
+        base = {"PATH": path, "PYTHONPATH": str(ROOT), "HOME": os.devnull}
+        return base | {key: self.local(it) for key, it in given}
 
     def start(self, name, *entry, copy=""):
         command = [*entry, *map(self.local, self.services[name]["command"])]

@@ -86,7 +86,7 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
 ):
     families = "visitor", "active", "merged"
     before, applied, model = stored(origin, *families), settled(origin).applied, model_of(origin)
-    read_page, pages = backup._as_they_were, []
+    read_page, pages = backup._states_at_start, []
 
     async def read_page_late(database, names):
         pages.append(names)
@@ -97,7 +97,7 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
         return await read_page(database, names)
 
     monkeypatch.setattr("trodden.streams.store.redis.database.SCAN_PAGE", 20)
-    monkeypatch.setattr(backup, "_as_they_were", read_page_late)
+    monkeypatch.setattr(backup, "_states_at_start", read_page_late)
     asyncio.run(backup.back_up(origin, tmp_path / "backup"))
     restored(site, tmp_path / "backup")
 
