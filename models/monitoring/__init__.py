@@ -1,1 +1,1 @@
-"""Watches what the learner sees: how well it does, and whether its visitors have changed."""
+"""Measures how well the learner does, and whether its visitors have changed."""

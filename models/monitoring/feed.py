@@ -18,12 +18,12 @@ _STALLED = 30 * SECOND  # a commit takes far less
 _BACKLOG = 10  # seconds of work
 
 
-class Trouble(NamedTuple):
+class Incident(NamedTuple):
     began: int
     description: str
 
 
-class Pulse(NamedTuple):
+class ServiceHistory(NamedTuple):
     """The history up to now."""
 
     now: int
@@ -31,32 +31,34 @@ class Pulse(NamedTuple):
     minutes: Columns
 
 
-def silence(pulse: Pulse, ongoing: bool) -> Trouble | None:
+def silence(service: ServiceHistory, ongoing: bool) -> Incident | None:
     """It must be odd by the hour before it, and by the same time yesterday."""
-    now, recent, minutes = pulse
+    now, recent, minutes = service
     busy = minutes.times[minutes.amount("arrived") > 0]
     lately = recent.times[recent.amount("arrived") > 0]
-    heard = int(lately[-1] if len(lately) else busy[-1] + MINUTE if len(busy) else 0)
-    if now - heard < MINUTE or not (len(busy) or ongoing):
+    last_event = int(lately[-1] if len(lately) else busy[-1] + MINUTE if len(busy) else 0)
+    if now - last_event < MINUTE or not (len(busy) or ongoing):
         return None
-    seconds = max(minutes.between("seconds", heard - HOUR, heard), 60)
-    rate = minutes.between("arrived", heard - HOUR, heard) / seconds
-    missed = rate * minutes.between("seconds", heard + MINUTE // 2, now)  # while anyone watched
-    if minutes.between("seconds", heard - DAY, now - DAY):
-        missed = min(missed, minutes.between("arrived", heard - DAY, now - DAY))
+    seconds = max(minutes.between("seconds", last_event - HOUR, last_event), 60)
+    rate = minutes.between("arrived", last_event - HOUR, last_event) / seconds
+    missed = rate * minutes.between(
+        "seconds", last_event + MINUTE // 2, now
+    )  # while the jobs role ran
+    if minutes.between("seconds", last_event - DAY, now - DAY):
+        missed = min(missed, minutes.between("arrived", last_event - DAY, now - DAY))
     if ongoing or missed >= _MISSED:
-        return Trouble(heard, f"Events stopped. They had come at {60 * rate:,.0f} a minute")
+        return Incident(last_event, f"Events stopped. They had come at {60 * rate:,.0f} a minute")
     return None
 
 
-def dead_letters(pulse: Pulse, ongoing: bool) -> Trouble | None:
-    now, recent, minutes = pulse
+def dead_letters(service: ServiceHistory, ongoing: bool) -> Incident | None:
+    now, recent, minutes = service
     dead, share = _dead(recent, now - MINUTE, now)
     _, usual = _dead(minutes, now - HOUR, now - 2 * MINUTE)
     if share < _DEAD_SHARE or not (ongoing or (dead >= _DEAD_LETTERS and share > _JUMP * usual)):
         return None
     began = recent.times[(recent.times >= now - MINUTE) & (recent.amount("dead") > 0)][0]
-    return Trouble(int(began), f"Dead letters rose from {usual:.0%} to {share:.0%} of records")
+    return Incident(int(began), f"Dead letters rose from {usual:.0%} to {share:.0%} of records")
 
 
 def _dead(history: Columns, start: int, end: int) -> tuple[float, float]:
@@ -64,25 +66,25 @@ def _dead(history: Columns, start: int, end: int) -> tuple[float, float]:
     return dead, dead / max(dead + applied, 1)
 
 
-def lag(pulse: Pulse, ongoing: bool) -> Trouble | None:
-    now, recent, _ = pulse
+def lag(service: ServiceHistory, ongoing: bool) -> Incident | None:
+    now, recent, _ = service
     lately = (recent.times >= now - _LAGGING) & (recent.amount("seconds") > 0)
     seconds = recent.amount("seconds")[lately]
     if not len(seconds):
         return None
     waiting = recent.amount("waiting")[lately] / seconds
     pace = recent.amount("applied")[lately].sum() / seconds.sum()
-    watched = seconds.sum() * SECOND >= 0.8 * _LAGGING
-    growing = watched and np.all(waiting > 0) and waiting[-1] >= waiting[0]
+    sampled = seconds.sum() * SECOND >= 0.8 * _LAGGING
+    growing = sampled and np.all(waiting > 0) and waiting[-1] >= waiting[0]
     if waiting[-1] <= _BACKLOG * pace or not (ongoing or growing):
         return None
     doing = f"apply {pace:,.0f} a second" if pace else "apply none"
-    return Trouble(now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {doing}")
+    return Incident(now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {doing}")
 
 
-def stall(now: int, stalled: int, waiting: Mapping[str, int]) -> Trouble | None:
+def stall(now: int, stalled: int, waiting: Mapping[str, int]) -> Incident | None:
     """`stalled` is how long a worker has applied nothing, and `waiting` is the lag by topic."""
     if stalled < _STALLED:
         return None
     topics = ", ".join(f"{records:,} in {topic}" for topic, records in waiting.items() if records)
-    return Trouble(now - stalled, f"A worker has stopped applying records. Lag grew to {topics}")
+    return Incident(now - stalled, f"A worker has stopped applying records. Lag grew to {topics}")

@@ -1,4 +1,4 @@
-"""What one batch gives monitoring to look at. Nothing in it names a visitor."""
+"""The predictions and searches of one batch, for monitoring. None names a visitor."""
 
 from collections.abc import Iterable, Sequence
 
@@ -27,7 +27,7 @@ class PredictionRecords(msgspec.Struct, omit_defaults=True):
     def searches(self) -> Array:
         return np.frombuffer(self.packed_searches, SEARCH)
 
-    def parted(self, time: int, most: int) -> tuple["PredictionRecords", "PredictionRecords"]:
+    def split(self, time: int, most: int) -> tuple["PredictionRecords", "PredictionRecords"]:
         """In order of time: all that is due by this time, and up to `most` views that can wait."""
         views = self.views[np.argsort(self.views["time"], kind="stable")]
         cut = max(int(np.searchsorted(views["time"], time, "right")), len(views) - most)

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from importlib.metadata import version
 
+from msgspec import field
 from msgspec.structs import asdict
 
 from trodden.streams.config.holdout import Trial, trials_in
@@ -14,7 +15,7 @@ from trodden.streams.store.kafka.topics import Topic, fetch_offsets
 from trodden.streams.store.redis.database import FORMAT, connected, without_password
 from trodden.streams.store.redis.outbox import deposits, unsent
 from trodden.streams.store.redis.presence import WorkerProcess, running_workers
-from trodden.streams.store.vitals import Totals, lag_by_topic, read_alarms, read_vitals
+from trodden.streams.store.vitals import Totals, lag_by_topic, read_alarms, read_health
 
 
 class Status(Totals):
@@ -29,16 +30,16 @@ class Status(Totals):
     unsent: int  # commits whose output Kafka has not confirmed
     live_usefulness: float | None
     trials: list[Trial]  # the lift over each holdout that has been set
-    lesson: str | None  # the id of the latest, which is the model's version
+    last_delta: str | None = field(name="lesson")  # its id, which is the model's version
     alarms: list[Alarm]  # the latest first
 
 
 async def read_status(site: Site) -> Status:
     async with connected(site) as database:
-        on_their_way = await deposits(database)  # first, or some could slip past both looks
+        in_inbox = await deposits(database)  # first, or some could slip past both reads
         topics = await asyncio.to_thread(fetch_offsets, site)
         behind = await lag_by_topic(database, topics)
-        behind[Topic.EVENTS.value] += on_their_way
+        behind[Topic.EVENTS.value] += in_inbox
         counts = Counter(await database.counts())
         continued = counts[f"{Topic.EVENTS}:continued"]
         head = await database.redis.get(database.keys.head)
@@ -55,6 +56,6 @@ async def read_status(site: Site) -> Status:
             unsent=await unsent(database, topics.ends),
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
             trials=trials_in(counts),
-            lesson=head and head.decode(),
-            alarms=await read_alarms(database, await read_vitals(database)),
+            last_delta=head and head.decode(),
+            alarms=await read_alarms(database, await read_health(database)),
         )

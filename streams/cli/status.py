@@ -59,13 +59,13 @@ def status(as_json: AsJson = False) -> None:
         )
         print_fields(
             {
-                "Follows a slate": _worded(trial.follows),
-                "Conversions a session": _worded(trial.conversions),
+                "Follows a slate": _describe_lift(trial.follows),
+                "Conversions a session": _describe_lift(trial.conversions),
             }
         )
 
 
-def _worded(found: "Lift") -> str:
+def _describe_lift(found: "Lift") -> str:
     if found.lift is None or found.interval is None:
         return "too few to tell yet"
     lift = "{:+.1%} (95%: {:+.1%} to {:+.1%})".format(found.lift, *found.interval)

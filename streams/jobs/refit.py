@@ -13,7 +13,7 @@ from trodden.models.tightening.evidence import Evidence
 from trodden.models.tightening.mdp import SIZES
 from trodden.models.tightening.policy import TighteningPolicy, revised
 from trodden.streams.config.settings import Settings
-from trodden.streams.jobs.review import keep_review
+from trodden.streams.jobs.review import store_review
 from trodden.streams.store.kafka.policies import Version, publish_after, read_versions
 from trodden.streams.store.kafka.searches import gather_evidence, log_ends
 from trodden.streams.store.redis.database import Database
@@ -44,18 +44,18 @@ async def refit(database: Database, settings: Settings) -> Refit:
 
 
 async def keep_refitting(
-    database: Database, settings: Settings, announce: Callable[[float], None]
+    database: Database, settings: Settings, schedule: Callable[[float], None]
 ) -> None:
-    """`announce` hears in how many seconds the next is due."""
+    """`schedule` is told in how many seconds the next is due."""
     seen = None
     while True:
         began = time.monotonic()
         if seen != (seen := await log_ends(database.site)):
             version, published, evidence = await refit(database, settings)
-            await keep_review(database, version, evidence, settings.search_rewards)
+            await store_review(database, version, evidence, settings.search_rewards)
             if published:
                 _log.warning("Tightening policy %d: %s.", version.number, version.reason)
-        announce(pause := max(settings.qtp_interval, (time.monotonic() - began) / _DUTY))
+        schedule(pause := max(settings.qtp_interval, (time.monotonic() - began) / _DUTY))
         await asyncio.sleep(pause)
 
 

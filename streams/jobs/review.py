@@ -15,7 +15,7 @@ from trodden.streams.store.redis.database import Database
 _CHOICES = {"execute": Action.EXECUTE, "suggest": Action.SUGGEST}
 
 
-class State(msgspec.Struct):
+class StateReview(msgspec.Struct):
     action: Decision
     values: dict[str, float | None]  # Q of each action, if it has been tried
     evidence: dict[str, float]  # how often, with older times faded
@@ -24,7 +24,7 @@ class State(msgspec.Struct):
 class Review(msgspec.Struct):
     version: Version
     sessions: int
-    states: dict[str, State]
+    states: dict[str, StateReview]
     history: list[Version]
 
 
@@ -36,7 +36,7 @@ async def review(site: Site, rewards: Rewards) -> Review:
     return Review(history[-1], evidence.sessions, states, history)
 
 
-async def keep_review(
+async def store_review(
     database: Database, version: Version, evidence: Evidence, rewards: Rewards
 ) -> None:
     """Weighing the sessions takes seconds, so the dashboard shows what the last refit found."""
@@ -44,20 +44,22 @@ async def keep_review(
     await database.redis.set(database.keys.review, msgspec.json.encode(found))
 
 
-async def kept_review(database: Database, history: list[Version]) -> Review:
+async def stored_review(database: Database, history: list[Version]) -> Review:
     stored = await database.redis.get(database.keys.review)
     kept = stored and msgspec.json.decode(stored, type=Review)
-    states = kept.states if kept else {size: State("execute", {}, {}) for size in SIZES}
+    states = kept.states if kept else {size: StateReview("execute", {}, {}) for size in SIZES}
     for state, action in zip(states.values(), history[-1].policy.actions, strict=True):
         state.action = action
     return Review(history[-1], kept.sessions if kept else 0, states, history)
 
 
-def _states(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> dict[str, State]:
+def _states(
+    policy: TighteningPolicy, evidence: Evidence, rewards: Rewards
+) -> dict[str, StateReview]:
     values = mdp.action_values(mdp.likeliest(evidence.counts), rewards, policy.suggests())
     rows = zip(SIZES, policy.actions, values[mdp.DECISIONS], observations(evidence), strict=True)
     return {
-        size: State(
+        size: StateReview(
             action,
             {name: float(q[it]) if tried[it] else None for name, it in _CHOICES.items()},
             {name: float(tried[it]) for name, it in _CHOICES.items()},

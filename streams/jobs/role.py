@@ -5,11 +5,11 @@ import asyncio
 from trodden.streams.config.settings import Settings
 from trodden.streams.config.site import Site
 from trodden.streams.jobs.checks import Checks
+from trodden.streams.jobs.monitoring import keep_monitoring
 from trodden.streams.jobs.purging import keep_purging
 from trodden.streams.jobs.refit import keep_refitting
 from trodden.streams.jobs.snapshot import keep_snapshots
-from trodden.streams.jobs.watch import keep_watch
-from trodden.streams.store.alarms import keep_announcing
+from trodden.streams.store.alarms import keep_publishing_alarms
 from trodden.streams.store.kafka.topics import ensure_topics
 from trodden.streams.store.outages import forever
 from trodden.streams.store.redis.database import Database, connected
@@ -28,10 +28,10 @@ async def run_jobs(site: Site, settings: Settings) -> None:
 
 
 async def _monitor(database: Database, checks: Checks) -> None:
-    """A second jobs process waits its turn, or each sample would count twice."""
+    """A second jobs process waits for the lock, or each sample would count twice."""
     async with exclusively(database, "watch", wait=True), asyncio.TaskGroup() as tasks:
-        tasks.create_task(forever(lambda: keep_watch(database)))
-        tasks.create_task(forever(lambda: keep_announcing(database)))
+        tasks.create_task(forever(lambda: keep_monitoring(database)))
+        tasks.create_task(forever(lambda: keep_publishing_alarms(database)))
         tasks.create_task(forever(lambda: keep_purging(database)))
         tasks.create_task(forever(checks.follow_topics))
         tasks.create_task(forever(checks.keep_checking))

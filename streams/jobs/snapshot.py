@@ -1,4 +1,4 @@
-"""Takes snapshots of the model, so that the stream of lessons in Redis stays short."""
+"""Takes snapshots of the model, so that the stream of deltas in Redis stays short."""
 
 import asyncio
 import time
@@ -13,11 +13,11 @@ from trodden.streams.store.redis.locks import exclusively
 from trodden.streams.store.redis.outbox import oldest_unsent
 from trodden.streams.store.replica import load_replica, order_of
 
-BACKLOG_BYTES = 32 << 20  # of lessons, after which the jobs role takes a snapshot
+BACKLOG_BYTES = 32 << 20  # of deltas, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
 CAP_ITEMS = 250_000
 
-_INTERVAL = 600  # seconds, if there is any new lesson
+_INTERVAL = 600  # seconds, if there is any new delta
 _REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
 _PATIENCE = 10  # seconds
 
@@ -30,7 +30,7 @@ async def take_snapshot(database: Database) -> None:
             return
         replica = await load_replica(database)
         snapshot = await replica.snapshot()
-        if not (snapshot and await _is_answered(database, snapshot)):
+        if not (snapshot and await _is_published(database, snapshot)):
             return
         backlog = int(snapshot.counts.pop("backlog", 0))
         await database.reach_disk()  # a snapshot must never be ahead of Redis
@@ -42,7 +42,7 @@ async def take_snapshot(database: Database) -> None:
             await asyncio.to_thread(delete_before, site, SNAPSHOTS, offset)
 
 
-async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
+async def _is_published(database: Database, snapshot: Snapshot) -> bool:
     """Wait a while for Kafka to have all its output, since a rebuild would send none of that."""
     deadline, last = time.monotonic() + _PATIENCE, order_of(snapshot.delta_id)
     while any(order_of(it) <= last for it in await oldest_unsent(database, snapshot.positions)):
@@ -52,21 +52,21 @@ async def _is_answered(database: Database, snapshot: Snapshot) -> bool:
     return True
 
 
-async def _filed(database: Database) -> int:
+async def _catalogue_offset(database: Database) -> int:
     stored = await database.redis.hget(database.keys.positions, str(CATALOG))
     return msgspec.json.decode(stored, type=Position).offset if stored else 0
 
 
 async def keep_snapshots(database: Database) -> None:
-    due, filed = time.monotonic() + _INTERVAL, await _filed(database)
+    due, offset = time.monotonic() + _INTERVAL, await _catalogue_offset(database)
     while True:
-        before, filed = filed, await _filed(database)
-        loading = filed - before > LOAD_PACE  # which would soon outdate a snapshot
+        before, offset = offset, await _catalogue_offset(database)
+        loading = offset - before > LOAD_PACE  # which would soon outdate a snapshot
         backlog = 0 if loading else (await database.counts()).get("backlog", 0)
-        cramped = await database.is_full() and await database.redis.xlen(database.keys.deltas) > 1
-        if cramped or backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
+        is_full = await database.is_full() and await database.redis.xlen(database.keys.deltas) > 1
+        if is_full or backlog > (0 if time.monotonic() > due else BACKLOG_BYTES):
             began = time.process_time()
             await take_snapshot(database)
             due = time.monotonic() + _INTERVAL
-            await asyncio.sleep(_PATIENCE if cramped else _REST * (time.process_time() - began))
+            await asyncio.sleep(_PATIENCE if is_full else _REST * (time.process_time() - began))
         await asyncio.sleep(1)

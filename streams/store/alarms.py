@@ -44,16 +44,15 @@ def _decoded(records: Iterable[bytes]) -> list[Alarm]:
     return sorted(alarms, key=attrgetter("timestamp"), reverse=True)
 
 
-async def keep_announcing(database: Database) -> None:
+async def keep_publishing_alarms(database: Database) -> None:
     """Send each change to the topic, at least once, and bring back what a wiped Redis lacks."""
-    redis, site = database.redis, database.site
-    keys = database.keys
-    stored, unsent, recalled = keys.alarms, keys.unsent_alarms, keys.alarms_restored
+    redis, site, keys = database.redis, database.site, database.keys
+    stored, unsent, restored = keys.alarms, keys.unsent_alarms, keys.alarms_restored
     while True:
-        if not await redis.exists(recalled):
+        if not await redis.exists(restored):
             for alarm in _decoded((await table_of(site, Topic.ALARMS)).values())[:KEPT]:
                 await redis.hsetnx(stored, alarm.id, encode(alarm))
-            await redis.set(recalled, 1)
+            await redis.set(restored, 1)
         if changes := await redis.hgetall(unsent):
             records: list[OutgoingRecord] = [(key, value, ()) for key, value in changes.items()]
             async with producing(site) as producer:

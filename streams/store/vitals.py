@@ -1,4 +1,4 @@
-"""How the service stands: its lag, its counts and its alarms."""
+"""The health of the service: its lag, its counts and its alarms."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -15,12 +15,14 @@ from trodden.streams.store.redis.checkpoint import lag, read_positions
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.presence import settings_in_use
 
-_JOBS_PATIENCE = 60_000  # milliseconds
+_JOBS_TIMEOUT = 60_000  # milliseconds
 _FRESH = 10_000  # and for which a measurement of the lag holds
-_FATES = "applied", "repeat", "late", "impossible"
+_STATUSES = "applied", "repeat", "late", "impossible"
 
 
-class Vitals(msgspec.Struct):
+class Health(msgspec.Struct):
+    """The heartbeat of the jobs role, with the lag that it last measured."""
+
     checked: int = 0  # epoch milliseconds; 0 if the jobs role has never run
     lag: dict[str, int] = {}  # records not yet applied, by input topic
     measured: int = 0  # when the lag was
@@ -37,7 +39,7 @@ class Totals(msgspec.Struct):
     repeats: int
     late: int
     impossible: int
-    erased: int  # events of visitors who have been
+    erased: int  # events of erased visitors
     dead_letters: int
     expired: int  # deleted by retention before they were learned
     forgotten: int  # gone when visitors' states had to be rebuilt
@@ -46,8 +48,8 @@ class Totals(msgspec.Struct):
     @classmethod
     def of(cls, counts: Mapping[str, int]) -> "Totals":
         found = Counter(counts)
-        fates = (sum(found[f"{topic}:{it}"] for topic in SOURCES) for it in _FATES)
-        return cls(*fates, *(found[name] for name in cls.__struct_fields__[len(_FATES) :]))
+        statuses = (sum(found[f"{topic}:{it}"] for topic in SOURCES) for it in _STATUSES)
+        return cls(*statuses, *(found[name] for name in cls.__struct_fields__[len(_STATUSES) :]))
 
 
 async def lag_by_topic(database: Database, topics: PartitionOffsets) -> Counter[str]:
@@ -61,9 +63,9 @@ def by_topic(waiting: Mapping[Partition, int]) -> Counter[str]:
     return behind
 
 
-async def read_vitals(database: Database) -> Vitals:
+async def read_health(database: Database) -> Health:
     stored = await database.redis.get(database.keys.vitals)
-    return msgspec.json.decode(stored or b"{}", type=Vitals)
+    return msgspec.json.decode(stored or b"{}", type=Health)
 
 
 async def diagnose(database: Database) -> dict[Kind, str | None]:
@@ -74,36 +76,36 @@ async def diagnose(database: Database) -> dict[Kind, str | None]:
         for variable, found in (await settings_in_use(database)).items()
         if len(values := sorted(found.items())) > 1
     ]
-    told = f"Roles have different settings; {'; '.join(differences)}. Give them all the same"
+    text = f"Roles have different settings; {'; '.join(differences)}. Give them all the same"
     return {
         "disk": await redis_disk(database),
         "memory": await redis_memory(database),
-        "settings": told if differences else None,
+        "settings": text if differences else None,
     }
 
 
-async def read_alarms(database: Database, vitals: Vitals) -> list[Alarm]:
+async def read_alarms(database: Database, health: Health) -> list[Alarm]:
     """The latest come first. Each reader adds those that the jobs role could not store."""
     stored, faults = await stored_alarms(database), await diagnose(database)
-    now, checked = moment(milliseconds_now()), vitals.checked
+    now, checked = moment(milliseconds_now()), health.checked
     ongoing = {it.kind for it in stored if it.is_open}
     alarms = [
-        Alarm(f"{kind}-unstored", kind, "live", now, now, told)
-        for kind, told in faults.items()
-        if told and kind not in ongoing
+        Alarm(f"{kind}-unstored", kind, "live", now, now, text)
+        for kind, text in faults.items()
+        if text and kind not in ongoing
     ]
     refused = faults["disk"] or faults["memory"]  # as the jobs role's heartbeat then is
-    if 0 < checked < milliseconds_now() - _JOBS_PATIENCE and not refused:
-        told = "The jobs role has stopped. Refits, history and other alarms are overdue"
-        times = moment(checked + _JOBS_PATIENCE), moment(checked)
-        alarms.append(Alarm(f"jobs-{checked}", "jobs", "live", *times, told))
+    if 0 < checked < milliseconds_now() - _JOBS_TIMEOUT and not refused:
+        text = "The jobs role has stopped. Refits, history and other alarms are overdue"
+        times = moment(checked + _JOBS_TIMEOUT), moment(checked)
+        alarms.append(Alarm(f"jobs-{checked}", "jobs", "live", *times, text))
     return alarms + stored
 
 
 class LagMeter:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.latest = Vitals()
+        self.latest = Health()
         self.ends, self.applied = dict[Partition, int](), dict[Partition, int]()
         self._first_seen: dict[frozenset[tuple[Partition, int]], int] = {}
 
@@ -136,5 +138,5 @@ class LagMeter:
         self._first_seen = {it: self._first_seen.get(it, time) for it in behind}
         stalled = time - min(self._first_seen.values(), default=time)
         lag = by_topic({partition: waiting[partition] for partition in ends})
-        self.latest = Vitals(lag=lag, measured=time, stalled=stalled)
+        self.latest = Health(lag=lag, measured=time, stalled=stalled)
         self.ends, self.applied = ends, applied

@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.shifts.seasonality import HOUR, HOURS, Comparison, seasonal_rates
+from trodden.models.monitoring.history import HOUR
+from trodden.models.monitoring.shifts.seasonality import HOURS, RatesAtCuts, seasonal_rates
 
 COHORTS = 32
 
@@ -20,14 +21,14 @@ _PEAK = 1000  # views, over which a share is steady enough to be called a peak
 _BREADTH = 10  # cohorts, in effect, that must take part in a change
 
 
-class Gauges(NamedTuple):
-    """For each column, what it is a share of, and how far that must move to be news."""
+class ChangeThresholds(NamedTuple):
+    """For each column, what it is a share of, and how far that must move to be reported."""
 
     over: Array  # the column that it is divided by
     rise: Array  # the least, or infinity
     fall: Array
     effect: Array  # the least Cohen's h, by which 2% to 7% is as much as 50% to 62%
-    certainty: float = 6  # standard errors
+    z_score: float = 6  # the least
 
     @classmethod
     def of(cls, *rows: tuple[int, float, float, float]) -> Self:
@@ -36,24 +37,24 @@ class Gauges(NamedTuple):
 
     def lenient(self) -> Self:
         """For a cut that is known, where chance has one try instead of thousands."""
-        return self._replace(effect=self.effect / 2, certainty=4)
+        return self._replace(effect=self.effect / 2, z_score=4)
 
-    def matter(self, rates: Array) -> Array:
+    def exceeded_by(self, rates: Array) -> Array:
         moved = (rates[1] - rates[0] >= self.rise) | (rates[0] - rates[1] >= self.fall)
         before, after = 2 * np.arcsin(np.sqrt(rates.clip(0, 1)))
         return np.asarray(moved & (abs(after - before) >= self.effect))
 
 
-class Checkpoint(NamedTuple):
+class ChangePoint(NamedTuple):
     column: int
     before: float
     after: float
-    certainty: float
+    z_score: float
     start: int  # the first stretch of what it is compared with
     cut: int  # the first stretch in which it holds
 
 
-class Blocks(msgspec.Struct):
+class ExponentialHistogram(msgspec.Struct):
     """Sums over stretches of blocks that grow longer with age, as in ADWIN."""
 
     sums: Array  # by stretch, oldest first, then by column and by cohort
@@ -117,7 +118,7 @@ class Blocks(msgspec.Struct):
         runs = np.add.reduceat(self.hourly, firsts)
         return np.asarray((runs / np.maximum(runs[:, :1], _PEAK)).max(axis=0))
 
-    def changes(self, gauges: Gauges, age: int | None = None) -> list[Checkpoint]:
+    def changes(self, thresholds: ChangeThresholds, age: int | None = None) -> list[ChangePoint]:
         """Of each column that has changed by enough and beyond doubt, the most certain first.
 
         Every cut between two stretches is tried, or else the one about `age` blocks ago.
@@ -134,49 +135,49 @@ class Blocks(msgspec.Struct):
         later = stretches >= cuts[:, None]
         sides = np.array([(stretches >= starts[:, None]) ^ later, later], np.float32)
         totals = sides @ self.totals  # by side, cut and column
-        sizes = np.maximum(totals[..., gauges.over], 1)
+        sizes = np.maximum(totals[..., thresholds.over], 1)
         rates = totals / sizes
-        support = _support(gauges, totals, sides @ self.doubtful)
-        matter = gauges.matter(rates) | (support > 1)
+        support = _support(thresholds, totals, sides @ self.doubtful)
+        large = thresholds.exceeded_by(rates) | (support > 1)
         times = np.array([*self.starts, self.now])[[starts, cuts, np.full_like(cuts, -1)]]
 
         found = []
-        for column in np.flatnonzero(matter.any(axis=0)).tolist():
-            (before, after), over = rates[..., column], gauges.over[column]
-            certainties = _certainty(sides @ self.sums[:, column], sides @ self.sums[:, over])
-            news, certainties = matter[:, column], certainties * support[:, column]
-            if not (news & (certainties >= gauges.certainty)).any():
+        for column in np.flatnonzero(large.any(axis=0)).tolist():
+            (before, after), over = rates[..., column], thresholds.over[column]
+            z_scores = _z_scores(sides @ self.sums[:, column], sides @ self.sums[:, over])
+            eligible, z_scores = large[:, column], z_scores * support[:, column]
+            if not (eligible & (z_scores >= thresholds.z_score)).any():
                 continue
-            comparison = Comparison(times, rates[..., column], sizes[..., column])
-            news = news & ~self._is_seasonal(comparison, certainties, gauges, column)
-            if (certainty := float((news * certainties).max())) >= gauges.certainty:
+            comparison = RatesAtCuts(times, rates[..., column], sizes[..., column])
+            eligible = eligible & ~self._is_seasonal(comparison, z_scores, thresholds, column)
+            if (z_score := float((eligible * z_scores).max())) >= thresholds.z_score:
                 likelihood = (after - before) ** 2 / (1 / sizes[..., column]).sum(axis=0)
-                best = (news * likelihood).argmax()
-                figures = float(before[best]), float(after[best]), certainty
-                found.append(Checkpoint(column, *figures, int(starts[best]), int(cuts[best])))
-        lasting = (it for it in found if self._lasts(it, gauges.over[it.column]))
-        return sorted(lasting, key=lambda change: -change.certainty)
+                best = (eligible * likelihood).argmax()
+                figures = float(before[best]), float(after[best]), z_score
+                found.append(ChangePoint(column, *figures, int(starts[best]), int(cuts[best])))
+        lasting = (it for it in found if self._lasts(it, thresholds.over[it.column]))
+        return sorted(lasting, key=lambda it: -it.z_score)
 
-    def around(self, change: Checkpoint) -> Array:
+    def around(self, point: ChangePoint) -> Array:
         """The totals before it, and since."""
-        return np.add.reduceat(self.totals, [change.start, change.cut])
+        return np.add.reduceat(self.totals, [point.start, point.cut])
 
-    def _lasts(self, change: Checkpoint, over: int) -> bool:
+    def _lasts(self, point: ChangePoint, over: int) -> bool:
         """Whether it is older than the latest block, and holds there too."""
-        count, size = self.totals[-1, [change.column, over]].tolist()
-        rate, older = count / max(size, 1), change.cut < len(self.lengths) - 1
-        return older and bool(abs(rate - change.after) < abs(rate - change.before))
+        count, size = self.totals[-1, [point.column, over]].tolist()
+        rate, older = count / max(size, 1), point.cut < len(self.lengths) - 1
+        return older and bool(abs(rate - point.after) < abs(rate - point.before))
 
     def _is_seasonal(
-        self, comparison: Comparison, certainties: Array, gauges: Gauges, column: int
+        self, comparison: RatesAtCuts, z_scores: Array, thresholds: ChangeThresholds, column: int
     ) -> Array:
         """At each cut, whether it happened on an earlier day too, and goes no further by much."""
         before, after = comparison.rates
-        counts, sizes = self.hourly[:, [column, gauges.over[column]]].T
+        counts, sizes = self.hourly[:, [column, thresholds.over[column]]].T
         usual = seasonal_rates(counts, sizes, comparison)
         beyond = np.sign(after - before) * (after - usual)
-        further = gauges.matter(np.array([usual, after])[..., None])[:, column]
-        certain = certainties * beyond >= gauges.certainty * abs(after - before)
+        further = thresholds.exceeded_by(np.array([usual, after])[..., None])[:, column]
+        certain = z_scores * beyond >= thresholds.z_score * abs(after - before)
         return np.asarray(~np.isnan(usual) & ~(further & certain))
 
     def _merge(self, stretch: int) -> None:
@@ -195,22 +196,26 @@ class Blocks(msgspec.Struct):
         del self.lengths[:old], self.starts[:old]
 
 
-def _support(gauges: Gauges, totals: Array, doubtful: Array) -> Array:
+def _support(thresholds: ChangeThresholds, totals: Array, doubtful: Array) -> Array:
     """How much more certain the doubtful views make a change, by cut and column.
 
     A shift in where sessions start is plain in all views and faint in the counted ones. So if it
     matters in all views, the counted ones need only pass the lenient test.
     """
-    whole, lenient = totals + doubtful, gauges.lenient()
-    of_all, of_counted = (it / np.maximum(it[..., gauges.over], 1) for it in (whole, totals))
+    whole, lenient = totals + doubtful, thresholds.lenient()
+    of_all, of_counted = (it / np.maximum(it[..., thresholds.over], 1) for it in (whole, totals))
     before, after = doubtful[..., :1] / np.maximum(whole[..., :1], 1)
-    supported = gauges.matter(of_all) & lenient.matter(of_counted) & (abs(after - before) < _SURGE)
+    supported = (
+        thresholds.exceeded_by(of_all)
+        & lenient.exceeded_by(of_counted)
+        & (abs(after - before) < _SURGE)
+    )
     gain = np.ones(supported.shape)
     np.divide(of_all[1] - of_all[0], of_counted[1] - of_counted[0], out=gain, where=supported)
-    return gain.clip(1, gauges.certainty / lenient.certainty)
+    return gain.clip(1, thresholds.z_score / lenient.z_score)
 
 
-def _certainty(counts: Array, trials: Array) -> Array:
+def _z_scores(counts: Array, trials: Array) -> Array:
     """The difference at each cut, in standard errors. The axes are side, cut and cohort.
 
     A visitor's views are alike, so the variance comes from how cohorts scatter. What has become

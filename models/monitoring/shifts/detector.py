@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from trodden.models.arrays import Array
 from trodden.models.formats import Versioned, check_format
 from trodden.models.monitoring.predictions import PredictionRecords
-from trodden.models.monitoring.shifts.moves import Move, describe, note
-from trodden.models.monitoring.shifts.recovery import Outcome, Recovery
-from trodden.models.monitoring.shifts.watches import Finding, SearchWatch, ViewWatch
+from trodden.models.monitoring.shifts.descriptions import MetricChange, describe, update_changes
+from trodden.models.monitoring.shifts.monitors import Finding, SearchMonitor, ViewMonitor
+from trodden.models.monitoring.shifts.recovery import Outcome, UsefulnessRecovery
 
 FORMAT = 1
 
 # In blocks
-_UNFOLDING = 8  # after an alarm, in which whatever else moves is part of the same shift
+_GROUPING = 8  # after an alarm, in which whatever else moves is part of the same shift
 _RAMP = 40  # and in which a theme that moves on in the same direction is
-_NEWS = 2  # between two reports on a shift
+_REPORT_INTERVAL = 2  # between two reports on a shift
 
 _Source = Literal["views", "searches"]
 
@@ -54,27 +54,27 @@ class Shift(msgspec.Struct):
         return f"{course}. It is at {self.level:.1%}, and still being watched."
 
 
-class _Alarm(msgspec.Struct):
-    """The latest that a watch has raised or joined."""
+class _LatestAlarm(msgspec.Struct):
+    """The latest that a monitor has raised or joined."""
 
     number: int
-    first: int  # the watch's count of blocks when the shift began
-    heard: int  # and when it was found, or last found to go on
+    first: int  # the monitor's count of blocks when the shift began
+    detected: int = msgspec.field(name="heard")  # and when it was last found to go on
     earliest: int  # it began between these times
     latest: int
 
-    def coincides(self, other: "_Alarm") -> bool:
+    def coincides(self, other: "_LatestAlarm") -> bool:
         return self.earliest <= other.latest and other.earliest <= self.latest
 
 
-class _State(msgspec.Struct):
+class _DetectorState(msgspec.Struct):
     format: int
-    views: ViewWatch
-    searches: SearchWatch
-    alarms: dict[_Source, _Alarm] = {}
+    views: ViewMonitor
+    searches: SearchMonitor
+    alarms: dict[_Source, _LatestAlarm] = {}
     shifts: dict[int, Shift] = {}  # of those, by number
-    moves: dict[int, list[Move]] = {}
-    recovery: Recovery | None = None  # from the views' alarm
+    changes: dict[int, list[MetricChange]] = msgspec.field(default={}, name="moves")
+    recovery: UsefulnessRecovery | None = None  # from the views' alarm
 
 
 class ShiftDetector:
@@ -82,11 +82,11 @@ class ShiftDetector:
 
     def __init__(self, stored: bytes | None = None) -> None:
         if stored is None:
-            self._state = _State(FORMAT, ViewWatch.new(), SearchWatch.new())
+            self._state = _DetectorState(FORMAT, ViewMonitor.new(), SearchMonitor.new())
         else:
             found = msgspec.msgpack.decode(stored, type=Versioned).format
             check_format("The shift detector's state", found, FORMAT)
-            self._state = msgspec.msgpack.decode(stored, type=_State, dec_hook=_unpack)
+            self._state = msgspec.msgpack.decode(stored, type=_DetectorState, dec_hook=_unpack)
         self._changed: dict[int, Shift] = {}
 
     def stored(self) -> bytes:
@@ -100,39 +100,43 @@ class ShiftDetector:
         for block, of_views in merge(*blocks, key=lambda pair: pair[0].end):
             if of_views:
                 state.views.add(block, names)
-                self._follow_recovery()
-                self._look("views", state.views)
+                self._follow_usefulness()
+                self._detect("views", state.views)
             else:
                 state.searches.add(block)
-                self._look("searches", state.searches)
+                self._detect("searches", state.searches)
         changed, self._changed = self._changed, {}
         return [changed[number] for number in sorted(changed)]
 
-    def _look(self, source: _Source, watch: ViewWatch | SearchWatch) -> None:
+    def _detect(self, source: _Source, monitor: ViewMonitor | SearchMonitor) -> None:
         alarm = self._state.alarms.get(source)
-        if alarm and (age := watch.blocks - alarm.heard) <= _UNFOLDING:
-            if age % _NEWS == 0:
-                self._describe(alarm, watch.findings() + watch.findings(watch.blocks - alarm.first))
-            if age == _UNFOLDING:  # what has come since the alarm is the new normal
-                watch.history.forget(but=_UNFOLDING)
-        elif findings := watch.findings():
-            if alarm and age < _RAMP and self._goes_on(alarm, findings):
-                alarm.heard = watch.blocks
+        if alarm and (age := monitor.blocks - alarm.detected) <= _GROUPING:
+            if age % _REPORT_INTERVAL == 0:
+                self._describe(
+                    alarm, monitor.findings() + monitor.findings(monitor.blocks - alarm.first)
+                )
+            if age == _GROUPING:  # what has come since the alarm is the new normal
+                monitor.history.forget(but=_GROUPING)
+        elif findings := monitor.findings():
+            if alarm and age < _RAMP and self._continues(alarm, findings):
+                alarm.detected = monitor.blocks
             else:
-                alarm = self._raise(source, watch, findings[0])
-            alarm.first = watch.blocks - sum(watch.history.lengths[findings[0].change.cut :])
+                alarm = self._raise(source, monitor, findings[0])
+            alarm.first = monitor.blocks - sum(monitor.history.lengths[findings[0].point.cut :])
             self._describe(alarm, findings)
 
-    def _goes_on(self, alarm: _Alarm, findings: list[Finding]) -> bool:
-        known, lead = self._state.moves[alarm.number], findings[0].move
-        return all(it.move.kind == "theme" for it in findings) and any(map(lead.continues, known))
+    def _continues(self, alarm: _LatestAlarm, findings: list[Finding]) -> bool:
+        known, lead = self._state.changes[alarm.number], findings[0].change
+        return all(it.change.kind == "theme" for it in findings) and any(map(lead.continues, known))
 
-    def _raise(self, source: _Source, watch: ViewWatch | SearchWatch, lead: Finding) -> _Alarm:
-        """Or join the other watch's alarm, if that is about the same moment."""
-        state, now = self._state, watch.history.now
-        began = min(watch.history.starts[lead.change.cut], now)
+    def _raise(
+        self, source: _Source, monitor: ViewMonitor | SearchMonitor, lead: Finding
+    ) -> _LatestAlarm:
+        """Or join the other monitor's alarm, if that is about the same moment."""
+        state, now = self._state, monitor.history.now
+        began = min(monitor.history.starts[lead.point.cut], now)
         fresh = Shift(max(state.shifts, default=0) + 1, now, began, "", outcome="unharmed")
-        alarm = _Alarm(fresh.number, 0, watch.blocks, began - (now - began), now)
+        alarm = _LatestAlarm(fresh.number, 0, monitor.blocks, began - (now - began), now)
         last = state.alarms.pop(source, None)
         if last and source == "views" and state.shifts[last.number].outcome == "open":
             self._update(last.number, outcome="overtaken")
@@ -142,31 +146,31 @@ class ShiftDetector:
         state.alarms[source] = alarm
         numbers = [it.number for it in state.alarms.values()]
         state.shifts = {number: state.shifts.get(number, fresh) for number in numbers}
-        state.moves = {number: state.moves.get(number, []) for number in numbers}
+        state.changes = {number: state.changes.get(number, []) for number in numbers}
         if source == "views":
-            state.recovery = Recovery.after(lead.change, watch.history)
-            self._judge()
+            state.recovery = UsefulnessRecovery.after(lead.point, monitor.history)
+            self._report_usefulness()
         return alarm
 
-    def _describe(self, alarm: _Alarm, findings: list[Finding]) -> None:
-        moves = self._state.moves[alarm.number]
-        note(moves, (it.move for it in findings))
-        self._update(alarm.number, description=describe(moves))
+    def _describe(self, alarm: _LatestAlarm, findings: list[Finding]) -> None:
+        changes = self._state.changes[alarm.number]
+        update_changes(changes, (it.change for it in findings))
+        self._update(alarm.number, description=describe(changes))
 
-    def _follow_recovery(self) -> None:
+    def _follow_usefulness(self) -> None:
         if recovery := self._state.recovery:
             recovery.follow(self._state.views.history)
-            if len(recovery.counts) % _NEWS == 0:
-                self._judge()
+            if len(recovery.counts) % _REPORT_INTERVAL == 0:
+                self._report_usefulness()
 
-    def _judge(self) -> None:
+    def _report_usefulness(self) -> None:
         """A shift that has settled is still followed, quietly, since it may yet recover."""
         state = self._state
         if recovery := state.recovery:
-            shift, verdict = state.shifts[state.alarms["views"].number], recovery.judge()
-            if recovery.is_over or not verdict.outcome == shift.outcome == "settled":
-                self._update(shift.number, before=recovery.before, **verdict._asdict())
-            if recovery.is_over or verdict.outcome in ("recovered", "unharmed"):
+            shift, report = state.shifts[state.alarms["views"].number], recovery.report()
+            if recovery.is_over or not report.outcome == shift.outcome == "settled":
+                self._update(shift.number, before=recovery.before, **report._asdict())
+            if recovery.is_over or report.outcome in ("recovered", "unharmed"):
                 state.recovery = None
 
     def _update(self, number: int, /, **fields: Any) -> None:

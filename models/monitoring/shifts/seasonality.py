@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.monitoring.history import HOUR
 
-HOUR = 3_600_000  # milliseconds
 HOURS = 3 * 168  # that are remembered: the longest period, and a week to compare with before it
 
 _PERIODS = np.array([24, 48, 168, 336])  # hours. The doubles see past a holiday or an outage
@@ -17,7 +17,7 @@ _RECURRING = 1 / 3  # of a change must have happened before, since both are meas
 _COVERED = 1 / 4  # of today's traffic, for an earlier day to count
 
 
-class Comparison(NamedTuple):
+class RatesAtCuts(NamedTuple):
     """One rate on both sides of several cuts. The last axis is the cut."""
 
     times: Array  # epoch milliseconds: when the earlier side starts, the cut, and now
@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
     sizes: Array  # what each is a share of
 
 
-def seasonal_rates(counts: Array, sizes: Array, now: Comparison) -> Array:
+def seasonal_rates(counts: Array, sizes: Array, now: RatesAtCuts) -> Array:
     """For each cut, how far earlier days say that the rate would go. NaN if none moved that way.
 
     `counts` and `sizes` are by hour, up to the present one.

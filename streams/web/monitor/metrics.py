@@ -16,9 +16,9 @@ from trodden.streams.store.kafka.topics import SOURCES, Topic
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.history import History
-from trodden.streams.web.monitor.overview import Overview, VitalsReader, read_overview
+from trodden.streams.web.monitor.overview import HealthReader, Overview, read_overview
 
-_FORESEEN = [  # by slate and method, the history's name for it
+_HITS = [  # by slate and method, the history's name for it
     ("shown", "trodden", "shown_followed"),
     ("unshown", "trodden", "unshown_followed"),
     ("unshown", "item_to_item", "item_to_item"),
@@ -34,12 +34,12 @@ class Scrape(NamedTuple):
 
 
 async def scrape(
-    database: Database, vitals: VitalsReader, model: Model, policy_version: int
+    database: Database, health: HealthReader, model: Model, policy_version: int
 ) -> Scrape:
     own = [_single("policy_version", "Of the tightening policy in force", policy_version)]
     try:
         counts = Counter(await database.counts())
-        overview = await read_overview(database, model, counts, await vitals.read())
+        overview = await read_overview(database, model, counts, await health.read())
         seen = {source: await History(database, source).totals() for source in SOURCES.values()}
     except OUTAGES:
         answered, shared = False, [_alarms([("live", "disk", 1)] if local_disk() else [])]
@@ -49,19 +49,19 @@ async def scrape(
 
 
 def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
-    fates = [fate.name.lower() for fate in EventStatus]
-    events = ((SOURCES[it], fate, counts[f"{it}:{fate}"]) for it in SOURCES for fate in fates)
+    statuses = [it.name.lower() for it in EventStatus]
+    events = ((SOURCES[it], name, counts[f"{it}:{name}"]) for it in SOURCES for name in statuses)
     yield _family("events_total", "Events, by what became of them", "source fate", events)
     yield _single("dead_letters_total", "Records that were not understood", now.totals.dead_letters)
     yield _single("expired_total", "Records deleted before they were learned", now.totals.expired)
     throttled = counts[f"{Topic.EVENTS}:throttled"]
     yield _single("throttled_total", "Live events that were kept but taught nothing", throttled)
     yield _single("searches_total", "Search sessions logged", now.totals.searches)
-    lag = now.vitals.lag.items() if now.vitals.is_fresh() else ()
+    lag = now.health.lag.items() if now.health.is_fresh() else ()
     yield _family("lag_records", "Records not yet applied", "topic", lag)
     yield _single("unsent_commits", "Commits whose output Kafka has not confirmed", now.unsent)
     yield _single("workers", "Workers that are running", len(now.workers))
-    checked = now.vitals.checked / SECOND
+    checked = now.health.checked / SECOND
     yield _single("jobs_heartbeat_timestamp_seconds", "When the jobs role was last heard", checked)
     opened = Counter[tuple[str, str]]((it.source, it.kind) for it in now.alarms if it.is_open)
     kinds = [("replay", "shift"), *(("live", kind) for kind in get_args(Kind))]
@@ -79,7 +79,7 @@ def _of_learning(now: Overview, seen: Mapping[Source, Row]) -> Iterator[Metric]:
 
     slates = ("shown", "shown"), ("unshown", "unshown")
     yield sums("next_views_total", "Views that came after a slate", "slate", *slates)
-    yield sums("foreseen_total", "Next views that were in the slate", "slate method", *_FORESEEN)
+    yield sums("foreseen_total", "Next views that were in the slate", "slate method", *_HITS)
     yield sums("views_total", "Views that were learned from", "", ("views",))
     yield sums("tightenings_offered_total", "Suggestions made to searchers", "", ("offered",))
     yield sums("tightenings_accepted_total", "Suggestions that they took", "", ("accepted",))

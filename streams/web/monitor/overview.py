@@ -17,7 +17,7 @@ from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.history import recommended_lately
 from trodden.streams.store.redis.outbox import unsent
 from trodden.streams.store.redis.presence import WorkerProcess, running_workers
-from trodden.streams.store.vitals import LagMeter, Totals, Vitals, read_alarms, read_vitals
+from trodden.streams.store.vitals import Health, LagMeter, Totals, read_alarms, read_health
 
 _KAFKA_WAIT = 1.5  # seconds
 
@@ -25,7 +25,7 @@ _KAFKA_WAIT = 1.5  # seconds
 class Overview(msgspec.Struct):
     site: str
     totals: Totals
-    vitals: Vitals
+    health: Health = msgspec.field(name="vitals")
     workers: list[WorkerProcess]
     unsent: int
     alarms: list[Alarm]
@@ -34,15 +34,15 @@ class Overview(msgspec.Struct):
     coverage: float | None  # the share of them that were in a slate in the last day
 
 
-class VitalsReader:
+class HealthReader:
     """Measures the lag itself while the jobs role is away, or Redis refuses its writes."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._meter = database, LagMeter(database)
         self._measuring: asyncio.Task[None] | None = None
 
-    async def read(self) -> Vitals:
-        stored = await read_vitals(self._database)
+    async def read(self) -> Health:
+        stored = await read_health(self._database)
         if stored.is_fresh():
             return stored
         if self._measuring is None or self._measuring.done():  # or threads would pile up
@@ -52,22 +52,22 @@ class VitalsReader:
         return replace(latest, checked=stored.checked)
 
     async def _measure(self) -> None:
-        with suppress(*OUTAGES):  # the vitals say how old they are
+        with suppress(*OUTAGES):  # the last measurement says how old it is
             await self._meter.measure()
 
 
 async def read_overview(
-    database: Database, model: Model, counts: Mapping[str, int], vitals: Vitals
+    database: Database, model: Model, counts: Mapping[str, int], health: Health
 ) -> Overview:
     items = model.listed() if model.has_had_catalogue() else len(model.item_ids) - 1
     recommended = await recommended_lately(database, milliseconds_now())
     return Overview(
         database.site.name,
         Totals.of(counts),
-        vitals,
+        health,
         await running_workers(database),
         await unsent(database, partitions_of(*INPUTS)),
-        await read_alarms(database, vitals),
+        await read_alarms(database, health),
         trials_in(counts),
         items,
         min(recommended / items, 1) if items else None,

@@ -18,7 +18,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from trodden.models.monitoring.trends import trends_in
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.settings import read_settings
-from trodden.streams.jobs.review import kept_review
+from trodden.streams.jobs.review import stored_review
 from trodden.streams.schemas.events import MAX_ID, Source
 from trodden.streams.store.capacity import local_disk
 from trodden.streams.store.outages import OUTAGES
@@ -32,10 +32,10 @@ from trodden.streams.web.monitor.curves import (
     service_curves,
     start_of,
 )
-from trodden.streams.web.monitor.letters import Reason, dead_letter_reasons
+from trodden.streams.web.monitor.dead_letters import DeadLetterGroup, dead_letter_reasons
 from trodden.streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
 from trodden.streams.web.monitor.metrics import scrape
-from trodden.streams.web.monitor.overview import VitalsReader, read_overview
+from trodden.streams.web.monitor.overview import HealthReader, read_overview
 from trodden.streams.web.monitor.timing import Timing
 from trodden.streams.web.monitor.verdicts import Performance, latest_shift, verdicts
 from trodden.streams.web.service import Service
@@ -52,14 +52,14 @@ _CHARTS = distribution("chartkick").locate_file("chartkick/django/static/chartki
 def monitor_routes(
     service: Service,
     catalogue: CatalogueView,
-    desk: SearchEndpoint,
+    search: SearchEndpoint,
     timing: Timing,
     guard: Guard,
     *,
     demo: bool,
 ) -> list[ControllerRouterHandler]:
     database, page = service.database, (_STATIC / "index.html").read_bytes()
-    vitals, holdout = VitalsReader(database), read_settings().learning.holdout
+    health, holdout = HealthReader(database), read_settings().learning.holdout
 
     @get("/", media_type="text/html", response_headers=SAFE_PAGE)
     async def dashboard() -> bytes:
@@ -73,12 +73,12 @@ def monitor_routes(
             async with asyncio.timeout(SERVER_TIMEOUT):
                 return await figures(source or await main_source(database), span)
         except OUTAGES:
-            told = ". ".join(filter(None, ["Redis does not answer", local_disk()]))
-            raise ServiceUnavailableException(told) from None
+            text = ". ".join(filter(None, ["Redis does not answer", local_disk()]))
+            raise ServiceUnavailableException(text) from None
 
     async def figures(source: Source, span: int) -> dict[str, Any]:
         counts = await database.counts()
-        overview = await read_overview(database, service.model, counts, await vitals.read())
+        overview = await read_overview(database, service.model, counts, await health.read())
         learning = await learning_curves(database, source, span)
         performance = Performance(
             learning.sums,
@@ -91,10 +91,10 @@ def monitor_routes(
             "source": source,
             "verdicts": verdicts(overview, performance),
             "overview": overview,
-            "lag": overview.vitals.lag if overview.vitals.is_fresh() else None,
+            "lag": overview.health.lag if overview.health.is_fresh() else None,
             "learning": learning,
             "service": await service_curves(database, span),
-            "tightening": await kept_review(database, desk.versions),
+            "tightening": await stored_review(database, search.versions),
             "latency": timing.slate_latency(),
             "replay_score": await read_replay_score(database),
             "replayed": await History(database, "replay").latest() is not None,
@@ -108,7 +108,7 @@ def monitor_routes(
         return {"concepts": concepts, "items": items, "titles": titles}
 
     @get("/dashboard/dead-letters")
-    async def dead_letters() -> list[Reason]:
+    async def dead_letters() -> list[DeadLetterGroup]:
         return await dead_letter_reasons(database.site)
 
     @get("/dashboard/look-up")
@@ -123,7 +123,7 @@ def monitor_routes(
 
     @get("/metrics")
     async def metrics() -> Response[bytes]:
-        shared = await scrape(database, vitals, service.model, desk.versions[-1].number)
+        shared = await scrape(database, health, service.model, search.versions[-1].number)
         text = generate_latest(shared) + generate_latest(timing.registry)
         return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

@@ -63,7 +63,7 @@ def verdicts(overview: Overview, performance: Performance) -> dict[str, Verdict]
     fault, collapse = next(_faults(overview), None), _collapse(performance.lately)
     working = fault or collapse or _how_well(performance)
     others = {
-        "changed": _changed(performance, unwatched=fault is not None),
+        "changed": _changed(performance, unwell=fault is not None),
         "recovered": _recovered(performance, collapse),
     }
     for name, it in others.items():
@@ -74,29 +74,29 @@ def verdicts(overview: Overview, performance: Performance) -> dict[str, Verdict]
 
 def _faults(overview: Overview) -> Iterator[Verdict]:
     """Causes come before their effects."""
-    vitals = overview.vitals
-    records = sum(vitals.lag.values())
-    waiting = f" Records waiting: {records:,}." if records and vitals.is_fresh() else ""
+    health = overview.health
+    records = sum(health.lag.values())
+    waiting = f" Records waiting: {records:,}." if records and health.is_fresh() else ""
     if not overview.workers:
         yield Verdict("bad", "No", f"No worker is running, so events wait.{waiting}")
     alarms = [it for it in overview.alarms if it.is_open and it.kind != "shift"]
     for alarm in sorted(alarms, key=lambda it: get_args(Kind).index(it.kind)):
         yield Verdict("bad", "No", f"{alarm}{waiting}")
-    if not vitals.is_fresh():
+    if not health.is_fresh():
         yield Verdict("warn", "Cannot tell", "Kafka has not said how many records are waiting.")
-    if vitals.stalled >= _STALLED:
-        told = f"A worker has applied nothing for {vitals.stalled // SECOND:,} seconds."
-        yield Verdict("warn", "Stalled", told + waiting)
-    if not vitals.checked:
-        told = "Start “trodden jobs”. It keeps the history and raises alarms."
-        yield Verdict("warn", "Unwatched", told)
+    if health.stalled >= _STALLED:
+        text = f"A worker has applied nothing for {health.stalled // SECOND:,} seconds."
+        yield Verdict("warn", "Stalled", text + waiting)
+    if not health.checked:
+        text = "Start “trodden jobs”. It keeps the history and raises alarms."
+        yield Verdict("warn", "Unwatched", text)
 
 
 def _collapse(lately: Columns) -> Verdict | None:
     for name, measure in _MEASURES.items():
         if fall := collapse_in(lately, *SHARES[name]):
-            told = f"{measure} has fallen from {fall.before:.0%} to {fall.after:.0%} within a week."
-            return Verdict("warn", "Not well", told)
+            text = f"{measure} has fallen from {fall.before:.0%} to {fall.after:.0%} within a week."
+            return Verdict("warn", "Not well", text)
     return None
 
 
@@ -120,8 +120,8 @@ def _how_well(performance: Performance) -> Verdict:
     if (shown := sums.get("shown", 0)) < FEWEST:
         return Verdict("", "Ready", "Everything runs, and is waiting for enough views to judge.")
     if followed := sums.get("shown_followed"):
-        told = f"In this period {followed / shown:.1%} of next views were in the slate."
-        return Verdict("good", "Yes", told)
+        text = f"In this period {followed / shown:.1%} of next views were in the slate."
+        return Verdict("good", "Yes", text)
     return Verdict("warn", "Not well", f"None of {shown:,.0f} next views was in the slate.")
 
 
@@ -130,12 +130,12 @@ def _against_holdout(found: Lift, what: str) -> Verdict | None:
         return None
     low, high = found.interval
     gap = f"{abs(found.lift):.0%} {'more' if found.lift > 0 else 'less'} often"
-    told = f"Against the holdout, {what} {gap}"
+    text = f"Against the holdout, {what} {gap}"
     if low > 0:
-        return Verdict("good", "Yes", f"{told}.")
+        return Verdict("good", "Yes", f"{text}.")
     if high < 0:
-        return Verdict("warn", "Not well", f"{told}.")
-    return Verdict("", "Too close to call", f"{told}, which may be chance.")
+        return Verdict("warn", "Not well", f"{text}.")
+    return Verdict("", "Too close to call", f"{text}, which may be chance.")
 
 
 def _against_baselines(sums: Row, when: str, doubt: float) -> Verdict | None:
@@ -145,19 +145,19 @@ def _against_baselines(sums: Row, when: str, doubt: float) -> Verdict | None:
     if views < FEWEST or (doubt and theirs - own <= doubt * (own + theirs) ** 0.5):
         return None
     tone: Tone = "good" if own > theirs else "warn"
-    told = (
+    text = (
         f"{when}, where no slate was shown, it foresaw {own / views:.1%} of next views, "
         f"against {theirs / views:.1%} for {name}."
     )
-    return Verdict(tone, "Yes" if tone == "good" else "Not well", told)
+    return Verdict(tone, "Yes" if tone == "good" else "Not well", text)
 
 
-def _changed(performance: Performance, *, unwatched: bool) -> Verdict:
+def _changed(performance: Performance, *, unwell: bool) -> Verdict:
     if shift := performance.shift:
         return Verdict("warn", "Yes", f"{shift.description.partition('; ')[0]}.", shift.began)
     if not performance.sums:
         return Verdict("", "Too soon to say", "There are no views in this period.")
-    if unwatched:
+    if unwell:
         return Verdict("", "Cannot tell", "No shift has been seen, but the service is not well.")
     return Verdict("good", "No", "No shift has been seen in this period.")
 
@@ -170,15 +170,15 @@ def _recovered(performance: Performance, collapse: Verdict | None) -> Verdict:
     if fell := _ACCEPTANCE_FELL.search(shift.description):
         since = performance.lately.within(shift.began.timestamp() * SECOND)
         sums, before = since.last("offered", STEADY).sums(), int(fell[1]) / 100
-        offered, told = sums.get("offered", 0), f"Acceptance of suggestions was {before:.0%}"
+        offered, text = sums.get("offered", 0), f"Acceptance of suggestions was {before:.0%}"
         if not offered:
-            return Verdict("warn", "Not yet", f"{told}, and none has been made lately.")
+            return Verdict("warn", "Not yet", f"{text}, and none has been made lately.")
         now = sums.get("accepted", 0) / offered
-        told += f", and over the last {offered:,.0f} it is {now:.0%}."
+        text += f", and over the last {offered:,.0f} it is {now:.0%}."
         if now < _RECOVERED * before:
-            return Verdict("warn", "Not yet", told)
+            return Verdict("warn", "Not yet", text)
         if verdict.tone == "good":
-            verdict = Verdict("good", "Yes", told)
+            verdict = Verdict("good", "Yes", text)
     if collapse and verdict.tone == "good":
         return replace(collapse, answer="Not yet")
     return verdict

@@ -7,7 +7,7 @@ from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
 STEP = 2 * SECOND
 
 
-def pulse(now, **rates):
+def service(now, **rates):
     """Each rate is an amount a second, or gives one for each time."""
     times = np.arange(0, now, STEP)
     rates = {"seconds": 1} | rates
@@ -17,7 +17,7 @@ def pulse(now, **rates):
     }
     history, lately = Columns(times, amounts), times >= now - 2 * MINUTE
     recent = Columns(times[lately], {name: it[lately] for name, it in amounts.items()})
-    return feed.Pulse(now, recent, history.summed(MINUTE))
+    return feed.ServiceHistory(now, recent, history.summed(MINUTE))
 
 
 def until(end, rate):
@@ -30,32 +30,32 @@ def until(end, rate):
 )
 def test_a_silence_is_an_alarm_once_it_is_too_long_for_the_site(rate, minutes, alarm):
     now = int(2 * HOUR + minutes * MINUTE)
-    trouble = feed.silence(pulse(now, arrived=until(2 * HOUR, rate)), False)
-    assert bool(trouble) == alarm
-    if trouble:
-        assert abs(trouble.began - 2 * HOUR) <= STEP
-        assert f"at {60 * rate:.0f} a minute" in trouble.description
+    incident = feed.silence(service(now, arrived=until(2 * HOUR, rate)), False)
+    assert bool(incident) == alarm
+    if incident:
+        assert abs(incident.began - 2 * HOUR) <= STEP
+        assert f"at {60 * rate:.0f} a minute" in incident.description
 
 
 def test_a_site_that_is_shut_every_night_or_has_never_had_events_is_not_silent():
     def by_day(times):
         return 5 * (times % DAY < 12 * HOUR)
 
-    assert feed.silence(pulse(13 * HOUR, arrived=by_day), False)
-    assert not feed.silence(pulse(DAY + 13 * HOUR, arrived=by_day), False)
+    assert feed.silence(service(13 * HOUR, arrived=by_day), False)
+    assert not feed.silence(service(DAY + 13 * HOUR, arrived=by_day), False)
     assert feed.silence(
-        pulse(DAY + 5 * HOUR, arrived=lambda t: by_day(t) * (t < DAY + 4 * HOUR)), False
+        service(DAY + 5 * HOUR, arrived=lambda t: by_day(t) * (t < DAY + 4 * HOUR)), False
     )
-    assert not feed.silence(pulse(HOUR, arrived=0), False)
+    assert not feed.silence(service(HOUR, arrived=0), False)
 
 
 def test_a_silence_ends_with_the_next_event():
-    assert not feed.silence(pulse(HOUR, arrived=lambda times: times == HOUR - STEP), True)
+    assert not feed.silence(service(HOUR, arrived=lambda times: times == HOUR - STEP), True)
 
 
 def test_dead_letters_must_jump_above_their_usual_share():
     def jump(usual):
-        return pulse(HOUR, applied=100, dead=lambda t: np.where(t < HOUR - MINUTE, usual, 25))
+        return service(HOUR, applied=100, dead=lambda t: np.where(t < HOUR - MINUTE, usual, 25))
 
     assert feed.dead_letters(jump(1), False) == (
         HOUR - MINUTE,
@@ -63,7 +63,7 @@ def test_dead_letters_must_jump_above_their_usual_share():
     )
     assert not feed.dead_letters(jump(20), False)
     assert feed.dead_letters(jump(20), True)
-    assert not feed.dead_letters(pulse(HOUR, applied=100, dead=until(HOUR - MINUTE, 25)), True)
+    assert not feed.dead_letters(service(HOUR, applied=100, dead=until(HOUR - MINUTE, 25)), True)
 
 
 def test_lag_must_last_and_be_more_than_a_moment_of_work():
@@ -72,12 +72,12 @@ def test_lag_must_last_and_be_more_than_a_moment_of_work():
 
     assert (
         "apply 100 a second"
-        in feed.lag(pulse(HOUR, applied=100, waiting=growing(MINUTE)), False)[1]
+        in feed.lag(service(HOUR, applied=100, waiting=growing(MINUTE)), False)[1]
     )
-    assert "apply none" in feed.lag(pulse(HOUR, waiting=1), False)[1]
-    assert not feed.lag(pulse(HOUR, applied=100, waiting=growing(20 * SECOND)), False)
-    assert not feed.lag(pulse(HOUR, applied=5000, waiting=growing(MINUTE)), True)
-    shrinking = pulse(HOUR, applied=100, waiting=lambda times: 2 * HOUR - times)
+    assert "apply none" in feed.lag(service(HOUR, waiting=1), False)[1]
+    assert not feed.lag(service(HOUR, applied=100, waiting=growing(20 * SECOND)), False)
+    assert not feed.lag(service(HOUR, applied=5000, waiting=growing(MINUTE)), True)
+    shrinking = service(HOUR, applied=100, waiting=lambda times: 2 * HOUR - times)
     assert not feed.lag(shrinking, False)
     assert feed.lag(shrinking, True)
 

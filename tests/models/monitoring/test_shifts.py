@@ -326,13 +326,13 @@ def test_the_aftermath_is_worded(outcome, words):
 
 
 def test_the_shop_changes_its_tastes_soon_after_a_cold_start(shop_model):
-    shop, heard, detector = Shop(), [], ShiftDetector()
-    rounds = closed_loop(shop, shop_model, 250, heard.append)
+    shop, records, detector = Shop(), [], ShiftDetector()
+    rounds = closed_loop(shop, shop_model, 250, records.append)
 
     def shifts_within(views):
-        heard.clear()
+        records.clear()
         list(islice(rounds, views // 250))
-        return detector.observe(PredictionRecords.joined(heard))
+        return detector.observe(PredictionRecords.joined(records))
 
     assert shifts_within(8000) == []
     shop.change_tastes()

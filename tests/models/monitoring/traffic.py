@@ -1,4 +1,4 @@
-"""Made-up sightings, whose shares and usefulness are known."""
+"""Made-up prediction records, whose shares and usefulness are known."""
 
 import numpy as np
 

@@ -87,10 +87,10 @@ def assert_named(board, web, site, kind, words):
 
 @pytest.fixture
 def board(web, jobs, page):
-    troubles = []
-    page.on("pageerror", troubles.append)
-    page.on("dialog", troubles.append)
-    page.on("request", lambda it: it.url.startswith(str(web.base_url)) or troubles.append(it))
+    errors = []
+    page.on("pageerror", errors.append)
+    page.on("dialog", errors.append)
+    page.on("request", lambda it: it.url.startswith(str(web.base_url)) or errors.append(it))
     page.goto(str(web.base_url))
     for key in KEYS.publishable, KEYS.secret:
         expect(page.locator("#board")).to_be_hidden()
@@ -98,7 +98,7 @@ def board(web, jobs, page):
         page.get_by_role("button", name="Open").click()
         expect(page.locator("#board" if key == KEYS.secret else "#refused")).to_be_visible()
     yield page
-    assert troubles == []
+    assert errors == []
 
 
 def test_figures_need_the_secret_key_and_there_is_no_shop(web, public):

@@ -2,12 +2,12 @@ import pytest
 
 from trodden.models.monitoring.history import Columns
 from trodden.models.monitoring.lift import Lift
-from trodden.models.monitoring.shifts.moves import Move, describe
+from trodden.models.monitoring.shifts.descriptions import MetricChange, describe
 from trodden.streams.config.holdout import Holdout, Trial
 from trodden.streams.schemas.events import milliseconds_now, moment
 from trodden.streams.schemas.outputs import Alarm
 from trodden.streams.store.redis.presence import WorkerProcess
-from trodden.streams.store.vitals import Totals, Vitals
+from trodden.streams.store.vitals import Health, Totals
 from trodden.streams.web.monitor.overview import Overview
 from trodden.streams.web.monitor.verdicts import Performance, verdicts
 
@@ -28,11 +28,11 @@ def alarm(kind, description, outcome="open"):
     return Alarm(kind, kind, "live", moment(1), moment(1), description, outcome)
 
 
-def judged(*rows, lifts=None, shift=None, alarms=(), workers=1, **vitals):
+def judged(*rows, lifts=None, shift=None, alarms=(), workers=1, **health):
     now, history = milliseconds_now(), Columns.of(dict(enumerate(rows)))
-    vitals = Vitals(**{"checked": now, "measured": now} | vitals)
+    health = Health(**{"checked": now, "measured": now} | health)
     running = [WorkerProcess(1, "host")] * workers
-    overview = Overview("site", Totals.of({}), vitals, running, 0, list(alarms), [], 0, None)
+    overview = Overview("site", Totals.of({}), health, running, 0, list(alarms), [], 0, None)
     trial = lifts and Trial(0.1, "item-to-item", (0, 0), *lifts)
     return verdicts(overview, Performance(history.sums(), history, trial, shift))
 
@@ -74,7 +74,7 @@ def test_nothing_is_green_while_something_is_wrong(rows, state, words):
     [(200, "warn", "Not yet"), (700, "warn", "Not yet"), (980, "good", "Yes")],
 )
 def test_a_shift_in_acceptance_has_passed_only_when_acceptance_is_back(accepted, tone, answer):
-    shift = alarm("shift", describe([Move("acceptance", 0.99, 0.2)]), "unharmed")
+    shift = alarm("shift", describe([MetricChange("acceptance", 0.99, 0.2)]), "unharmed")
     found = judged(searches(990), searches(200), searches(accepted), shift=shift)["recovered"]
     assert (found.tone, found.answer) == (tone, answer)
     assert f"was 99%, and over the last 1,000 it is {accepted // 10}%" in found.reason

@@ -1,12 +1,11 @@
 // Keeps the page up to date, and takes the key.
-import { showAnswers, showOutage } from "./answers.js";
 import { showDemo } from "./demo.js";
 import { fill, part } from "./elements.js";
 import { showAlarms, showLift, showReplayScore, showTrends, showUsefulness } from "./learning.js";
 import { ask } from "./server.js";
 import { showDeadLetters, showService } from "./service.js";
 import { showTightening } from "./tightening.js";
-import { percent, plural } from "./words.js";
+import { percent, plural, sentence, when } from "./words.js";
 
 const INTERVAL = 2000;
 
@@ -19,6 +18,21 @@ function describedPeriod() {
   if (span.value === "0") return source.value === "live" ? "all live traffic" : "all replays";
   const length = span.selectedOptions[0].text.replace(/^An? /, "");
   return `the last ${length} of ${source.value === "live" ? "live" : "replayed"} traffic`;
+}
+
+// The web role decides the answers to the three questions at the top.
+function showAnswers(verdicts) {
+  for (const [id, { tone, answer, reason, since }] of Object.entries(verdicts)) {
+    const card = part(id);
+    card.className = `card answer ${tone}`;
+    card.children[1].textContent = answer;
+    card.children[2].textContent = sentence(reason) + (since ? ` It began ${when(since)}.` : "");
+  }
+}
+
+function showOutage(reason) {
+  const unknown = { tone: "", answer: "Cannot tell", reason: "There are no fresh figures" };
+  showAnswers({ working: { tone: "bad", answer: "No", reason }, changed: unknown, recovered: unknown });
 }
 
 function show(now) {

@@ -1,4 +1,4 @@
-"""Follows what all the workers see, to keep its history and raise the alarms for shifts."""
+"""Follows all the workers' prediction records, to keep their history and detect shifts."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -26,27 +26,23 @@ from trodden.streams.store.redis.deltas import (
 )
 from trodden.streams.store.redis.history import History, note_recommended
 
+_REACHED = b"lesson"  # the field that holds the id of the last delta that was read
 _INTERVAL = 1  # seconds
 _MOST_WAITING = 20_000  # views; a replay's lead over its slowest worker is less
 
 
-class _Lookout:
-    """Shows one source's views to its detector in order of time, whichever worker is ahead."""
+class _OrderedDetector:
+    """Gives one source's views to its detector in order of time, whichever worker is ahead."""
 
     def __init__(self, source: Source, stored: Mapping[bytes, bytes]) -> None:
-        self._source, waiting = source, stored.get(f"{source}:waiting".encode())
-        self._detector = ShiftDetector(stored.get(source.encode()))
-        self.waiting = (
-            msgspec.msgpack.decode(waiting, type=PredictionRecords)
-            if waiting
-            else PredictionRecords()
-        )
+        self._source, self._detector = source, ShiftDetector(stored.get(source.encode()))
+        self.waiting = PredictionRecords()
+        if waiting := stored.get(f"{source}:waiting".encode()):
+            self.waiting = msgspec.msgpack.decode(waiting, type=PredictionRecords)
 
-    def look(self, sighted: CommittedPredictions | None, watermark: int) -> list[Alarm]:
-        seen = PredictionRecords.joined(
-            [self.waiting, sighted.predictions] if sighted else [self.waiting]
-        )
-        due, self.waiting = seen.parted(watermark, _MOST_WAITING)
+    def observe(self, new: CommittedPredictions | None, watermark: int) -> list[Alarm]:
+        seen = PredictionRecords.joined([self.waiting, new.predictions] if new else [self.waiting])
+        due, self.waiting = seen.split(watermark, _MOST_WAITING)
         return [_alarm(shift, self._source) for shift in self._detector.observe(due)]
 
     def stored(self) -> dict[str, bytes]:
@@ -54,43 +50,43 @@ class _Lookout:
         return {self._source: self._detector.stored(), f"{self._source}:waiting": waiting}
 
 
-async def keep_watch(database: Database) -> None:
-    """Each round is stored whole with the lesson that it reached, so no view counts twice."""
+async def keep_monitoring(database: Database) -> None:
+    """Each round is stored whole with the delta that it reached, so no view counts twice."""
     state = database.keys.detectors
     stored = await database.redis.hgetall(state)
-    lookouts = {source: _Lookout(source, stored) for source in SOURCES.values()}
-    delta_id = stored.get(b"lesson", NO_DELTA.encode()).decode()
+    detectors = {source: _OrderedDetector(source, stored) for source in SOURCES.values()}
+    delta_id = stored.get(_REACHED, NO_DELTA.encode()).decode()
     while True:
-        complete = await watermarks(database)
-        latest, sighted = await predictions_after(database, delta_id)
-        busy = [it for it in lookouts if it in sighted or lookouts[it].waiting.packed_views]
+        reached = await watermarks(database)
+        latest, committed = await predictions_after(database, delta_id)
+        busy = [it for it in detectors if it in committed or detectors[it].waiting.packed_views]
         if busy or latest != delta_id:
             async with _advancing(database, delta_id, latest) as transaction:
                 for source in busy:
-                    alarms = lookouts[source].look(sighted.get(source), complete[source])
+                    alarms = detectors[source].observe(committed.get(source), reached[source])
                     await note_alarms(database, transaction, alarms)
-                    transaction.hset(state, mapping=lookouts[source].stored())
-                for source, seen in sighted.items():
-                    await _note_history(database, transaction, source, seen)
+                    transaction.hset(state, mapping=detectors[source].stored())
+                for source, seen in committed.items():
+                    await _add_history(database, transaction, source, seen)
         delta_id = latest
-        if sum(len(it.learned) for it in sighted.values()) < ENOUGH:  # or else it is behind
+        if sum(len(it.learned) for it in committed.values()) < ENOUGH:  # or else it is behind
             await asyncio.sleep(_INTERVAL)
 
 
 @asynccontextmanager
 async def _advancing(database: Database, previous: str, latest: str) -> AsyncIterator[Any]:
-    """A transaction that is stored only if no other has gone on from the previous lesson."""
+    """A transaction that is stored only if no other has gone on from the previous delta."""
     state = database.keys.detectors
     async with database.redis.pipeline() as transaction:
         await transaction.watch(state)
-        if (await transaction.hget(state, "lesson") or NO_DELTA.encode()) != previous.encode():
-            raise ServiceError("The history in Redis has changed under its keeper.")
+        if (await transaction.hget(state, _REACHED) or NO_DELTA.encode()) != previous.encode():
+            raise ServiceError("Another process has written to the history in Redis.")
         transaction.multi()
-        yield transaction.hset(state, "lesson", latest)
+        yield transaction.hset(state, _REACHED, latest)
         await transaction.execute()
 
 
-async def _note_history(
+async def _add_history(
     database: Database, transaction: Any, source: Source, seen: CommittedPredictions
 ) -> None:
     views = seen.predictions.views
@@ -100,11 +96,6 @@ async def _note_history(
 
 
 def _alarm(shift: Shift, source: Source) -> Alarm:
-    name, raised, began = (
-        f"shift-{source}-{shift.number}-{shift.raised}",
-        moment(shift.raised),
-        moment(shift.began),
-    )
-    return Alarm(
-        name, "shift", source, raised, began, shift.description, shift.outcome, shift.aftermath()
-    )
+    name = f"shift-{source}-{shift.number}-{shift.raised}"
+    times = moment(shift.raised), moment(shift.began)
+    return Alarm(name, "shift", source, *times, shift.description, shift.outcome, shift.aftermath())

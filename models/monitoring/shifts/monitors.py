@@ -8,26 +8,31 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.monitoring.history import HOUR
 from trodden.models.monitoring.predictions import PredictionRecords
-from trodden.models.monitoring.shifts.blocks import COHORTS, Blocks, Checkpoint, Gauges
-from trodden.models.monitoring.shifts.moves import Kind, Move
-from trodden.models.monitoring.shifts.seasonality import HOUR
+from trodden.models.monitoring.shifts.blocks import (
+    COHORTS,
+    ChangePoint,
+    ChangeThresholds,
+    ExponentialHistogram,
+)
+from trodden.models.monitoring.shifts.descriptions import Kind, MetricChange
 from trodden.models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
 
 VIEWS = 500  # in a block
 SEARCHES = 50  # likewise, of those that were offered a tightening
 
-_COLD = 2  # blocks, in which neither the model nor the count of themes knows anything
+_WARM_UP = 2  # blocks, in which neither the model nor the count of themes knows anything
 _HEAVIEST = 2  # the most that a cohort's recent views weigh, against the median cohort's
-_KEPT = 0.85  # of those, from one block to the next
+_DECAY = 0.85  # of those, from one block to the next
 _LEAST_SHARE = 0.04  # of a block, for a theme to be followed
 _SWEEP = 20  # items, at least, that a crawler views about equally often
 _LANDING = 3  # times their first views make an item a landing page
 _SHOWN_DRIFT = 0.1  # if the share of shown slates moves by more, hits cannot be compared
 
 
-class Column(IntEnum):
-    """The themes follow."""
+class ViewMetric(IntEnum):
+    """The first columns of the views' history. Those of the themes follow."""
 
     VIEWS = 0  # those that `_counted` keeps
     ASKED = 1  # views that came after one of the learner's slates
@@ -37,30 +42,30 @@ class Column(IntEnum):
     RARITY = 5
 
 
-# Apart from themes only what gets worse is watched, so a model that is learning raises nothing.
+# Apart from themes only what gets worse is tested, so a model that is learning raises nothing.
 _NEVER = np.inf
-_UNWATCHED = (0, _NEVER, _NEVER, 0)
-_VIEW_GAUGES = Gauges.of(
-    *[_UNWATCHED] * Column.FOLLOWED,
-    (Column.ASKED, _NEVER, 0.02, 0.1),
-    (Column.ASKED, 0.5, _NEVER, 0),  # in bits
-    (Column.VIEWS, 0.75, _NEVER, 0),
-    *[(Column.VIEWS, 0.05, 0.05, 0.25)] * FOLLOWED,
+_IGNORED = (0, _NEVER, _NEVER, 0)
+_VIEW_THRESHOLDS = ChangeThresholds.of(
+    *[_IGNORED] * ViewMetric.FOLLOWED,
+    (ViewMetric.ASKED, _NEVER, 0.02, 0.1),
+    (ViewMetric.ASKED, 0.5, _NEVER, 0),  # in bits
+    (ViewMetric.VIEWS, 0.75, _NEVER, 0),
+    *[(ViewMetric.VIEWS, 0.05, 0.05, 0.25)] * FOLLOWED,
 )
-_SEARCH_GAUGES = Gauges.of(_UNWATCHED, (0, _NEVER, 0.05, 0.25))
+_SEARCH_THRESHOLDS = ChangeThresholds.of(_IGNORED, (0, _NEVER, 0.05, 0.25))
 _KINDS: dict[int, Kind] = {
-    Column.FOLLOWED: "usefulness",
-    Column.SURPRISE: "surprise",
-    Column.RARITY: "rarity",
+    ViewMetric.FOLLOWED: "usefulness",
+    ViewMetric.SURPRISE: "surprise",
+    ViewMetric.RARITY: "rarity",
 }
 
 
 class Finding(NamedTuple):
-    move: Move
-    change: Checkpoint
+    change: MetricChange
+    point: ChangePoint
 
 
-class Block(NamedTuple):
+class RecordBlock(NamedTuple):
     rows: Array
     start: int
     end: int
@@ -72,12 +77,12 @@ class Block(NamedTuple):
         return hours, hours.searchsorted(of_rows)
 
 
-def _blocks(rows: Array, size: int) -> tuple[Iterator[Block], Array]:
+def _blocks(rows: Array, size: int) -> tuple[Iterator[RecordBlock], Array]:
     """The whole blocks, and the rows that are left."""
     whole = len(rows) // size * size
     blocks = rows[:whole].reshape(-1, size)
     starts, ends = blocks["time"].min(axis=1).tolist(), blocks["time"].max(axis=1).tolist()
-    return map(Block, blocks, starts, ends), rows[whole:]
+    return map(RecordBlock, blocks, starts, ends), rows[whole:]
 
 
 def _counted(views: Array) -> Array:
@@ -95,8 +100,8 @@ def _counted(views: Array) -> Array:
     return np.asarray(counted)
 
 
-class ViewWatch(msgspec.Struct):
-    history: Blocks
+class ViewMonitor(msgspec.Struct):
+    history: ExponentialHistogram
     themes: Themes
     loads: Array  # each cohort's recent views
     waiting: bytes = b""  # less than a block
@@ -106,10 +111,12 @@ class ViewWatch(msgspec.Struct):
 
     @classmethod
     def new(cls) -> Self:
-        history = Blocks.of(len(Column) + FOLLOWED)
+        history = ExponentialHistogram.of(len(ViewMetric) + FOLLOWED)
         return cls(history, Themes.none(), np.zeros(COHORTS), has_first_views=False)
 
-    def take(self, predictions: PredictionRecords) -> tuple[Iterator[Block], Mapping[int, str]]:
+    def take(
+        self, predictions: PredictionRecords
+    ) -> tuple[Iterator[RecordBlock], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
         blocks, left = _blocks(
             PredictionRecords(self.waiting + predictions.packed_views).views, VIEWS
@@ -120,20 +127,20 @@ class ViewWatch(msgspec.Struct):
         self.names = {key: name_in(names, key) for key in frequent if key in names}
         return blocks, names
 
-    def add(self, block: Block, names: Mapping[int, str]) -> None:
+    def add(self, block: RecordBlock, names: Mapping[int, str]) -> None:
         (hours, hour_of), counted = block.hours(), _counted(block.rows)
         if self.has_first_views and counted.any():
             self._leave_out_first_views(block.rows["themes"], counted)
         sums = self._count(block.rows.compress(counted), hour_of[counted], len(hours), names)
         self.blocks += 1
-        if self.blocks > _COLD:
+        if self.blocks > _WARM_UP:
             doubtful = self._total(block.rows["themes"][~counted])
             self.history.add(sums, doubtful, hours, block.start, block.end)
 
     def findings(self, age: int | None = None) -> list[Finding]:
         """Given the `age` of a shift in blocks, whatever moved with it."""
-        changes = self.history.changes(_VIEW_GAUGES.lenient() if age else _VIEW_GAUGES, age)
-        return [Finding(self._move(it), it) for it in changes if not self._comes_of_showing(it)]
+        points = self.history.changes(_VIEW_THRESHOLDS.lenient() if age else _VIEW_THRESHOLDS, age)
+        return [Finding(self._change_at(it), it) for it in points if not self._is_exposure_bias(it)]
 
     def _count(self, views: Array, hour_of: Array, hours: int, names: Mapping[int, str]) -> Array:
         """By column, hour and cohort."""
@@ -156,7 +163,7 @@ class ViewWatch(msgspec.Struct):
         of_themes = np.bincount((places + 1) * size + cells[owners], None, (FOLLOWED + 1) * size)
         rows = [*(np.bincount(cells, it, size) for it in measures), of_themes[size:]]
         sums = np.concatenate(rows, dtype=float).reshape(-1, hours, COHORTS)
-        loads = sums[Column.VIEWS].sum(axis=0)
+        loads = sums[ViewMetric.VIEWS].sum(axis=0)
         weights = self._weigh(loads)
         self.themes.count(keys, weights[cohorts[owners]], float(weights @ loads))
         return np.asarray(sums * weights)
@@ -164,8 +171,13 @@ class ViewWatch(msgspec.Struct):
     def _total(self, themes: Array) -> Array:
         """The columns that depend on themes alone, for views that have these."""
         places = self.themes.places(themes[themes != 0])
-        total = np.append(np.zeros(len(Column)), np.bincount(places + 1, None, FOLLOWED + 1)[1:])
-        total[[Column.VIEWS, Column.RARITY]] = len(themes), self.themes.rarity(themes[:, 0]).sum()
+        total = np.append(
+            np.zeros(len(ViewMetric)), np.bincount(places + 1, None, FOLLOWED + 1)[1:]
+        )
+        total[[ViewMetric.VIEWS, ViewMetric.RARITY]] = (
+            len(themes),
+            self.themes.rarity(themes[:, 0]).sum(),
+        )
         return total
 
     def _leave_out_first_views(self, themes: Array, counted: Array) -> None:
@@ -176,7 +188,7 @@ class ViewWatch(msgspec.Struct):
 
     def _weigh(self, views: Array) -> Array:
         """Of each cohort. At full weight a crawler's would scatter enough to hide any shift."""
-        self.loads = _KEPT * self.loads + views
+        self.loads = _DECAY * self.loads + views
         most = _HEAVIEST * max(np.sort(self.loads)[COHORTS // 2], VIEWS / COHORTS)
         return np.asarray(most / np.maximum(self.loads, most))
 
@@ -185,7 +197,7 @@ class ViewWatch(msgspec.Struct):
         candidates = {key: it for key, it in candidates.items() if it >= _LEAST_SHARE * views}
         if not candidates:
             return False
-        themes, history, first = self.themes, self.history, len(Column)
+        themes, history, first = self.themes, self.history, len(ViewMetric)
         spans = np.array([history.totals[-2:].sum(axis=0), history.hourly.sum(axis=0)])
         shares = (spans[:, first:] / np.maximum(spans[:, :1], 1)).max(axis=0)
         # A theme of the weekend must keep its place through the week, or it would seem new again.
@@ -199,29 +211,29 @@ class ViewWatch(msgspec.Struct):
                 changed = True
         return changed
 
-    def _comes_of_showing(self, change: Checkpoint) -> bool:
+    def _is_exposure_bias(self, point: ChangePoint) -> bool:
         """Being shown makes a slate more followed, and the next view less of a surprise."""
-        totals = self.history.around(change)
-        before, after = totals[:, Column.SHOWN] / np.maximum(totals[:, Column.ASKED], 1)
-        affected = change.column in (Column.FOLLOWED, Column.SURPRISE)
+        totals = self.history.around(point)
+        before, after = totals[:, ViewMetric.SHOWN] / np.maximum(totals[:, ViewMetric.ASKED], 1)
+        affected = point.column in (ViewMetric.FOLLOWED, ViewMetric.SURPRISE)
         return affected and abs(after - before) > _SHOWN_DRIFT
 
-    def _move(self, change: Checkpoint) -> Move:
-        kind = _KINDS.get(change.column, "theme")
-        theme = self.themes.names[change.column - len(Column)] if kind == "theme" else ""
-        return Move(kind, change.before, change.after, theme)
+    def _change_at(self, point: ChangePoint) -> MetricChange:
+        kind = _KINDS.get(point.column, "theme")
+        theme = self.themes.names[point.column - len(ViewMetric)] if kind == "theme" else ""
+        return MetricChange(kind, point.before, point.after, theme)
 
 
-class SearchWatch(msgspec.Struct):
-    history: Blocks
+class SearchMonitor(msgspec.Struct):
+    history: ExponentialHistogram
     waiting: bytes = b""
     blocks: int = 0
 
     @classmethod
     def new(cls) -> Self:
-        return cls(Blocks.of(2))
+        return cls(ExponentialHistogram.of(2))
 
-    def take(self, predictions: PredictionRecords) -> Iterator[Block]:
+    def take(self, predictions: PredictionRecords) -> Iterator[RecordBlock]:
         searches = PredictionRecords(
             packed_searches=self.waiting + predictions.packed_searches
         ).searches
@@ -229,7 +241,7 @@ class SearchWatch(msgspec.Struct):
         self.waiting = left.tobytes()
         return blocks
 
-    def add(self, block: Block) -> None:
+    def add(self, block: RecordBlock) -> None:
         """Searches name no visitor, so each is taken to be independent of the others."""
         cohorts = (self.blocks * SEARCHES + np.arange(SEARCHES)) % COHORTS
         hours, hour_of = block.hours()
@@ -240,5 +252,5 @@ class SearchWatch(msgspec.Struct):
         self.history.add(sums, np.zeros(len(rows)), hours, block.start, block.end)
 
     def findings(self, age: int | None = None) -> list[Finding]:
-        changes = self.history.changes(_SEARCH_GAUGES, age)
-        return [Finding(Move("acceptance", it.before, it.after), it) for it in changes]
+        points = self.history.changes(_SEARCH_THRESHOLDS, age)
+        return [Finding(MetricChange("acceptance", it.before, it.after), it) for it in points]

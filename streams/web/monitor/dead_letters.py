@@ -20,14 +20,14 @@ _QUOTED = 300  # characters
 _STRING, _WORD = re.compile(r'"(?:[^"\\]|\\.)*"'), re.compile(r"""[^\s,;:=&"'{}\[\]]+""")
 
 
-class Reason(msgspec.Struct):
+class DeadLetterGroup(msgspec.Struct):
     count: int
     latest: DeadLetter
 
 
-async def dead_letter_reasons(site: Site) -> list[Reason]:
+async def dead_letter_reasons(site: Site) -> list[DeadLetterGroup]:
     """A letter that names an erased visitor is left out."""
-    partition, reasons = Partition(Topic.DEAD_LETTERS, 0), dict[str, Reason]()
+    partition, reasons = Partition(Topic.DEAD_LETTERS, 0), dict[str, DeadLetterGroup]()
     ends = await asyncio.to_thread(end_offsets, site, [partition])
     erasures = Erasures(await table_of(site, Topic.ERASURES)) if ends[partition] else Erasures()
     async for records in read_to_end(site, {partition: ends[partition] - _LATEST}):
@@ -38,7 +38,9 @@ async def dead_letter_reasons(site: Site) -> list[Reason]:
                     continue
                 letter.reason, letter.value = letter.reason[:_QUOTED], letter.value[:_QUOTED]
                 earlier = reasons.get(letter.reason)
-                reasons[letter.reason] = Reason(1 + (earlier.count if earlier else 0), letter)
+                reasons[letter.reason] = DeadLetterGroup(
+                    1 + (earlier.count if earlier else 0), letter
+                )
     return sorted(reasons.values(), key=lambda it: -it.count)[:_LISTED]
 
 

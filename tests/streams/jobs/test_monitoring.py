@@ -16,7 +16,7 @@ from trodden.streams.jobs.checks import Checks
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.redis.history import History
 from trodden.streams.store.replica import load_replica
-from trodden.streams.store.vitals import read_alarms, read_vitals
+from trodden.streams.store.vitals import read_alarms, read_health
 
 
 def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_and_redis(
@@ -73,16 +73,16 @@ async def _views_in_the_model(database):
     return (await load_replica(database)).model.tables.ticks[0]
 
 
-def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monkeypatch):
+def test_a_broken_feed_raises_one_alarm_for_each_incident_and_ends_it(site, monkeypatch):
     async def check(database, minutes, **row):
         now = 10**12 + int(minutes * 60_000)
         for module in "trodden.streams.jobs.checks", "trodden.streams.store.vitals":
             monkeypatch.setattr(f"{module}.milliseconds_now", lambda: now)
-        checks.heard_from_kafka = now if row else checks.heard_from_kafka
+        checks.kafka_answered = now if row else checks.kafka_answered
         await checks.store({"seconds": 2} | row)
         await checks.check()
         return {
-            it.kind: it.outcome for it in await read_alarms(database, await read_vitals(database))
+            it.kind: it.outcome for it in await read_alarms(database, await read_health(database))
         }
 
     async def run(database):
@@ -96,7 +96,7 @@ def test_a_broken_feed_raises_one_alarm_for_each_trouble_and_ends_it(site, monke
         ended = {"dead_letters": "ended", "kafka": "ended"}
         assert await check(database, 7, applied=100) == ended | {"refit": "open"}
         monkeypatch.undo()
-        return await read_alarms(database, await read_vitals(database))
+        return await read_alarms(database, await read_health(database))
 
     checks = None
     alarms = with_database(site, run)

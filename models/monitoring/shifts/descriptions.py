@@ -7,10 +7,10 @@ import msgspec
 
 Kind = Literal["theme", "rarity", "usefulness", "surprise", "acceptance"]
 
-_MOST = 40  # moves of one shift
+_MOST = 40  # changes in one shift
 
 
-class Move(msgspec.Struct):
+class MetricChange(msgspec.Struct):
     kind: Kind
     before: float
     after: float
@@ -20,7 +20,7 @@ class Move(msgspec.Struct):
     def size(self) -> float:
         return self.after - self.before
 
-    def continues(self, other: "Move") -> bool:
+    def continues(self, other: "MetricChange") -> bool:
         return (self.kind, self.theme, self.size > 0) == (other.kind, other.theme, other.size > 0)
 
     def words(self) -> str:
@@ -38,23 +38,25 @@ class Move(msgspec.Struct):
         return f"acceptance of tightening suggestions fell {course}"
 
 
-def note(moves: list[Move], found: Iterable[Move]) -> None:
+def update_changes(changes: list[MetricChange], found: Iterable[MetricChange]) -> None:
     """Add what is new, and bring the rest up to date. Surprise passes, so it keeps its peak."""
-    for move in found:
-        known = next((it for it in moves if (it.kind, it.theme) == (move.kind, move.theme)), None)
+    for change in found:
+        known = next(
+            (it for it in changes if (it.kind, it.theme) == (change.kind, change.theme)), None
+        )
         if known is None:
-            moves.append(move)
-        elif move.continues(known) and (move.kind != "surprise" or move.after > known.after):
-            known.after = move.after
-    del moves[_MOST:]
+            changes.append(change)
+        elif change.continues(known) and (change.kind != "surprise" or change.after > known.after):
+            known.after = change.after
+    del changes[_MOST:]
 
 
-def describe(moves: list[Move]) -> str:
+def describe(changes: list[MetricChange]) -> str:
     """The theme that rose most, that which fell most, and whatever else adds to those."""
-    themes = sorted((it for it in moves if it.kind == "theme"), key=lambda it: -it.size)
+    themes = sorted((it for it in changes if it.kind == "theme"), key=lambda it: -it.size)
     rose, fell = [it for it in themes if it.size > 0][:1], [it for it in themes if it.size < 0][-1:]
-    needless = {"theme": True, "rarity": rose, "usefulness": len(moves) > 1}
+    needless = {"theme": True, "rarity": rose, "usefulness": len(changes) > 1}
     ordered = sorted(rose + fell, key=lambda it: -max(2 * it.size, -it.size))  # a rise says more
-    said = ordered + [it for it in moves if not needless.get(it.kind)]
+    said = ordered + [it for it in changes if not needless.get(it.kind)]
     text = "; ".join(it.words() for it in said)
     return text[0].upper() + text[1:]
