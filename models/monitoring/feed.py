@@ -1,7 +1,7 @@
 """Says from the service's history whether the feed of events has broken.
 
-Its rows sum samples: `seconds` between them, live events that `arrived`, events `applied`, `dead`
-letters, and `waiting`, the live lag times those seconds.
+Its rows sum samples: `seconds` between them, live events that `arrived`, those of them that were
+`throttled`, events `applied`, `dead` letters, and `waiting`, the live lag times those seconds.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ import numpy as np
 from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
 
 _MISSED = 100  # events that a silence should have brought; they come in sessions of several
+_GROUPS = 5  # into which the hour before a silence is cut
 _DEAD_LETTERS, _DEAD_SHARE, _JUMP = 10, 0.01, 3
 _LAGGING = 30 * SECOND  # for so long
 _STALLED = 30 * SECOND  # a commit takes far less
@@ -39,16 +40,25 @@ def silence(service: ServiceHistory, ongoing: bool) -> Incident | None:
     last_event = int(lately[-1] if len(lately) else busy[-1] + MINUTE if len(busy) else 0)
     if now - last_event < MINUTE or not (len(busy) or ongoing):
         return None
-    seconds = max(minutes.between("seconds", last_event - HOUR, last_event), 60)
-    rate = minutes.between("arrived", last_event - HOUR, last_event) / seconds
-    missed = rate * minutes.between(
-        "seconds", last_event + MINUTE // 2, now
-    )  # while the jobs role ran
-    if minutes.between("seconds", last_event - DAY, now - DAY):
-        missed = min(missed, minutes.between("arrived", last_event - DAY, now - DAY))
+    # One client can send any number of throttled events, so none of those is expected again.
+    unthrottled = np.maximum(minutes.amount("arrived") - minutes.amount("throttled"), 0)
+    usual = Columns(minutes.times, {"events": unthrottled, "seconds": minutes.amount("seconds")})
+    rate = _sustained_rate(usual.within(last_event - HOUR, last_event))
+    missed = rate * usual.between("seconds", last_event + MINUTE // 2, now)  # while the role ran
+    if usual.between("seconds", last_event - DAY, now - DAY):
+        missed = min(missed, usual.between("events", last_event - DAY, now - DAY))
     if ongoing or missed >= _MISSED:
         return Incident(last_event, f"Events stopped. They had come at {60 * rate:,.0f} a minute")
     return None
+
+
+def _sustained_rate(minutes: Columns) -> float:
+    """Events a second, as a median of means. A burst falls into two of the groups at most."""
+    if len(minutes.times) < 2 * _GROUPS:
+        return 0
+    groups = np.array_split(np.arange(len(minutes.times)), _GROUPS)
+    events, seconds = minutes.amount("events"), minutes.amount("seconds")
+    return float(np.median([events[it].sum() / max(seconds[it].sum(), 1) for it in groups]))
 
 
 def dead_letters(service: ServiceHistory, ongoing: bool) -> Incident | None:

@@ -71,10 +71,12 @@ class Checks:
             await self.check()
 
     async def _readings(self) -> Row:
-        totals = Totals.of(await self._database.counts())
+        counts = await self._database.counts()
+        totals = Totals.of(counts)
         return {
             "seconds": milliseconds_now() / SECOND,
             "arrived": self._arrived,
+            "throttled": counts.get(f"{Topic.EVENTS}:throttled", 0),
             "applied": totals.applied + totals.repeats + totals.late + totals.impossible,
             "dead": totals.dead_letters,
         }

@@ -1,9 +1,11 @@
 """What moved in a shift, and how that is put into words."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
+
+from trodden.models.monitoring.shifts.blocks import ChangePoint
 
 Kind = Literal["theme", "rarity", "usefulness", "surprise", "acceptance"]
 
@@ -36,6 +38,11 @@ class MetricChange(msgspec.Struct):
                 bits = f"from {self.before:.1f} to {self.after:.1f} bits of surprise"
                 return f"the next view became harder to foresee, {bits}"
         return f"acceptance of tightening suggestions fell {course}"
+
+
+class Finding(NamedTuple):
+    change: MetricChange
+    point: ChangePoint
 
 
 def update_changes(changes: list[MetricChange], found: Iterable[MetricChange]) -> None:

@@ -1,8 +1,10 @@
 """Raises one alarm for each shift in what visitors do, and follows it to its end."""
 
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from heapq import merge
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -11,9 +13,20 @@ from msgspec.structs import replace
 from trodden.models.arrays import Array
 from trodden.models.formats import Versioned, check_format
 from trodden.models.monitoring.predictions import PredictionRecords
-from trodden.models.monitoring.shifts.descriptions import MetricChange, describe, update_changes
-from trodden.models.monitoring.shifts.monitors import Finding, SearchMonitor, ViewMonitor
+from trodden.models.monitoring.shifts.blocks import RecordBlock
+from trodden.models.monitoring.shifts.descriptions import (
+    Finding,
+    MetricChange,
+    describe,
+    update_changes,
+)
 from trodden.models.monitoring.shifts.recovery import Outcome, UsefulnessRecovery
+from trodden.models.monitoring.shifts.searches import (
+    AcceptanceRecovery,
+    AcceptanceReport,
+    SearchMonitor,
+)
+from trodden.models.monitoring.shifts.views import ViewMonitor
 
 FORMAT = 1
 
@@ -32,15 +45,24 @@ class Shift(msgspec.Struct):
     description: str
     before: float | None = None  # usefulness. None if only searches moved, or none was measured
     lowest: float | None = None
-    outcome: Outcome = "open"
+    usefulness: Outcome = msgspec.field(default="unharmed", name="outcome")
     views: int | None = None  # that recovery took, or after which it settled
     level: float | None = None  # usefulness at the end, or so far
+    acceptance: AcceptanceReport | None = None  # if searches moved
+
+    @property
+    def outcome(self) -> Outcome:
+        of_searches = self.acceptance.outcome if self.acceptance else "unharmed"
+        return min(self.usefulness, of_searches, key=get_args(Outcome).index)
 
     def aftermath(self) -> str:
-        if self.before is None:
-            return "No effect on recommendations was measured."
+        parts = [] if self.before is None else [self._describe_usefulness()]
+        parts += [self.acceptance.aftermath()] if self.acceptance else []
+        return " ".join(parts) or "No effect on recommendations was measured."
+
+    def _describe_usefulness(self) -> str:
         fell = f"Usefulness fell from {self.before:.1%} to {self.lowest:.1%}"
-        match self.outcome:
+        match self.usefulness:
             case "recovered":
                 return f"{fell}, and recovered in about {self.views:,} views."
             case "settled":
@@ -49,7 +71,7 @@ class Shift(msgspec.Struct):
                 levels = f"{self.before:.1%} before, {self.level:.1%} after"
                 return f"Usefulness had no clear dip: {levels}."
         course = f"Usefulness was {self.before:.1%} before and {self.lowest:.1%} at its lowest"
-        if self.outcome == "overtaken":
+        if self.usefulness == "overtaken":
             return f"{course}, and stood at {self.level:.1%} when the next shift came."
         return f"{course}. It is at {self.level:.1%}, and still being watched."
 
@@ -75,6 +97,7 @@ class _DetectorState(msgspec.Struct):
     shifts: dict[int, Shift] = {}  # of those, by number
     changes: dict[int, list[MetricChange]] = msgspec.field(default={}, name="moves")
     recovery: UsefulnessRecovery | None = None  # from the views' alarm
+    acceptance: AcceptanceRecovery | None = None  # from the searches'
 
 
 class ShiftDetector:
@@ -96,25 +119,41 @@ class ShiftDetector:
         """Returns the shifts that these raise or change, as they now stand."""
         state = self._state
         views, names = state.views.take(predictions)
-        blocks = zip(views, repeat(True)), zip(state.searches.take(predictions), repeat(False))
-        for block, of_views in merge(*blocks, key=lambda pair: pair[0].end):
-            if of_views:
-                state.views.add(block, names)
-                self._follow_usefulness()
-                self._detect("views", state.views)
-            else:
-                state.searches.add(block)
-                self._detect("searches", state.searches)
+        steps: tuple[Iterator[tuple[RecordBlock, Callable[[RecordBlock], None]]], ...] = (
+            zip(views, repeat(partial(self._add_views, names))),
+            zip(state.searches.take(predictions), repeat(self._add_searches)),
+            zip(state.searches.take_windows(predictions), repeat(self._add_window)),
+        )
+        for block, add in merge(*steps, key=lambda step: step[0].end):
+            add(block)
         changed, self._changed = self._changed, {}
         return [changed[number] for number in sorted(changed)]
+
+    def _add_views(self, names: Mapping[int, str], block: RecordBlock) -> None:
+        state = self._state
+        state.views.add(block, names)
+        if state.recovery:
+            state.recovery.follow(state.views.history)
+            if len(state.recovery.counts) % _REPORT_INTERVAL == 0:
+                self._report_usefulness()
+        self._detect("views", state.views)
+
+    def _add_searches(self, block: RecordBlock) -> None:
+        self._state.searches.add(block)
+        self._detect("searches", self._state.searches)
+
+    def _add_window(self, window: RecordBlock) -> None:
+        self._state.searches.add_window(window)
+        if recovery := self._state.acceptance:
+            recovery.windows += 1
+            self._report_acceptance()
 
     def _detect(self, source: _Source, monitor: ViewMonitor | SearchMonitor) -> None:
         alarm = self._state.alarms.get(source)
         if alarm and (age := monitor.blocks - alarm.detected) <= _GROUPING:
             if age % _REPORT_INTERVAL == 0:
-                self._describe(
-                    alarm, monitor.findings() + monitor.findings(monitor.blocks - alarm.first)
-                )
+                since = monitor.blocks - alarm.first
+                self._describe(alarm, monitor.findings() + monitor.findings(since))
             if age == _GROUPING:  # what has come since the alarm is the new normal
                 monitor.history.forget(but=_GROUPING)
         elif findings := monitor.findings():
@@ -135,11 +174,11 @@ class ShiftDetector:
         """Or join the other monitor's alarm, if that is about the same moment."""
         state, now = self._state, monitor.history.now
         began = min(monitor.history.starts[lead.point.cut], now)
-        fresh = Shift(max(state.shifts, default=0) + 1, now, began, "", outcome="unharmed")
+        fresh = Shift(max(state.shifts, default=0) + 1, now, began, "")
         alarm = _LatestAlarm(fresh.number, 0, monitor.blocks, began - (now - began), now)
         last = state.alarms.pop(source, None)
-        if last and source == "views" and state.shifts[last.number].outcome == "open":
-            self._update(last.number, outcome="overtaken")
+        if last:
+            self._overtake(state.shifts[last.number], source)
         for other in state.alarms.values():
             if alarm.coincides(other) and (last is None or last.number < other.number):
                 alarm.number = other.number
@@ -150,28 +189,42 @@ class ShiftDetector:
         if source == "views":
             state.recovery = UsefulnessRecovery.after(lead.point, monitor.history)
             self._report_usefulness()
+        else:
+            state.acceptance = AcceptanceRecovery.after(lead, began, state.searches)
+            self._report_acceptance()
         return alarm
+
+    def _overtake(self, shift: Shift, source: _Source) -> None:
+        if source == "views" and shift.usefulness == "open":
+            self._update(shift.number, usefulness="overtaken")
+        if source == "searches" and shift.acceptance and shift.acceptance.outcome == "open":
+            self._update(shift.number, acceptance=shift.acceptance._replace(outcome="overtaken"))
 
     def _describe(self, alarm: _LatestAlarm, findings: list[Finding]) -> None:
         changes = self._state.changes[alarm.number]
         update_changes(changes, (it.change for it in findings))
         self._update(alarm.number, description=describe(changes))
 
-    def _follow_usefulness(self) -> None:
-        if recovery := self._state.recovery:
-            recovery.follow(self._state.views.history)
-            if len(recovery.counts) % _REPORT_INTERVAL == 0:
-                self._report_usefulness()
-
     def _report_usefulness(self) -> None:
         """A shift that has settled is still followed, quietly, since it may yet recover."""
         state = self._state
         if recovery := state.recovery:
             shift, report = state.shifts[state.alarms["views"].number], recovery.report()
-            if recovery.is_over or not report.outcome == shift.outcome == "settled":
+            if recovery.is_over or not report.usefulness == shift.usefulness == "settled":
                 self._update(shift.number, before=recovery.before, **report._asdict())
-            if recovery.is_over or report.outcome in ("recovered", "unharmed"):
+            if recovery.is_over or report.usefulness in ("recovered", "unharmed"):
                 state.recovery = None
+
+    def _report_acceptance(self) -> None:
+        """Once it is not open, only a new outcome is reported."""
+        state = self._state
+        if recovery := state.acceptance:
+            shift = state.shifts[state.alarms["searches"].number]
+            report, last = recovery.report(state.searches), shift.acceptance
+            if report.outcome == "open" or not last or report.outcome != last.outcome:
+                self._update(shift.number, acceptance=report)
+            if recovery.is_over or report.outcome == "recovered":
+                state.acceptance = None
 
     def _update(self, number: int, /, **fields: Any) -> None:
         shift = replace(self._state.shifts[number], **fields)

@@ -7,10 +7,12 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.shifts.blocks import ChangePoint, ExponentialHistogram
-from trodden.models.monitoring.shifts.monitors import VIEWS, ViewMetric
+from trodden.models.monitoring.shifts.blocks import ChangePoint
+from trodden.models.monitoring.shifts.histogram import ExponentialHistogram
+from trodden.models.monitoring.shifts.views import VIEWS, ViewMetric
 
-Outcome = Literal["open", "recovered", "settled", "unharmed", "overtaken"]
+# A shift in both views and searches has the first of their two outcomes in this order.
+Outcome = Literal["open", "settled", "adapted", "overtaken", "recovered", "unharmed"]
 
 # In blocks
 _BOTTOM = 2  # that the lowest point is measured over
@@ -19,14 +21,14 @@ _HARM = 12  # within which a dip shows
 _SETTLING = 24  # before usefulness that has stopped rising is said to have settled
 _LONGEST = 200  # that it is followed
 
-_DIP, _NEAR = 0.93, 0.97  # of the usefulness before
+_DIP, RECOVERED = 0.93, 0.97  # of the level before
 _CLUSTERING = 1.5  # the variance of usefulness, over that of independent views
 _LEAST_SLATES = 200  # of which usefulness is quoted
 _COUNTED = [ViewMetric.ASKED, ViewMetric.FOLLOWED]
 
 
 class UsefulnessReport(NamedTuple):
-    outcome: Outcome
+    usefulness: Outcome
     lowest: float
     views: int | None
     level: float
@@ -67,8 +69,8 @@ class UsefulnessRecovery(msgspec.Struct):
         lowest = min(float(bottoms[bottom]), level)
         if not any(self._dips(length) for length in (_BOTTOM, _LEVEL, _HARM)):
             return UsefulnessReport("unharmed" if blocks >= _HARM else "open", lowest, None, level)
-        if blocks >= bottom + _BOTTOM + span and level >= _NEAR * self.before:
-            back = bottom + int((bottoms[bottom:] >= _NEAR * self.before).argmax())
+        if blocks >= bottom + _BOTTOM + span and level >= RECOVERED * self.before:
+            back = bottom + int((bottoms[bottom:] >= RECOVERED * self.before).argmax())
             return UsefulnessReport("recovered", lowest, (back + _BOTTOM // 2) * VIEWS, level)
         if blocks >= _SETTLING and not self.settled:
             rising = level - levels[-1 - span] > self._error(slates[-1], slates[-1 - span])

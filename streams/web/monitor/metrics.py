@@ -62,7 +62,7 @@ def _of_service(now: Overview, counts: Counter[str]) -> Iterator[Metric]:
     yield _single("unsent_commits", "Commits whose output Kafka has not confirmed", now.unsent)
     yield _single("workers", "Workers that are running", len(now.workers))
     checked = now.health.checked / SECOND
-    yield _single("jobs_heartbeat_timestamp_seconds", "When the jobs role was last heard", checked)
+    yield _single("jobs_heartbeat_timestamp_seconds", "The jobs role's last heartbeat", checked)
     opened = Counter[tuple[str, str]]((it.source, it.kind) for it in now.alarms if it.is_open)
     kinds = [("replay", "shift"), *(("live", kind) for kind in get_args(Kind))]
     yield _alarms((*it, opened[it]) for it in kinds)

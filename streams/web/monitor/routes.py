@@ -15,7 +15,7 @@ from litestar.static_files import create_static_files_router
 from litestar.types import ControllerRouterHandler, Guard
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from trodden.models.monitoring.trends import trends_in
+from trodden.models.monitoring.trends import Popularity, trends_in
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.settings import read_settings
 from trodden.streams.jobs.review import stored_review
@@ -37,7 +37,7 @@ from trodden.streams.web.monitor.lookup import Found, latest_visitor, look_up, t
 from trodden.streams.web.monitor.metrics import scrape
 from trodden.streams.web.monitor.overview import HealthReader, read_overview
 from trodden.streams.web.monitor.timing import Timing
-from trodden.streams.web.monitor.verdicts import Performance, latest_shift, verdicts
+from trodden.streams.web.monitor.verdicts import Performance, verdicts
 from trodden.streams.web.service import Service
 
 # Whatever an item's title holds, no script runs but those served from here.
@@ -84,7 +84,8 @@ def monitor_routes(
             learning.sums,
             await History(database, source).last_week(),
             holdout.trial_among(overview.trials) if source == "live" else None,
-            latest_shift(overview.alarms, source, start_of(learning.end, span)),
+            [it for it in overview.alarms if it.kind == "shift" and it.source == source],
+            start_of(learning.end, span),
         )
         return {
             "demo": demo,
@@ -103,7 +104,7 @@ def monitor_routes(
 
     @get("/dashboard/trends")
     async def trends() -> dict[str, Any]:
-        concepts, items = await asyncio.to_thread(trends_in, service.model)
+        concepts, items = await asyncio.to_thread(trends_in, Popularity.of(service.model))
         titles = {it.name: title_of(catalogue, it.name) for it in items.rising + items.falling}
         return {"concepts": concepts, "items": items, "titles": titles}
 

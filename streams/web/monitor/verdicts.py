@@ -1,6 +1,5 @@
 """Answers the dashboard's three questions. Each colour is decided with its sentence."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
@@ -11,27 +10,25 @@ from msgspec.structs import replace
 from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row, collapse_in
 from trodden.models.monitoring.lift import Lift
 from trodden.streams.config.holdout import Trial
-from trodden.streams.schemas.events import Source, moment
+from trodden.streams.schemas.events import moment
 from trodden.streams.schemas.outputs import Alarm, Kind
 from trodden.streams.web.monitor.curves import SHARES
 from trodden.streams.web.monitor.overview import Overview
 
 _STALLED = 4 * SECOND  # long before it is an alarm
-_RECOVERED = 0.95  # of the acceptance before a shift
 _BASELINES = {"item_to_item": "item-to-item", "top_n_category": "the top of the category"}
 _MEASURES = {
     "shown": "Usefulness of shown slates",
     "unshown": "Usefulness of slates not shown",
     "acceptance": "Acceptance of suggestions",
 }
-# A shift's outcome is about usefulness alone. Only its description has what acceptance was.
-_ACCEPTANCE_FELL = re.compile(r"acceptance of [\w ]+ fell from (\d+)%", re.IGNORECASE)
 
 Tone = Literal["good", "warn", "bad", ""]
 
 _OUTCOMES: dict[str, tuple[Tone, str]] = {
     "open": ("warn", "Adapting"),
     "recovered": ("good", "Yes"),
+    "adapted": ("good", "Adapted"),
     "unharmed": ("good", "No harm done"),
     "overtaken": ("warn", "Not before the next"),
     "settled": ("warn", "At a new level"),
@@ -51,16 +48,19 @@ class Performance(NamedTuple):
     sums: Row  # over the period that is shown
     lately: Columns  # the last week
     trial: Trial | None  # of the holdout that is set
-    shift: Alarm | None  # the latest, if it is open or in the period
+    shifts: list[Alarm]  # the latest first
+    start: int  # of the period
 
-
-def latest_shift(alarms: list[Alarm], source: Source, start: int) -> Alarm | None:
-    shifts = (it for it in alarms if it.kind == "shift" and it.source == source)
-    return next((it for it in shifts if it.is_open or it.timestamp >= moment(max(start, 0))), None)
+    @property
+    def shift(self) -> Alarm | None:
+        """The latest that is open, or else the latest in the period."""
+        found = [it for it in self.shifts if it.is_open]
+        found += [it for it in self.shifts if it.timestamp >= moment(max(self.start, 0))]
+        return next(iter(found), None)
 
 
 def verdicts(overview: Overview, performance: Performance) -> dict[str, Verdict]:
-    fault, collapse = next(_faults(overview), None), _collapse(performance.lately)
+    fault, collapse = next(_faults(overview), None), _collapse(performance)
     working = fault or collapse or _how_well(performance)
     others = {
         "changed": _changed(performance, unwell=fault is not None),
@@ -92,8 +92,12 @@ def _faults(overview: Overview) -> Iterator[Verdict]:
         yield Verdict("warn", "Unwatched", text)
 
 
-def _collapse(lately: Columns) -> Verdict | None:
+def _collapse(performance: Performance) -> Verdict | None:
+    """Acceptance from before a shift that the policy has adapted to is no longer the standard."""
+    adapted = (it.timestamp for it in performance.shifts if it.outcome == "adapted")
+    since = max((it.timestamp() * SECOND for it in adapted), default=0)
     for name, measure in _MEASURES.items():
+        lately = performance.lately.within(since if name == "acceptance" else 0)
         if fall := collapse_in(lately, *SHARES[name]):
             text = f"{measure} has fallen from {fall.before:.0%} to {fall.after:.0%} within a week."
             return Verdict("warn", "Not well", text)
@@ -163,22 +167,8 @@ def _changed(performance: Performance, *, unwell: bool) -> Verdict:
 
 
 def _recovered(performance: Performance, collapse: Verdict | None) -> Verdict:
-    if not (shift := performance.shift):
-        none = Verdict("", "No need", "There is no shift to recover from.")
-        return replace(collapse, answer="Not yet") if collapse else none
-    verdict = Verdict(*_OUTCOMES[shift.outcome], shift.aftermath)
-    if fell := _ACCEPTANCE_FELL.search(shift.description):
-        since = performance.lately.within(shift.began.timestamp() * SECOND)
-        sums, before = since.last("offered", STEADY).sums(), int(fell[1]) / 100
-        offered, text = sums.get("offered", 0), f"Acceptance of suggestions was {before:.0%}"
-        if not offered:
-            return Verdict("warn", "Not yet", f"{text}, and none has been made lately.")
-        now = sums.get("accepted", 0) / offered
-        text += f", and over the last {offered:,.0f} it is {now:.0%}."
-        if now < _RECOVERED * before:
-            return Verdict("warn", "Not yet", text)
-        if verdict.tone == "good":
-            verdict = Verdict("good", "Yes", text)
-    if collapse and verdict.tone == "good":
-        return replace(collapse, answer="Not yet")
-    return verdict
+    if shift := performance.shift:
+        verdict = Verdict(*_OUTCOMES[shift.outcome], shift.aftermath)
+    else:
+        verdict = Verdict("", "No need", "There is no shift to recover from.")
+    return replace(collapse, answer="Not yet") if collapse and verdict.tone != "warn" else verdict

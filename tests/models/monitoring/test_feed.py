@@ -49,6 +49,27 @@ def test_a_site_that_is_shut_every_night_or_has_never_had_events_is_not_silent()
     assert not feed.silence(service(HOUR, arrived=0), False)
 
 
+@pytest.mark.parametrize("start", [0, 10 * SECOND, 30 * MINUTE - 4 * SECOND, 2 * HOUR])
+@pytest.mark.parametrize("wait", [85 * SECOND, 10 * HOUR])
+def test_a_burst_on_a_quiet_site_sets_no_usual_rate(start, wait):
+    def burst(times):
+        return 55 * ((times >= start) & (times < start + 10 * SECOND))
+
+    assert not feed.silence(service(start + wait, arrived=burst), False)
+
+
+def test_a_burst_does_not_raise_the_rate_that_an_alarm_names():
+    def arrived(times):
+        return (times < HOUR) * (1 + 500 * (abs(times - 40 * MINUTE) < MINUTE))
+
+    assert "at 60 a minute" in feed.silence(service(HOUR + 5 * MINUTE, arrived=arrived), False)[1]
+
+
+def test_throttled_events_are_not_missed_however_long_they_came():
+    flood = until(HOUR, 10)
+    assert not feed.silence(service(2 * HOUR, arrived=flood, throttled=flood), False)
+
+
 def test_a_silence_ends_with_the_next_event():
     assert not feed.silence(service(HOUR, arrived=lambda times: times == HOUR - STEP), True)
 

@@ -200,8 +200,40 @@ def test_searchers_are_watched_without_any_views(traffic):
 
     assert shift.description.startswith("Acceptance of tightening suggestions fell")
     assert shares_in(shift.description) == pytest.approx([0.6, 0.2], abs=0.05)
-    assert (shift.began, shift.outcome, shift.before) == (began, "unharmed", None)
+    assert (shift.began, shift.outcome, shift.before) == (began, "open", None)
     assert shift.raised < began + 200 * 10 * SECOND
+
+
+@pytest.mark.parametrize(
+    ("later", "outcome", "words"),
+    [
+        ([(10_000, 0.2, 1)], "open", "still being watched"),
+        ([(10_000, 0.2, 0.8)], "open", "still being watched"),
+        ([(60_000, 0.2, 1)], "settled", "and settled at"),
+        ([(10_000, 0.6, 1)], "recovered", "is back at"),
+        ([(10_000, 0.2, 0.5)], "adapted", "fell from 100% to 60%"),
+        ([(10_000, 0.2, 0)], "adapted", "shows results instead"),
+        ([(60_000, 0.2, 1), (10_000, 0.2, 0)], "adapted", "shows results instead"),
+        ([(10_000, 0.2, 0.5), (30_000, 0.6, 0.5)], "recovered", "is back at"),
+    ],
+)
+def test_a_fall_in_acceptance_is_followed_to_its_outcome(traffic, later, outcome, words):
+    traffic.go(4000, acceptance=0.2)
+    for views, acceptance, offers in later:
+        traffic.go(views, acceptance=acceptance, offers=offers)
+
+    [shift] = shifts_in(traffic)
+
+    assert shift.outcome == outcome
+    assert words in shift.aftermath()
+    assert shares_in(shift.aftermath())[0] == pytest.approx(0.6, abs=0.05)
+
+
+def test_a_shift_in_views_and_searches_is_open_until_both_have_an_outcome(traffic):
+    traffic.go(20_000, physics=0.5, acceptance=0.2)
+    [shift] = shifts_in(traffic)
+    assert (shift.usefulness, shift.outcome) == ("unharmed", "open")
+    assert re.match(r"Usefulness had no clear dip.* Acceptance was", shift.aftermath())
 
 
 def test_searchers_join_an_alarm_only_if_they_changed_with_it(traffic):
@@ -214,6 +246,7 @@ def test_searchers_join_an_alarm_only_if_they_changed_with_it(traffic):
     ]
 
     assert kinds == [(True, True), (False, True), (True, False)]
+    assert [it.outcome for it in shifts_in(traffic)] == ["overtaken", "open", "unharmed"]
 
 
 def among_items(traffic, views, first):
@@ -304,6 +337,11 @@ def test_the_state_that_the_first_release_stored_goes_on(physics, found):
     shifts = ShiftDetector(gzip.decompress(stored)).observe(traffic.predictions())
 
     assert [it.description.partition(" from")[0] for it in shifts] == found
+
+
+def test_a_shift_keeps_the_field_names_that_the_first_release_stored():
+    stored = {"number": 1, "raised": 2, "began": 1, "description": "", "outcome": "settled"}
+    assert msgspec.convert(stored, Shift).outcome == "settled"
 
 
 def test_a_newer_format_is_refused():

@@ -17,7 +17,9 @@ class Traffic:
         self.now, self.names = 480_000 * HOUR, dict(NAMES)
         self._views, self._searches = [np.zeros(0, PREDICTION)], [np.zeros(0, SEARCH)]
 
-    def go(self, count, physics=0.2, usefulness=0.4, surprise=4, shown=1, acceptance=None):
+    def go(
+        self, count, physics=0.2, usefulness=0.4, surprise=4, shown=1, acceptance=None, offers=1
+    ):
         """Adds views, and returns them to be altered. With `acceptance`, a search for every 10."""
         random, views, sessions = self.random, np.zeros(count, PREDICTION), count // 5
         views["time"] = self.now + self.gap * np.arange(count)
@@ -33,8 +35,9 @@ class Traffic:
         self._views.append(views)
         if acceptance is not None:
             searches = np.zeros(count // 10, SEARCH)
-            searches["time"], searches["offered"] = views["time"][::10], 1
-            searches["accepted"] = random.random(len(searches)) < acceptance
+            searches["time"] = views["time"][::10]
+            searches["offered"] = np.arange(len(searches)) % 10 < 10 * offers
+            searches["accepted"] = searches["offered"] & (random.random(len(searches)) < acceptance)
             self._searches.append(searches)
         self.now += self.gap * count
         return views

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from datetime import UTC, datetime
 from itertools import islice
@@ -102,3 +103,18 @@ def test_a_broken_feed_raises_one_alarm_for_each_incident_and_ends_it(site, monk
     alarms = with_database(site, run)
     assert [it.kind for it in alarms] == ["jobs", "refit", "kafka", "dead_letters"]
     assert alarms[2].aftermath == "It ended after 6.8 minutes"
+
+
+def test_throttled_events_are_sampled_for_the_silence_alarm(site):
+    async def run(database):
+        history = History(database, "service")
+        checking = asyncio.create_task(Checks(database).keep_checking())
+        while not await history.totals():
+            await asyncio.sleep(0.1)
+        await database.redis.hincrby(database.keys.counts, "events:throttled", 530)
+        while not (throttled := (await history.totals())["throttled"]):
+            await asyncio.sleep(0.1)
+        checking.cancel()
+        return throttled
+
+    assert with_database(site, lambda it: asyncio.wait_for(run(it), 30)) == 530

@@ -240,6 +240,19 @@ def test_no_verdict_stays_green_while_redis_or_the_web_role_is_away(board, redis
     expect(board.locator(".answer.good")).to_have_count(0)
 
 
+def test_a_failed_press_in_the_demo_is_shown_until_the_server_is_back(board):
+    def as_demo(route):
+        route.fulfill(json=route.fetch().json() | {"demo": True})
+
+    board.route("**/dashboard/now?*", as_demo)
+    board.route("**/dashboard/orders?*", lambda it: it.fulfill(json={"impatient": False}))
+    board.route("**/dashboard/orders/*", lambda it: it.abort())
+    board.get_by_role("button", name="Add new items").click()
+    expect(board.locator("#ordered")).to_contain_text("That did not work")
+    expect(board.locator("#ordered")).to_be_empty()
+    board.unroute_all(behavior="ignoreErrors")
+
+
 def test_a_role_with_other_settings_and_a_policy_with_no_pages_are_named(
     board, web, site, settings, children
 ):

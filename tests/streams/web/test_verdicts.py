@@ -2,7 +2,6 @@ import pytest
 
 from trodden.models.monitoring.history import Columns
 from trodden.models.monitoring.lift import Lift
-from trodden.models.monitoring.shifts.descriptions import MetricChange, describe
 from trodden.streams.config.holdout import Holdout, Trial
 from trodden.streams.schemas.events import milliseconds_now, moment
 from trodden.streams.schemas.outputs import Alarm
@@ -28,13 +27,13 @@ def alarm(kind, description, outcome="open"):
     return Alarm(kind, kind, "live", moment(1), moment(1), description, outcome)
 
 
-def judged(*rows, lifts=None, shift=None, alarms=(), workers=1, **health):
+def judged(*rows, lifts=None, shifts=(), start=0, alarms=(), workers=1, **health):
     now, history = milliseconds_now(), Columns.of(dict(enumerate(rows)))
     health = Health(**{"checked": now, "measured": now} | health)
     running = [WorkerProcess(1, "host")] * workers
     overview = Overview("site", Totals.of({}), health, running, 0, list(alarms), [], 0, None)
     trial = lifts and Trial(0.1, "item-to-item", (0, 0), *lifts)
-    return verdicts(overview, Performance(history.sums(), history, trial, shift))
+    return verdicts(overview, Performance(history.sums(), history, trial, shifts, start))
 
 
 def test_ahead_of_both_baselines_is_green():
@@ -70,14 +69,33 @@ def test_nothing_is_green_while_something_is_wrong(rows, state, words):
 
 
 @pytest.mark.parametrize(
-    ("accepted", "tone", "answer"),
-    [(200, "warn", "Not yet"), (700, "warn", "Not yet"), (980, "good", "Yes")],
+    ("outcome", "accepted", "working", "recovered"),
+    [
+        ("open", 200, "Not well", ("warn", "Adapting")),
+        ("settled", 200, "Not well", ("warn", "At a new level")),
+        ("adapted", 200, "Yes", ("good", "Adapted")),
+        ("recovered", 980, "Yes", ("good", "Yes")),
+        ("adapted", 20, "Not well", ("warn", "Not yet")),  # it has collapsed again since
+    ],
 )
-def test_a_shift_in_acceptance_has_passed_only_when_acceptance_is_back(accepted, tone, answer):
-    shift = alarm("shift", describe([MetricChange("acceptance", 0.99, 0.2)]), "unharmed")
-    found = judged(searches(990), searches(200), searches(accepted), shift=shift)["recovered"]
-    assert (found.tone, found.answer) == (tone, answer)
-    assert f"was 99%, and over the last 1,000 it is {accepted // 10}%" in found.reason
+def test_a_shift_in_acceptance_has_the_outcome_that_the_detector_gave(
+    outcome, accepted, working, recovered
+):
+    shifts = [alarm("shift", "Acceptance fell", outcome)]
+    found = judged(searches(990), searches(200), searches(accepted), shifts=shifts)
+    assert found["working"].answer == working
+    assert (found["recovered"].tone, found["recovered"].answer) == recovered
+
+
+def test_an_adapted_shift_still_counts_when_it_is_out_of_the_period():
+    shifts = [alarm("shift", "Acceptance fell", "adapted")]
+    found = judged(searches(990), searches(200), shifts=shifts, start=2)
+    assert [it.answer for it in found.values()] == ["Yes", "No", "No need"]
+
+
+def test_a_later_shift_that_is_over_does_not_hide_an_open_one():
+    shifts = [alarm("shift", "Art rose", "unharmed"), alarm("shift", "Acceptance fell")]
+    assert judged(unshown(400), shifts=shifts)["recovered"].answer == "Adapting"
 
 
 def test_the_holdout_that_is_set_is_the_one_that_counts():

@@ -9,8 +9,11 @@ const ORDERED = {
   patience: "They take the offered filters again.",
 };
 
+const ERROR_SHOWN = 5000; // milliseconds at least, so that it can be read
+
 const button = (order) => part("demo").querySelector(`[data-order=${order}]`);
 let presses = 0;
+let failed = null; // the time of the error that is shown
 
 function showMood(impatient) {
   button("impatience").hidden = impatient;
@@ -23,6 +26,10 @@ export async function showDemo(isDemo) {
     const state = await ask("orders").catch(console.warn); // the next refresh asks again
     if (!state || presses !== before) return; // an answer from before a press is out of date
     showMood(state.impatient);
+    if (failed && Date.now() > failed + ERROR_SHOWN) {
+      failed = null;
+      fill("ordered", "");
+    }
   }
   part("demo").hidden = !isDemo;
 }
@@ -34,9 +41,11 @@ part("demo").addEventListener("click", async ({ target }) => {
     await ask(`orders/${order}`, {}, "POST");
   } catch (error) {
     const cause = error.status ? `Trodden answered with status ${error.status}` : "Trodden did not answer";
+    failed = Date.now();
     return fill("ordered", `That did not work: ${cause}. Check that the demo is running, and press again.`);
   }
   presses += 1;
+  failed = null;
   fill("ordered", ORDERED[order]);
   if (order.endsWith("patience")) showMood(order === "impatience");
 });

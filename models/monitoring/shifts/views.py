@@ -1,26 +1,28 @@
-"""Counts views and searches in blocks, and says what has moved."""
+"""Counts views in blocks, and says what has moved."""
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.history import HOUR
 from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.blocks import (
-    COHORTS,
+    IGNORED,
+    NEVER,
     ChangePoint,
     ChangeThresholds,
-    ExponentialHistogram,
+    RecordBlock,
+    blocks_of,
 )
-from trodden.models.monitoring.shifts.descriptions import Kind, MetricChange
+from trodden.models.monitoring.shifts.descriptions import Finding, Kind, MetricChange
+from trodden.models.monitoring.shifts.histogram import COHORTS, ExponentialHistogram
 from trodden.models.monitoring.shifts.themes import FOLLOWED, Themes, is_item, name_in, notable
+from trodden.models.recommend.predictions import PREDICTION
 
 VIEWS = 500  # in a block
-SEARCHES = 50  # likewise, of those that were offered a tightening
 
 _WARM_UP = 2  # blocks, in which neither the model nor the count of themes knows anything
 _HEAVIEST = 2  # the most that a cohort's recent views weigh, against the median cohort's
@@ -43,46 +45,18 @@ class ViewMetric(IntEnum):
 
 
 # Apart from themes only what gets worse is tested, so a model that is learning raises nothing.
-_NEVER = np.inf
-_IGNORED = (0, _NEVER, _NEVER, 0)
-_VIEW_THRESHOLDS = ChangeThresholds.of(
-    *[_IGNORED] * ViewMetric.FOLLOWED,
-    (ViewMetric.ASKED, _NEVER, 0.02, 0.1),
-    (ViewMetric.ASKED, 0.5, _NEVER, 0),  # in bits
-    (ViewMetric.VIEWS, 0.75, _NEVER, 0),
+_THRESHOLDS = ChangeThresholds.of(
+    *[IGNORED] * ViewMetric.FOLLOWED,
+    (ViewMetric.ASKED, NEVER, 0.02, 0.1),
+    (ViewMetric.ASKED, 0.5, NEVER, 0),  # in bits
+    (ViewMetric.VIEWS, 0.75, NEVER, 0),
     *[(ViewMetric.VIEWS, 0.05, 0.05, 0.25)] * FOLLOWED,
 )
-_SEARCH_THRESHOLDS = ChangeThresholds.of(_IGNORED, (0, _NEVER, 0.05, 0.25))
 _KINDS: dict[int, Kind] = {
     ViewMetric.FOLLOWED: "usefulness",
     ViewMetric.SURPRISE: "surprise",
     ViewMetric.RARITY: "rarity",
 }
-
-
-class Finding(NamedTuple):
-    change: MetricChange
-    point: ChangePoint
-
-
-class RecordBlock(NamedTuple):
-    rows: Array
-    start: int
-    end: int
-
-    def hours(self) -> tuple[Array, Array]:
-        """Its hours since the epoch, and which of those each row is in."""
-        of_rows = self.rows["time"] // HOUR
-        hours = np.unique(of_rows)
-        return hours, hours.searchsorted(of_rows)
-
-
-def _blocks(rows: Array, size: int) -> tuple[Iterator[RecordBlock], Array]:
-    """The whole blocks, and the rows that are left."""
-    whole = len(rows) // size * size
-    blocks = rows[:whole].reshape(-1, size)
-    starts, ends = blocks["time"].min(axis=1).tolist(), blocks["time"].max(axis=1).tolist()
-    return map(RecordBlock, blocks, starts, ends), rows[whole:]
 
 
 def _counted(views: Array) -> Array:
@@ -118,9 +92,8 @@ class ViewMonitor(msgspec.Struct):
         self, predictions: PredictionRecords
     ) -> tuple[Iterator[RecordBlock], Mapping[int, str]]:
         """The blocks that these complete, and the names that they need."""
-        blocks, left = _blocks(
-            PredictionRecords(self.waiting + predictions.packed_views).views, VIEWS
-        )
+        views = np.frombuffer(self.waiting + predictions.packed_views, PREDICTION)
+        blocks, left = blocks_of(views, VIEWS)
         names = self.names | predictions.names
         self.waiting = left.tobytes()
         frequent = notable(left["themes"].ravel())
@@ -139,7 +112,7 @@ class ViewMonitor(msgspec.Struct):
 
     def findings(self, age: int | None = None) -> list[Finding]:
         """Given the `age` of a shift in blocks, whatever moved with it."""
-        points = self.history.changes(_VIEW_THRESHOLDS.lenient() if age else _VIEW_THRESHOLDS, age)
+        points = self.history.changes(_THRESHOLDS.lenient() if age else _THRESHOLDS, age)
         return [Finding(self._change_at(it), it) for it in points if not self._is_exposure_bias(it)]
 
     def _count(self, views: Array, hour_of: Array, hours: int, names: Mapping[int, str]) -> Array:
@@ -222,35 +195,3 @@ class ViewMonitor(msgspec.Struct):
         kind = _KINDS.get(point.column, "theme")
         theme = self.themes.names[point.column - len(ViewMetric)] if kind == "theme" else ""
         return MetricChange(kind, point.before, point.after, theme)
-
-
-class SearchMonitor(msgspec.Struct):
-    history: ExponentialHistogram
-    waiting: bytes = b""
-    blocks: int = 0
-
-    @classmethod
-    def new(cls) -> Self:
-        return cls(ExponentialHistogram.of(2))
-
-    def take(self, predictions: PredictionRecords) -> Iterator[RecordBlock]:
-        searches = PredictionRecords(
-            packed_searches=self.waiting + predictions.packed_searches
-        ).searches
-        blocks, left = _blocks(searches[searches["offered"] > 0], SEARCHES)
-        self.waiting = left.tobytes()
-        return blocks
-
-    def add(self, block: RecordBlock) -> None:
-        """Searches name no visitor, so each is taken to be independent of the others."""
-        cohorts = (self.blocks * SEARCHES + np.arange(SEARCHES)) % COHORTS
-        hours, hour_of = block.hours()
-        cells, size = hour_of * COHORTS + cohorts, len(hours) * COHORTS
-        rows = [np.bincount(cells, block.rows[it], size) for it in ("offered", "accepted")]
-        sums = np.reshape(rows, (-1, len(hours), COHORTS))
-        self.blocks += 1
-        self.history.add(sums, np.zeros(len(rows)), hours, block.start, block.end)
-
-    def findings(self, age: int | None = None) -> list[Finding]:
-        points = self.history.changes(_SEARCH_THRESHOLDS, age)
-        return [Finding(MetricChange("acceptance", it.before, it.after), it) for it in points]
