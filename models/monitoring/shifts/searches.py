@@ -31,7 +31,7 @@ _RECENT = 5  # that the present offer rate is measured over
 _SETTLING = 50  # after which acceptance that is still low has settled
 _LONGEST = 1000  # that it is followed
 
-_ADAPTED = 2 / 3  # of the offer rate before. Sessions that explore still get suggestions
+_ADAPTED = 3 / 4  # of the offer rate before. Sessions that explore still get suggestions
 _THRESHOLDS = ChangeThresholds.of(IGNORED, (0, NEVER, 0.05, 0.25))
 
 

@@ -211,7 +211,7 @@ def test_searchers_are_watched_without_any_views(traffic):
         ([(10_000, 0.2, 0.8)], "open", "still being watched"),
         ([(60_000, 0.2, 1)], "settled", "and settled at"),
         ([(10_000, 0.6, 1)], "recovered", "is back at"),
-        ([(10_000, 0.2, 0.5)], "adapted", "fell from 100% to 60%"),
+        ([(10_000, 0.2, 0.5)], "adapted", "fell from 100% to 70%"),
         ([(10_000, 0.2, 0)], "adapted", "shows results instead"),
         ([(60_000, 0.2, 1), (10_000, 0.2, 0)], "adapted", "shows results instead"),
         ([(10_000, 0.2, 0.5), (30_000, 0.6, 0.5)], "recovered", "is back at"),

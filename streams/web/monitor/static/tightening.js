@@ -22,11 +22,11 @@ export function showTightening({ version, sessions, states, history }, curves, m
   fill("sizes", `Few is under ${small} results and many is over ${large}. Older sessions count for less.`);
 
   const entry = ({ number, reason, published }) => {
-    const told = reason
+    const text = reason
       .replaceAll("execute in", "show at")
       .replaceAll("suggest in", "suggest at")
       .replace(/\((\w,\w)\)/g, (_, state) => worded(state));
-    const change = element("span", [element("b", `v${number} `), told], { title: told });
+    const change = element("span", [element("b", `v${number} `), text], { title: text });
     return element("li.pair", [change, element("span", published ? when(published) : "")]);
   };
   fill("versions", history.slice(-5).reverse().map(entry));
