@@ -53,7 +53,7 @@ def test_a_job_that_stalled_past_its_lock_cannot_replace_a_version(site):
 
 def test_a_crash_half_way_publishes_nothing(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(policies, "sending", None)
+        patch.setattr(policies, "producing", None)
         with pytest.raises(TypeError):
             with_database(site, lambda database: refit(database, SETTINGS))
 
