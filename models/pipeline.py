@@ -15,7 +15,7 @@ from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.hashing import keys_of
-from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.delta import ModelDelta, weight_changes
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.predictions import COHORTS
 from trodden.models.recommend.serving.preview import baseline_items, preview
@@ -43,6 +43,14 @@ class BatchResult(NamedTuple):
     impossible: dict[int, str]  # by event, why its move was set aside
 
 
+class AppliedEvents(NamedTuple):
+    results: Array
+    visitors: dict[str, VisitorUpdate]
+    new_items: list[str]
+    trails: list[tuple[str, Trail]]
+    impossible: dict[int, str]
+
+
 def process_batch(
     model: Model, visitors: Mapping[str, VisitorInput], events: Sequence[Event], share: float = 1
 ) -> BatchResult:
@@ -52,17 +60,30 @@ def process_batch(
     session may be due to time out. `share` is this learner's part of the site's traffic. How
     events are cut into batches makes no difference to what is learned or recommended.
     """
+    before = model.tables.weights.copy()
+    results, updates, new_items, trails, impossible = apply_events(model, visitors, events)
+    delta = ModelDelta(
+        new_items=new_items,
+        transitions=results["transition"][results["transition"]["item"] != 0].tobytes(),
+        weights=weight_changes(before, model.tables.weights, share),
+    )
+    predictions = _prediction_records(model, results, list(visitors), [it for _, it in trails])
+    return BatchResult(results, updates, delta, predictions, trails, impossible)
+
+
+def apply_events(
+    model: Model, visitors: Mapping[str, VisitorInput], events: Sequence[Event]
+) -> AppliedEvents:
+    """All the learning of `process_batch`, without what it makes for replicas and monitoring."""
     batch = VisitorBatch({visitor_id: it.state for visitor_id, it in visitors.items()})
     watermarks = np.array([it.watermark for it in visitors.values()], np.int64)
-    results, delta = step(model, batch, watermarks, events, share)
+    results, new_items = step(model, batch, watermarks, events)
 
     searches, visitor_ids = Searches(batch.searches), list(visitors)
     impossible = _track_searches(searches, batch, events, results)
     batch.searches = searches.stored()
     trails = [(visitor_ids[row], trail) for row, trail in searches.ended]
-
-    predictions = _prediction_records(model, results, visitor_ids, [it for _, it in trails])
-    return BatchResult(results, batch.updates(), delta, predictions, trails, impossible)
+    return AppliedEvents(results, batch.updates(), new_items, trails, impossible)
 
 
 def _track_searches(
@@ -70,6 +91,8 @@ def _track_searches(
 ) -> dict[int, str]:
     """A search ends with its visitor's session. Return why any moves were impossible."""
     searching = [*searches.open, *(batch.rows[it.visitor_id] for it in events if it.search)]
+    if not searching:
+        return {}
     applied, impossible = results["status"] == EventStatus.APPLIED, {}
     for at in np.flatnonzero(applied & np.isin(results["visitor"], searching)).tolist():
         event, row = events[at], batch.rows[events[at].visitor_id]

@@ -9,7 +9,6 @@ from trodden.models.arrays import Array, Record
 from trodden.models.kernel import entry_kernel, kernel, prefetch
 from trodden.models.recommend.event import Event, FeedbackType, encode
 from trodden.models.recommend.hashing import row_of
-from trodden.models.recommend.model.delta import ModelDelta, weight_changes
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.policy import RANKED, learn_outcome, respond
 from trodden.models.recommend.predictions import MOST_SURPRISE, PREDICTION, record_view
@@ -60,22 +59,18 @@ RESULT = np.dtype(
 
 
 def step(
-    model: Model, visitors: VisitorBatch, watermarks: Array, events: Sequence[Event], share: float
-) -> tuple[Array, ModelDelta]:
-    """Update the model and the visitors. Return a RESULT for each event, and the model's delta."""
+    model: Model, visitors: VisitorBatch, watermarks: Array, events: Sequence[Event]
+) -> tuple[Array, list[str]]:
+    """Update the model and the visitors. Return a RESULT for each event, and the new items."""
     rows = visitors.rows
     encoded = encode(events, [rows[event.visitor_id] for event in events], model.config.rewards)
     for at in np.flatnonzero(encoded["feedback"] == FeedbackType.LOGIN).tolist():
         encoded["subject"][at] = rows[events[at].subject]
     new_items = model.add_items(_items_to_add(model, events))
-    results, before = np.zeros(len(events), RESULT), model.tables.weights.copy()
+    results = np.zeros(len(events), RESULT)
     results["visitor"] = encoded["visitor"]
-
     _learn_batch(model.tables, model.workspace, visitors.records, watermarks, encoded, results)
-
-    transitions = results["transition"][results["transition"]["item"] != 0].tobytes()
-    changes = weight_changes(before, model.tables.weights, share)
-    return results, ModelDelta(new_items=new_items, transitions=transitions, weights=changes)
+    return results, new_items
 
 
 def _items_to_add(model: Model, events: Sequence[Event]) -> list[str]:
