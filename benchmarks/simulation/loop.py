@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.evaluation.visits import SimulatedSite, buys, click_chances, next_view
+from trodden.models.evaluation.visits import ATTENTION, SimulatedSite, buys, next_view
 from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
@@ -19,7 +19,7 @@ from trodden.models.recommend.visitor.record import SLATE_SIZE
 _DWELL = 20_000  # milliseconds
 
 
-class Showing(NamedTuple):
+class PageView(NamedTuple):
     item_id: str
     slate: list[str]
     followed: bool
@@ -36,7 +36,7 @@ def closed_loop(
     model: Model,
     crowd: int,
     watch: Callable[[PredictionRecords], object] | None = None,
-) -> Iterator[list[Showing]]:
+) -> Iterator[list[PageView]]:
     """Rounds without end, in each of which everyone in the crowd views one item.
 
     Slates come from `preview` and are learned as shown, as in the running service.
@@ -62,7 +62,7 @@ def closed_loop(
             else:
                 del paths[who]
                 afterwards.append(Event(next(numbers), who, "", time, time))
-            served.append(Showing(view.item_id, slate, following in slate, bought, not following))
+            served.append(PageView(view.item_id, slate, following in slate, bought, not following))
         processed = learner.learn(views + afterwards)
         if watch:
             watch(processed.predictions)
@@ -72,7 +72,16 @@ def closed_loop(
         yield served
 
 
-def share_of_best(site: SimulatedSite, items: Sequence[str], served: Sequence[Showing]) -> float:
+def click_chances(site: SimulatedSite, here: str, slate: Sequence[str]) -> list[float]:
+    """Of each slot, for a visitor who does not leave."""
+    chances, undecided = [], 1.0
+    for attention, item in zip(ATTENTION, slate, strict=False):
+        chances.append(undecided * attention * site.appeal(here, item))
+        undecided -= chances[-1]
+    return chances
+
+
+def share_of_best(site: SimulatedSite, items: Sequence[str], served: Sequence[PageView]) -> float:
     """The chance that these slates are clicked, over that of the most clickable ones."""
 
     @cache

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice, pairwise, permutations
 from random import Random
 
-from benchmarks.simulation.loop import closed_loop, publish
-from trodden.models.evaluation.visits import click_chances
+from benchmarks.simulation.loop import click_chances, closed_loop, publish
 from trodden.models.ontology.records import Listing
 from trodden.models.recommend.config import FOLLOW, LearnerConfig
 from trodden.models.recommend.model.model import Model

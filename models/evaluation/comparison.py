@@ -1,9 +1,8 @@
-"""Runs Trodden and its peers over one log under the same protocol."""
+"""Runs Trodden and the baselines over one log under the same protocol."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -14,8 +13,8 @@ from trodden.models.evaluation.baselines.counting import item_to_item, top_from_
 from trodden.models.evaluation.baselines.tuning import tuned
 from trodden.models.evaluation.dataset import Dataset, rankings_in
 from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.evaluation.past import Past, past_of, places_of
-from trodden.models.evaluation.scores import Marks, Score, score, slices_of
+from trodden.models.evaluation.past import ViewLog, past_of, ranks_of
+from trodden.models.evaluation.scores import Outcomes, Score, score, slices_of
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
 from trodden.models.pipeline import BatchResult
 from trodden.models.recommend.config import LearnerConfig, Policy
@@ -24,18 +23,18 @@ from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
-BASELINES: dict[str, Callable[[Past, Array], Array]] = {
-    "sequential_rules": lambda past, asked: tuned(
-        sequential_rules.SequentialRules(past), sequential_rules.GRID, 12_000, past, asked
+BASELINES: dict[str, Callable[[ViewLog, Array], Array]] = {
+    "sequential_rules": lambda log, queries: tuned(
+        sequential_rules.SequentialRules(log), sequential_rules.GRID, 12_000, log, queries
     ),
-    "vstan": lambda past, asked: tuned(vstan.Vstan(past), vstan.GRID, 5000, past, asked),
+    "vstan": lambda log, queries: tuned(vstan.Vstan(log), vstan.GRID, 5000, log, queries),
     "item_to_item": item_to_item,
     "top_n_category": top_from_category,
 }
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _POINTS = 40  # of a curve
-_CURVE_VIEWS = 60_000  # at most so many before the exam are marked for it
+_CURVE_VIEWS = 60_000  # at most so many views of the warm-up are scored for it
 
 
 class ReportedShift(Struct):
@@ -63,12 +62,12 @@ class Evaluation(Struct):
     slices: dict[str, int]  # how many scored views each has
     methods: dict[str, Score]  # Trodden comes first
     views: int
-    start: int  # the number of views before the exam
+    start: int  # the number of views before the test split
     curves: dict[str, list[tuple[int, float]]]  # views so far, and usefulness about then
     shifts: list[ReportedShift]
 
 
-class WatchedLearner(OfflineLearner):
+class MonitoredLearner(OfflineLearner):
     """Looks out for shifts, as the running service does."""
 
     def __init__(self, model: Model) -> None:
@@ -82,110 +81,113 @@ class WatchedLearner(OfflineLearner):
         return processed
 
 
-def _unheard(_: int) -> None:
+def _ignore(_: int) -> None:
     pass
 
 
-def _paper_policies(trial: Dataset) -> Iterator[Policy]:
+def _paper_policies(dataset: Dataset) -> Iterator[Policy]:
     """The variants to which the catalogue gives anything to recommend."""
-    if any(it.page_of for it in trial.features.values()):
+    if any(it.page_of for it in dataset.features.values()):
         yield Policy.PAPER
-    if any(it.concepts for it in trial.features.values()):
+    if any(it.concepts for it in dataset.features.values()):
         yield Policy.PAPER_SHARED
 
 
 class Comparison:
-    """`thorough` adds curves, a copy frozen at the exam's start, and the paper's policy."""
+    """`thorough` adds curves, a copy frozen at the test split, and the paper's policy."""
 
-    def __init__(self, trial: Dataset, config: LearnerConfig, *, thorough: bool = False) -> None:
-        self._trial, self._rules, self._thorough = trial, config, thorough
-        self._past = past_of(trial.encoded, trial.split, trial.catalogue)
-        following = self._past.following()
-        self._start = int(np.searchsorted(trial.split.views, trial.split.start))
+    def __init__(self, dataset: Dataset, config: LearnerConfig, *, thorough: bool = False) -> None:
+        self._dataset, self._config, self._thorough = dataset, config, thorough
+        self._log = past_of(dataset.encoded, dataset.split, dataset.catalogue)
+        following = self._log.following()
+        self._start = int(np.searchsorted(dataset.split.views, dataset.split.start))
         answerable = np.flatnonzero(following >= 0)
         earlier, later = answerable[answerable < self._start], answerable[answerable >= self._start]
         sample = earlier[:: 1 + len(earlier) // _CURVE_VIEWS] if thorough else earlier[:0]
-        self._asked, self._unscored = np.append(sample, later), len(sample)
-        self._answers = self._past.keys[self._past.items[following[self._asked]]]
-        self._rivals = [it for it in _paper_policies(trial) if thorough and it is not config.policy]
+        self._queries, self._unscored = np.append(sample, later), len(sample)
+        self._answers = self._log.keys[self._log.items[following[self._queries]]]
+        self._policies = [it for it in _paper_policies(dataset) if thorough and it != config.policy]
         self._done = 0
-        self._on_progress: Callable[[int], None] = _unheard
+        self._on_progress: Callable[[int], None] = _ignore
 
-        rows = len(trial.encoded)
-        self.work = rows * (1 + len(self._rivals)) + thorough * (rows - trial.split.start)  # events
+        rows = len(dataset.encoded)
+        frozen_rows = rows - dataset.split.start if thorough else 0
+        self.work = rows * (1 + len(self._policies)) + frozen_rows  # events
         self.model = Model(config)
-        self._learner = WatchedLearner(self.model)
+        self._learner = MonitoredLearner(self.model)
         self.slates = np.zeros((rows, SLATE_SIZE), np.int64)  # Trodden's, by event
 
-    def run(self, on_progress: Callable[[int], None] = _unheard) -> Evaluation:
-        """`on_progress` hears how much of `work` is done."""
+    def run(self, on_progress: Callable[[int], None] = _ignore) -> Evaluation:
+        """`on_progress` is told how much of `work` is done."""
         self._on_progress = on_progress
-        shelved = any(item.categories for item in self._trial.catalogue)
-        names = [name for name in BASELINES if shelved or name != "top_n_category"]
-        with ThreadPoolExecutor(2) as beside:  # their kernels release the GIL
-            peers = beside.map(self._mark_peer, names)
-            marks = self._mark_trodden()
-            marks |= {it.name.lower(): self._mark_policy(it) for it in self._rivals}
-            marks |= zip(names, peers, strict=True)
-        return self._outcome(marks)
+        has_categories = any(item.categories for item in self._dataset.catalogue)
+        names = [name for name in BASELINES if has_categories or name != "top_n_category"]
+        with ThreadPoolExecutor(2) as pool:  # their kernels release the GIL
+            baselines = pool.map(self._run_baseline, names)
+            outcomes = self._run_trodden()
+            outcomes |= {it.name.lower(): self._run_policy(it) for it in self._policies}
+            outcomes |= zip(names, baselines, strict=True)
+        return self._evaluation(outcomes)
 
-    def _mark_peer(self, name: str) -> Marks:
-        rankings = self._past.keys[BASELINES[name](self._past, self._asked)]
-        return Marks(places_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
+    def _run_baseline(self, name: str) -> Outcomes:
+        rankings = self._log.keys[BASELINES[name](self._log, self._queries)]
+        return Outcomes(ranks_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
 
-    def _mark_trodden(self) -> dict[str, Marks]:
-        trial, learner = self._trial, self._learner
-        before = self._mark(self._noted(trial.warm_up(learner), 0), 0)
-        tests = {"trodden": self._noted(trial.run_test(learner), trial.split.start)}
+    def _run_trodden(self) -> dict[str, Outcomes]:
+        dataset, learner, start = self._dataset, self._learner, self._dataset.split.start
+        before = self._ranks_in(self._keeping_slates(dataset.warm_up(learner), 0), 0)
+        tests = {"trodden": self._keeping_slates(dataset.run_test(learner), start)}
         if self._thorough:
-            tests["frozen"] = trial.run_test(learner.copy(self._rules._replace(frozen=True)))
-        return {name: before.then(self._mark(it, trial.split.start)) for name, it in tests.items()}
+            tests["frozen"] = dataset.run_test(learner.copy(self._config._replace(frozen=True)))
+        return {name: before.then(self._ranks_in(it, start)) for name, it in tests.items()}
 
-    def _mark_policy(self, policy: Policy) -> Marks:
-        learner = OfflineLearner(Model(self._rules.under(policy)))
-        return self._mark(chain(self._trial.warm_up(learner), self._trial.run_test(learner)), 0)
+    def _run_policy(self, policy: Policy) -> Outcomes:
+        learner = OfflineLearner(Model(self._config.under(policy)))
+        return self._ranks_in(self._dataset.run_all(learner), 0)
 
-    def _noted(self, batches: Iterable[Array], row: int) -> Iterator[Array]:
+    def _keeping_slates(self, batches: Iterable[Array], row: int) -> Iterator[Array]:
         for results in batches:
             self.slates[row : row + len(results)] = results["slate"]["items"]
             row += len(results)
             yield results
 
-    def _mark(self, batches: Iterable[Array], row: int) -> Marks:
-        """Mark the asked views among the learner's results, which start at this row of the log."""
-        rows = self._trial.split.views[self._asked]
-        places, slates = [np.zeros(0, np.uint8)], [self.slates[:0]]
+    def _ranks_in(self, batches: Iterable[Array], row: int) -> Outcomes:
+        """Find the queries among the learner's results, which start at this row of the log."""
+        rows = self._dataset.split.views[self._queries]
+        ranks, slates = [np.zeros(0, np.uint8)], [self.slates[:0]]
         for results in batches:
             span = slice(*np.searchsorted(rows, (row, row + len(results))))
             rankings = rankings_in(results[rows[span] - row])
-            places.append(places_of(self._answers[span], rankings))
+            ranks.append(ranks_of(self._answers[span], rankings))
             slates.append(rankings[:, :SLATE_SIZE].copy())
             row, self._done = row + len(results), self._done + len(results)
             self._on_progress(self._done)
-        return Marks(np.concatenate(places), np.concatenate(slates))
+        return Outcomes(np.concatenate(ranks), np.concatenate(slates))
 
-    def _outcome(self, marks: dict[str, Marks]) -> Evaluation:
-        trial, past, views = self._trial, self._past, self._asked[self._unscored :]
-        slices = slices_of(past, trial.encoded["visitor"][trial.split.views], views)
-        listed = keys_of(item.item_id for item in trial.catalogue)
+    def _evaluation(self, outcomes: dict[str, Outcomes]) -> Evaluation:
+        dataset, log, views = self._dataset, self._log, self._queries[self._unscored :]
+        slices = slices_of(log, dataset.encoded["visitor"][dataset.split.views], views)
+        listed = keys_of(item.item_id for item in dataset.catalogue)
         scored = {
-            name: Marks(*(column[self._unscored :] for column in it)) for name, it in marks.items()
+            name: Outcomes(*(column[self._unscored :] for column in it))
+            for name, it in outcomes.items()
         }
         return Evaluation(
             len(views),
             {name: int(chosen.sum()) for name, chosen in slices.items()},
-            score(scored, past.sessions[views], slices, len(np.union1d(listed, past.keys[1:]))),
-            len(past.items),
+            score(scored, log.sessions[views], slices, len(np.union1d(listed, log.keys[1:]))),
+            len(log.items),
             self._start,
-            {name: self._curve(it) for name, it in marks.items() if self._thorough},
+            {name: self._curve(it) for name, it in outcomes.items() if self._thorough},
             list(map(ReportedShift.of, self._learner.shifts.values())),
         )
 
-    def _curve(self, marks: Marks) -> list[tuple[int, float]]:
-        """One of its stretches begins exactly at the exam."""
-        width = max(1, len(self._past.items) // _POINTS)
-        _, points = np.unique((self._asked - self._start) // width, return_inverse=True)
+    def _curve(self, outcomes: Outcomes) -> list[tuple[int, float]]:
+        """One of its stretches begins exactly at the test split."""
+        width = max(1, len(self._log.items) // _POINTS)
+        _, points = np.unique((self._queries - self._start) // width, return_inverse=True)
         views = np.bincount(points)
-        middles, shares = (np.bincount(points, it) / views for it in (self._asked, marks.hits()))
+        middles = np.bincount(points, self._queries) / views
+        shares = np.bincount(points, outcomes.hits()) / views
         full = views >= views.max(initial=0) / 10  # the ends may be slivers
         return list(zip(middles[full].astype(int).tolist(), shares[full].tolist(), strict=True))

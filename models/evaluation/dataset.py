@@ -38,7 +38,7 @@ class Dataset(NamedTuple):
         )
 
     def warm_up(self, learner: OfflineLearner) -> Iterator[Array]:
-        """Learn up to the exam, and yield the results of each batch."""
+        """Learn up to the test split, and yield the results of each batch."""
         learner.model.upsert(self.features)
         yield from self._learn(learner, 0, self.split.start)
 
@@ -46,9 +46,11 @@ class Dataset(NamedTuple):
         learner.model.upsert(self.late_features)
         yield from self._learn(learner, self.split.start, len(self.encoded))
 
+    def run_all(self, learner: OfflineLearner) -> Iterator[Array]:
+        return chain(self.warm_up(learner), self.run_test(learner))
+
     def scored_slates(self, config: LearnerConfig) -> Array:
-        learner = OfflineLearner(Model(config))
-        batches = chain(self.warm_up(learner), self.run_test(learner))
+        batches = self.run_all(OfflineLearner(Model(config)))
         slates = np.concatenate([results["slate"]["items"].copy() for results in batches])
         return np.asarray(slates[self.split.scored])
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.dataset import Dataset
-from trodden.models.evaluation.past import Past, past_of
+from trodden.models.evaluation.past import ViewLog, past_of
 from trodden.models.evaluation.protocol import WARM_UP, split_log
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
@@ -21,37 +21,37 @@ WITHHELD = 0.05
 
 
 def with_new_items(
-    trial: Dataset, ontology: OntologyConfig, seed: int = 0
+    dataset: Dataset, ontology: OntologyConfig, seed: int = 0
 ) -> tuple[Dataset, list[str]]:
-    """Keep some items out of the catalogue and the events until the exam. Also returns them."""
-    events, start = trial.events(0, len(trial.encoded)), trial.split.start
-    ids = sorted({item.item_id for item in trial.catalogue} or {it.item_id for it in events} - {""})
+    """Keep some items out of the catalogue and the events during the warm-up. Also return them."""
+    events, start = dataset.events(0, len(dataset.encoded)), dataset.split.start
+    ids = sorted({it.item_id for it in dataset.catalogue or events} - {""})
     drawn = np.random.default_rng(seed).permutation(len(ids))[: max(1, int(WITHHELD * len(ids)))]
     withheld = {ids[number] for number in drawn}
-    kept = ~np.isin(trial.encoded["item"], keys_of(withheld))
+    kept = ~np.isin(dataset.encoded["item"], keys_of(withheld))
     kept[start:] = True
-    early = [item for item in trial.catalogue if item.item_id not in withheld]
-    late = [item for item in trial.catalogue if item.item_id in withheld]
-    changed = _rerun(trial, list(compress(events, kept)), int(kept[:start].sum()))
+    early = [item for item in dataset.catalogue if item.item_id not in withheld]
+    late = [item for item in dataset.catalogue if item.item_id in withheld]
+    changed = _with_events(dataset, list(compress(events, kept)), int(kept[:start].sum()))
     before, after = extract_features(early, ontology), extract_features(late, ontology, early)
     return changed._replace(features=before, late_features=after), sorted(withheld)
 
 
-def with_shift(trial: Dataset) -> tuple[Dataset, list[str]]:
-    """Move the sessions of one taste to the exam. Also returns the items that gain most by it.
+def with_shift(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Move the sessions of one taste to the test split. Also return the items that gain most.
 
     Each session becomes a visitor of its own, and takes over the starting time of another.
     """
-    events, views = trial.events(0, len(trial.encoded)), trial.split.views
-    past = past_of(trial.encoded, trial.split, [])
-    firsts, sessions = np.unique(past.sessions, return_inverse=True)
-    by_taste = np.argsort(_tastes(past, sessions), kind="stable")
+    events, views = dataset.events(0, len(dataset.encoded)), dataset.split.views
+    log = past_of(dataset.encoded, dataset.split, [])
+    firsts, sessions = np.unique(log.sessions, return_inverse=True)
+    by_taste = np.argsort(_tastes(log, sessions), kind="stable")
     shifted = np.zeros(len(firsts), bool)
     shifted[by_taste] = np.cumsum(np.bincount(sessions)[by_taste]) > WARM_UP * len(views)
-    delays = past.times[firsts][np.argsort(np.argsort(shifted, kind="stable"))] - past.times[firsts]
+    delays = log.times[firsts][np.argsort(np.argsort(shifted, kind="stable"))] - log.times[firsts]
 
     moved = []
-    for row, session in _with_sessions(trial, sessions):
+    for row, session in _with_sessions(dataset, sessions):
         time = events[row].time + int(delays[session])
         moved.append(replace(events[row], visitor_id=str(session), time=time, ingestion_time=time))
     moved.sort(key=lambda event: event.time)
@@ -60,14 +60,14 @@ def with_shift(trial: Dataset) -> tuple[Dataset, list[str]]:
     gains = Counter[str]()
     for row, late in zip(views.tolist(), shifted[sessions].tolist(), strict=True):
         gains[events[row].item_id] += 4 if late else -1  # there are four times as many before
-    return _rerun(trial, moved, start), [item_id for item_id, _ in gains.most_common(3)]
+    return _with_events(dataset, moved, start), [item_id for item_id, _ in gains.most_common(3)]
 
 
-def _tastes(past: Past, sessions: Array) -> Array:
+def _tastes(log: ViewLog, sessions: Array) -> Array:
     """Each session's place on the axis along which sessions differ most, after popularity."""
     from sklearn.decomposition import TruncatedSVD  # it takes over a second to import
 
-    viewed = sparse.csr_array((np.ones(len(sessions)), (sessions, past.items)))
+    viewed = sparse.csr_array((np.ones(len(sessions)), (sessions, log.items)))
     if min(viewed.shape) < 3:
         return np.zeros(viewed.shape[0])
     with np.errstate(invalid="ignore"):  # sessions that are all alike have no variance to explain
@@ -75,11 +75,11 @@ def _tastes(past: Past, sessions: Array) -> Array:
     return np.asarray(viewed @ axis / viewed.sum(axis=1))
 
 
-def _with_sessions(trial: Dataset, sessions: Array) -> list[tuple[int, int]]:
+def _with_sessions(dataset: Dataset, sessions: Array) -> list[tuple[int, int]]:
     """Each event's row, and the session of its visitor's latest view if there is one."""
-    of_view = dict(zip(trial.split.views.tolist(), sessions.tolist(), strict=True))
+    of_view = dict(zip(dataset.split.views.tolist(), sessions.tolist(), strict=True))
     latest, found = {}, []
-    for row, visitor in enumerate(trial.encoded["visitor"].tolist()):
+    for row, visitor in enumerate(dataset.encoded["visitor"].tolist()):
         if row in of_view:
             latest[visitor] = of_view[row]
         if visitor in latest:
@@ -87,9 +87,9 @@ def _with_sessions(trial: Dataset, sessions: Array) -> list[tuple[int, int]]:
     return found
 
 
-def _rerun(trial: Dataset, events: Sequence[Event], start: int) -> Dataset:
+def _with_events(dataset: Dataset, events: Sequence[Event], start: int) -> Dataset:
     encoded = encode_log(events)
-    changed = trial._replace(encoded=encoded, split=split_log(encoded, start))
+    changed = dataset._replace(encoded=encoded, split=split_log(encoded, start))
     return changed._replace(events=lambda first, end: events[first:end])
 
 

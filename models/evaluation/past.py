@@ -1,4 +1,4 @@
-"""A log as the peers and the scores see it: its views, numbered in order of time."""
+"""A log as the baselines and the scores see it: its views, numbered in order of time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,31 +14,32 @@ from trodden.models.recommend.hashing import keys_of
 DEPTH = 20  # of the rankings that are scored
 
 
-class Past(NamedTuple):
-    """What a peer may read, as far as the view that it is asked about. Items count from 1."""
+class ViewLog(NamedTuple):
+    """A baseline may read it up to its query, the view that it ranks for. Items count from 1."""
 
     items: Array  # of each view
     previous: Array  # the view before it in its session, or -1
     sessions: Array  # the first view of its session
     times: Array
     keys: Array  # of each item
-    shelves: Array  # of each item: the number of its first category
+    categories: Array  # of each item: the number of its first category
 
     def following(self) -> Array:
-        """The view after each one in its session, or -1. This is for marking, never for a peer."""
+        """The view after each one in its session, or -1. A baseline must not rank by this."""
         later, following = np.flatnonzero(self.previous >= 0), np.full(len(self.items), -1)
         following[self.previous[later]] = later
         return following
 
 
-def past_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> Past:
+def past_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> ViewLog:
     keys, items = _numbered(events["item"][split.views])
     previous = split.previous[split.views]
     previous = np.where(previous < 0, -1, np.searchsorted(split.views, previous))
     listed = keys_of(item.item_id for item in catalogue).tolist()
-    shelf_of = dict(zip(listed, (concept_named(it.categories) for it in catalogue), strict=True))
-    _, shelves = _numbered(keys_of(shelf_of.get(key, "") for key in keys.tolist()))
-    return Past(items, previous, _first_views(previous), events["time"][split.views], keys, shelves)
+    firsts = dict(zip(listed, (concept_named(it.categories) for it in catalogue), strict=True))
+    _, categories = _numbered(keys_of(firsts.get(key, "") for key in keys.tolist()))
+    times = events["time"][split.views]
+    return ViewLog(items, previous, _first_views(previous), times, keys, categories)
 
 
 def _numbered(keys: Array) -> tuple[Array, Array]:
@@ -62,7 +63,7 @@ def grouped(groups: Array, count: int) -> tuple[Array, Array]:
     return order, np.searchsorted(groups[order], np.arange(count + 1))
 
 
-def places_of(answers: Array, rankings: Array) -> Array:
+def ranks_of(answers: Array, rankings: Array) -> Array:
     """Where each answer is in its row of the rankings, from 1; 0 if it is not there."""
     hits = rankings == answers[:, None]
     return np.asarray((hits.argmax(axis=1) + 1) * hits.any(axis=1), np.uint8)

@@ -11,7 +11,7 @@ from trodden.models.recommend.visitor.sessions import ends_session, mark_active
 WARM_UP = 0.8  # the share of views that are learned from but not scored
 
 # The fields of a visitor that the session rules read and write, and the latest view that counted.
-_SEEN = np.dtype(
+_SESSION_STATE = np.dtype(
     [
         ("time", "i8"),
         ("ingestion_time", "i8"),
@@ -46,10 +46,10 @@ def split_log(events: Array, start: int | None = None) -> TestSplit:
 
     An experiment may name the event at which the warm-up ends.
     """
-    seen = np.zeros(events["visitor"].max(initial=0) + 1, _SEEN)
-    seen["latest"] = -1
+    visitors = np.zeros(events["visitor"].max(initial=0) + 1, _SESSION_STATE)
+    visitors["latest"] = -1
     counts, previous = np.zeros(len(events), bool), np.full(len(events), -1)
-    _link_views(events, seen, counts, previous)
+    _link_views(events, visitors, counts, previous)
 
     views = np.flatnonzero(counts)
     next_items = np.zeros(len(events), np.int64)
@@ -61,9 +61,9 @@ def split_log(events: Array, start: int | None = None) -> TestSplit:
 
 
 @entry_kernel
-def _link_views(events: Array, seen: Array, counts: Array, previous: Array) -> None:
+def _link_views(events: Array, visitors: Array, counts: Array, previous: Array) -> None:
     for row, event in enumerate(events):
-        visitor = seen[event.visitor]
+        visitor = visitors[event.visitor]
         if ends_session(visitor, event):
             visitor.latest, visitor.session = -1, 0
         mark_active(visitor, event)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.past import Past, grouped
+from trodden.models.evaluation.past import ViewLog, grouped
 from trodden.models.recommend.retrieval.popularity import NEW_VIEWS
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
@@ -17,17 +17,17 @@ _GROUPS = 2000  # more sessions are resampled in groups, which leaves the varian
 Interval = tuple[float, float]
 
 
-class Marks(NamedTuple):
+class Outcomes(NamedTuple):
     """How one method did on some views."""
 
-    places: Array  # of the next view in its ranking, from 1; 0 if it is not there
+    ranks: Array  # of the next view in its ranking, from 1; 0 if it is not there
     slates: Array  # item keys
 
-    def then(self, later: "Marks") -> "Marks":
-        return Marks(*map(np.concatenate, zip(self, later, strict=True)))
+    def then(self, later: "Outcomes") -> "Outcomes":
+        return Outcomes(*map(np.concatenate, zip(self, later, strict=True)))
 
     def hits(self) -> Array:
-        return np.asarray((self.places > 0) & (self.places <= SLATE_SIZE))
+        return np.asarray((self.ranks > 0) & (self.ranks <= SLATE_SIZE))
 
 
 class Score(Struct):
@@ -41,14 +41,14 @@ class Score(Struct):
     slices: dict[str, float | None] = {}  # usefulness
 
 
-def slices_of(past: Past, visitors: Array, views: Array) -> dict[str, Array]:
+def slices_of(log: ViewLog, visitors: Array, views: Array) -> dict[str, Array]:
     """Which of these views, all of which have a next one, belong to each slice."""
-    nexts = past.following()[views]
-    session_items = past.sessions * len(past.keys) + past.items
+    nexts = log.following()[views]
+    session_items = log.sessions * len(log.keys) + log.items
     return {
-        "new_items": _times_before(past.items)[nexts] < NEW_VIEWS,
-        "first_view": past.previous[views] < 0,
-        "returning": _times_before(visitors)[past.sessions[views]] > 0,
+        "new_items": _times_before(log.items)[nexts] < NEW_VIEWS,
+        "first_view": log.previous[views] < 0,
+        "returning": _times_before(visitors)[log.sessions[views]] > 0,
         "unseen_next": _times_before(session_items)[nexts] == 0,
     }
 
@@ -60,22 +60,22 @@ def _times_before(values: Array) -> Array:
 
 
 def score(
-    marks: Mapping[str, Marks], sessions: Array, slices: Mapping[str, Array], items: int
+    outcomes: Mapping[str, Outcomes], sessions: Array, slices: Mapping[str, Array], items: int
 ) -> dict[str, Score]:
-    """`sessions` has the session of each marked view, and `items` is how many the site has."""
+    """`sessions` has the session of each scored view, and `items` is how many the site has."""
     if not len(sessions):
-        return {method: Score() for method in marks}
-    resampled = _bootstrap(np.array([it.hits() for it in marks.values()]), sessions)
+        return {method: Score() for method in outcomes}
+    resampled = _bootstrap(np.array([it.hits() for it in outcomes.values()]), sessions)
     return {
         method: Score(
-            _mean(marked.hits()),
+            _mean(outcome.hits()),
             _interval(resampled[row]),
             _interval(resampled[0] - resampled[row]) if row else None,
-            _mean((marked.places > 0) / np.maximum(marked.places, 1)),
-            len(np.setdiff1d(marked.slates, [0])) / items,
-            {name: _mean(marked.hits()[chosen]) for name, chosen in slices.items()},
+            _mean((outcome.ranks > 0) / np.maximum(outcome.ranks, 1)),
+            len(np.setdiff1d(outcome.slates, [0])) / items,
+            {name: _mean(outcome.hits()[chosen]) for name, chosen in slices.items()},
         )
-        for row, (method, marked) in enumerate(marks.items())
+        for row, (method, outcome) in enumerate(outcomes.items())
     }
 
 

@@ -13,7 +13,7 @@ from trodden.models.tightening.policy import TighteningPolicy
 from trodden.models.tightening.search import Move, Search, Trail
 
 _SEEN = 3  # results that a searcher looks at
-_PATIENCE = 40  # a searcher who accepts no suggestion asks for the results if there are fewer
+_FEW = 40  # results, below which a searcher who accepts no suggestion asks to see them
 
 _Query: TypeAlias = frozenset[tuple[str, str]]
 
@@ -48,8 +48,8 @@ class Searchers:
         target = random.randrange(self._items)
         values = self._finder.values_of(target)
         wishes = {name: random.choice(values[name]) for name in self._preference if name in values}
-        for turn, move in enumerate(self._searching(target, wishes, policy)):
-            if turn and random.random() < self._leave:
+        for step, move in enumerate(self._searching(target, wishes, policy)):
+            if step and random.random() < self._leave:
                 yield Move("leave")
                 return
             yield move
@@ -76,7 +76,7 @@ class Searchers:
                 if feature := next((it for it in wishes if it in page.suggested), None):
                     page = constrain(feature)
                     yield Move("accept", page.size, page.expected, feature=feature)
-                elif page.size < _PATIENCE or not wishes:
+                elif page.size < _FEW or not wishes:
                     yield Move("reject")
                 else:
                     yield Move("modify")

@@ -35,15 +35,15 @@ class Shop:
             for shelf in shelves:
                 name = f"{RANGES[number % len(RANGES)]} {number // len(RANGES) + 1}"
                 item_id = f"{shelf} {name}".lower().replace(" ", "-")
-                features = f"{department} > {shelf}"
+                category = f"{department} > {shelf}"
                 attributes = {
                     "range": name.split()[0],
                     "colour": looks.choice(COLOURS),
                     "price": f"€{round(looks.lognormvariate(4, 0.8))}.95",
                 }
-                self.products[item_id] = Listing(item_id, f"{shelf}, {name}", features, attributes)
+                self.products[item_id] = Listing(item_id, f"{shelf}, {name}", category, attributes)
                 self._quality[item_id] = 1 / (1 + number)
-                self._shelves.setdefault(features, []).append(item_id)
+                self._shelves.setdefault(category, []).append(item_id)
         self._appeal = list(accumulate(1 / rank for rank in range(1, per_shelf + 1)))
         self.change_tastes()
 
@@ -58,7 +58,7 @@ class Shop:
     def change_tastes(self, favourite: str = "") -> None:
         """Pair the products anew. Each shelf of a favourite department weighs as four others."""
         favoured = [it for it in self._shelves if it.startswith(f"{favourite} >")]
-        self._filings = [*self._shelves, *favoured * 3]
+        self._weighted_shelves = [*self._shelves, *favoured * 3]
         self._goes_with = {item: (self._anything(), self._anything()) for item in self.products}
 
     def leaving(self, here: str) -> float:
@@ -99,8 +99,8 @@ class Shop:
                 time = _START + tick * 20_000 // crowd
                 yield Event(f"view-{tick}", visitor_id, item_id, time, ingestion_time=time)
 
-    def _pick(self, features: str) -> str:
-        return self.random.choices(self._shelves[features], cum_weights=self._appeal)[0]
+    def _pick(self, category: str) -> str:
+        return self.random.choices(self._shelves[category], cum_weights=self._appeal)[0]
 
     def _anything(self) -> str:
-        return self._pick(self.random.choice(self._filings))
+        return self._pick(self.random.choice(self._weighted_shelves))

@@ -37,12 +37,3 @@ def next_view(site: SimulatedSite, path: Sequence[str], slate: Sequence[str] = (
 
 def buys(site: SimulatedSite, path: Sequence[str]) -> bool:
     return site.random.random() < site.buying(path)
-
-
-def click_chances(site: SimulatedSite, here: str, slate: Sequence[str]) -> list[float]:
-    """Of each slot, for a visitor who does not leave."""
-    chances, undecided = [], 1.0
-    for attention, item in zip(ATTENTION, slate, strict=False):
-        chances.append(undecided * attention * site.appeal(here, item))
-        undecided -= chances[-1]
-    return chances

@@ -1,4 +1,4 @@
-"""The command that scores the learner beside its peers."""
+"""The command that scores the learner beside its baselines."""
 
 import sys
 from pathlib import Path
@@ -39,7 +39,7 @@ def evaluate(
     rejected: RejectedFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score the learner beside four peers on past events. It needs no servers.
+    """Score the learner beside four baselines on past events. It needs no servers.
 
     TRODDEN_POLICY=paper or paper-shared scores the paper's policy in place of the default.
     """
@@ -54,50 +54,50 @@ def evaluate(
     items, learning = read_ontology(catalog, ontology)
     scanned = read_events(file, items, learning, column, pattern, rejected)
     log = scanned.whole()
-    trial = Dataset.of(log.events, log.encoded(), items, learning.ontology)
+    dataset = Dataset.of(log.events, log.encoded(), items, learning.ontology)
     if learning.config.policy is Policy.PAPER and not any(
-        it.page_of for it in trial.features.values()
+        it.page_of for it in dataset.features.values()
     ):
         print(
             "With no category pages, `paper` has no item to offer. Try paper-shared.",
             file=sys.stderr,
         )
 
-    def run(label: str, trial: Dataset) -> "tuple[Evaluation, Comparison]":
-        comparison = Comparison(trial, learning.config, thorough=bool(report))
+    def run(label: str, dataset: Dataset) -> "tuple[Evaluation, Comparison]":
+        comparison = Comparison(dataset, learning.config, thorough=bool(report))
         with progress(label, comparison.work) as show:
             return comparison.run(show), comparison
 
-    outcome, comparison = run("Evaluating", trial)
+    evaluation, comparison = run("Evaluating", dataset)
     if slates:
         write_slates(slates, log, comparison.slates, comparison.model)
     others, examples = {}, {}
     if report:
-        if outcome.scored:
-            changed, examples["shift"] = with_shift(trial)
+        if evaluation.scored:
+            changed, examples["shift"] = with_shift(dataset)
             others["shift"], _ = run("A shift", changed)
-            changed, examples["new_items"] = with_new_items(trial, learning.ontology)
+            changed, examples["new_items"] = with_new_items(dataset, learning.ontology)
             others["new_items"], _ = run("New items", changed)
-        write_report(report, file.name, {"steady": outcome} | others, examples)
+        write_report(report, file.name, {"steady": evaluation} | others, examples)
 
     if as_json:
         counts = {"events": len(log.rows), "rejected": scanned.account.reasons().total()}
-        print_json(counts | asdict(outcome) | {"experiments": others})
+        print_json(counts | asdict(evaluation) | {"experiments": others})
     else:
-        _print(outcome, len(log.rows))
-        _print_shifts(outcome)
+        _print(evaluation, len(log.rows))
+        _print_shifts(evaluation)
         if report:
             print(f"\nThe experiments are in {report}.")
 
 
-def _print(outcome: "Evaluation", events: int) -> None:
+def _print(evaluation: "Evaluation", events: int) -> None:
     from trodden.streams.files.report import METHODS, SLICES, share, span
 
-    if not outcome.scored:
+    if not evaluation.scored:
         print(f"There is nothing to score: the last fifth of {events:,} events has no next view.")
         return
-    scores = [(METHODS[method], score) for method, score in outcome.methods.items()]
-    print(f"{outcome.scored:,} scored views of {events:,} events, with 95% intervals\n")
+    scores = [(METHODS[method], score) for method, score in evaluation.methods.items()]
+    print(f"{evaluation.scored:,} scored views of {events:,} events, with 95% intervals\n")
     print_table(
         [("", "Usefulness", "", "Trodden's lead", "MRR@20", "Coverage")]
         + [
@@ -107,15 +107,15 @@ def _print(outcome: "Evaluation", events: int) -> None:
     )
     print("\nUsefulness by slice\n")
     print_table(
-        [("", *SLICES.values()), ("Views", *outcome.slices.values())]
+        [("", *SLICES.values()), ("Views", *evaluation.slices.values())]
         + [(name, *map(share, it.slices.values())) for name, it in scores]
     )
 
 
-def _print_shifts(outcome: "Evaluation") -> None:
+def _print_shifts(evaluation: "Evaluation") -> None:
     from trodden.streams.files.report import minute
 
-    print("\nShifts in behaviour" if outcome.shifts else "\nNo shift in behaviour was detected.")
-    for shift in outcome.shifts:
+    print("\nShifts in behaviour" if evaluation.shifts else "\nNo shift in behaviour was detected.")
+    for shift in evaluation.shifts:
         print(f"\n  From {minute(shift.began)}, raised at {minute(shift.timestamp)}")
         print(f"  {shift.description}.\n  {shift.aftermath}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.evaluation.past import DEPTH, Past
+from trodden.models.evaluation.past import DEPTH, ViewLog
 from trodden.models.kernel import kernel
 
 _OWN_ITEMS = 10
@@ -30,17 +30,17 @@ def offer(top: Record, item: int, score: float) -> None:
 
 @kernel
 def choose(
-    top: Record, past: Past, view: int, own: float, items: Array, scores: Array, total: float
+    top: Record, log: ViewLog, view: int, own: float, items: Array, scores: Array, total: float
 ) -> None:
     """Fill the list from these items, by their share of the total, and set their scores to 0.
 
     The session's own item d views back has own / d added to its share.
     """
     top.items[:], top.scores[:] = 0, 0
-    earlier = past.previous[view]
+    earlier = log.previous[view]
     for back in range(1, _OWN_ITEMS + 1):
         if earlier >= 0:
-            item, earlier = past.items[earlier], past.previous[earlier]
+            item, earlier = log.items[earlier], log.previous[earlier]
             offer(top, item, scores[item] / total + own / back)
     for item in items:
         offer(top, item, scores[item] / total)

@@ -1,4 +1,4 @@
-"""VSTAN (Ludewig et al. 2021): the items of the past sessions that are most like this one."""
+"""VSTAN (Ludewig et al. 2021): the items of the earlier sessions that are most like this one."""
 
 from itertools import product
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden.models.arrays import Array, Record
 from trodden.models.evaluation.baselines.top import TOP, choose, offer, write
-from trodden.models.evaluation.past import DEPTH, Past, grouped
+from trodden.models.evaluation.past import DEPTH, ViewLog, grouped
 from trodden.models.kernel import entry_kernel, kernel
 
 _SESSION_ITEMS = 10  # of the current session that find neighbours
@@ -15,7 +15,7 @@ _REACH = 10  # views to either side of the shared item that a neighbour offers
 _DAY = 86_400_000
 
 
-class Setting(NamedTuple):
+class VstanParams(NamedTuple):
     """Each λ is the distance over which a weight falls by e."""
 
     neighbours: int
@@ -28,7 +28,7 @@ class Setting(NamedTuple):
 
 
 GRID = [
-    Setting(150, 250, position, age, distance, idf, own)
+    VstanParams(150, 250, position, age, distance, idf, own)
     for (position, distance), (age, idf), own in product(
         ((0.5, 0.5), (1.2, 1.2)), ((np.inf, 0.0), (10.0, 0.0), (np.inf, 1.0)), (0.0, 0.05, 0.2)
     )
@@ -43,7 +43,7 @@ class _Index(NamedTuple):
     places: Array  # of each view in `by_session`
 
 
-# A past session: how many views it has had, and how it matches the current one.
+# An earlier session: how many views it has had, and how it matches the current one.
 _SESSION = np.dtype(
     [("length", "i4"), ("shared", "i4"), ("similarity", "f4"), ("weight", "f4")], align=True
 )
@@ -60,91 +60,91 @@ class _Work(NamedTuple):
 
 
 class Vstan:
-    def __init__(self, past: Past) -> None:
-        by_session, starts = grouped(past.sessions, len(past.sessions))
-        by_item = grouped(past.items, len(past.keys))
-        self._past, self._index = past, _Index(*by_item, by_session, starts, np.argsort(by_session))
+    def __init__(self, log: ViewLog) -> None:
+        by_session, starts = grouped(log.sessions, len(log.sessions))
+        by_item = grouped(log.items, len(log.keys))
+        self._log, self._index = log, _Index(*by_item, by_session, starts, np.argsort(by_session))
 
-    def __call__(self, setting: Setting, asked: Array) -> Array:
-        return _rank(self._past, self._index, setting, asked)
+    def __call__(self, params: VstanParams, queries: Array) -> Array:
+        return _rank(self._log, self._index, params, queries)
 
 
 @entry_kernel
-def _rank(past: Past, index: _Index, setting: Setting, asked: Array) -> Array:
-    rankings, tops, learned = np.zeros((len(asked), DEPTH), np.int32), np.zeros(2, TOP), 0
-    items, most = len(past.keys), _SESSION_ITEMS * setting.sample
+def _rank(log: ViewLog, index: _Index, params: VstanParams, queries: Array) -> Array:
+    rankings, tops, learned = np.zeros((len(queries), DEPTH), np.int32), np.zeros(2, TOP), 0
+    items, most = len(log.keys), _SESSION_ITEMS * params.sample
     work = _Work(
         np.zeros(items, np.int64),
-        np.zeros(len(past.items), _SESSION),
+        np.zeros(len(log.items), _SESSION),
         np.zeros(most, np.int64),
         np.zeros(most),
         np.zeros(items),
         np.zeros(items + 1, np.int64),
-        np.exp(-np.arange(_REACH + 1) / setting.lambda_distance),
+        np.exp(-np.arange(_REACH + 1) / params.lambda_distance),
     )
-    for row, now in enumerate(asked):
+    for row, now in enumerate(queries):
         for view in range(learned, now + 1):
-            work.counts[past.items[view]] += 1
-            work.sessions[past.sessions[view]].length += 1
-            offer(tops[0], past.items[view], work.counts[past.items[view]])
+            work.counts[log.items[view]] += 1
+            work.sessions[log.sessions[view]].length += 1
+            offer(tops[0], log.items[view], work.counts[log.items[view]])
         learned = now + 1
-        found = _match(past, index, setting, work, now)
-        worse = found - setting.neighbours
-        bar = np.partition(work.similarities[:found], worse)[worse] if worse > 0 else 0.0
-        _vote(past, index, setting, work, now, found, bar, tops[1])
-        write(rankings[row], past.items[now], tops[1], tops[0])
+        found = _match(log, index, params, work, now)
+        worse = found - params.neighbours
+        threshold = np.partition(work.similarities[:found], worse)[worse] if worse > 0 else 0.0
+        _vote(log, index, params, work, now, found, threshold, tops[1])
+        write(rankings[row], log.items[now], tops[1], tops[0])
     return rankings
 
 
 @kernel
-def _match(past: Past, index: _Index, setting: Setting, work: _Work, now: int) -> int:
+def _match(log: ViewLog, index: _Index, params: VstanParams, work: _Work, now: int) -> int:
     """List the other sessions that share an item with the current one, and return how many."""
     view, found = now, 0
     for back in range(_SESSION_ITEMS):
         if view < 0:
             break
-        item, weight = past.items[view], np.exp(-back / setting.lambda_position)
-        start, view = index.item_starts[item], past.previous[view]
-        for at in range(work.counts[item] - 1, max(work.counts[item] - setting.sample, 0) - 1, -1):
+        item, weight = log.items[view], np.exp(-back / params.lambda_position)
+        start, view = index.item_starts[item], log.previous[view]
+        for at in range(work.counts[item] - 1, max(work.counts[item] - params.sample, 0) - 1, -1):
             other = index.by_item[start + at]
-            session = work.sessions[past.sessions[other]]
-            if past.sessions[other] != past.sessions[now]:
+            session = work.sessions[log.sessions[other]]
+            if log.sessions[other] != log.sessions[now]:
                 if session.similarity == 0:
-                    work.found[found] = past.sessions[other]
+                    work.found[found] = log.sessions[other]
                     session.shared, session.weight, found = other, weight, found + 1
                 session.similarity += weight
     for at in range(found):
         session = work.sessions[work.found[at]]
-        age = (past.times[now] - past.times[session.shared]) / _DAY
-        fade = np.exp(max(-age / setting.lambda_age, -200)) / np.sqrt(session.length)
+        age = (log.times[now] - log.times[session.shared]) / _DAY
+        fade = np.exp(max(-age / params.lambda_age, -200)) / np.sqrt(session.length)
         work.similarities[at], session.similarity = session.similarity * fade, 0
     return found
 
 
 @kernel
 def _vote(
-    past: Past,
+    log: ViewLog,
     index: _Index,
-    setting: Setting,
+    params: VstanParams,
     work: _Work,
     now: int,
     found: int,
-    bar: float,
+    threshold: float,
     top: Record,
 ) -> None:
-    """Score the items of the sessions whose similarity reaches the bar."""
+    """Score the items of the sessions whose similarity reaches the threshold."""
     scored, total = 0, 1e-300
     for at in range(found):
-        if work.similarities[at] >= bar:
+        if work.similarities[at] >= threshold:
             session, start = work.sessions[work.found[at]], index.session_starts[work.found[at]]
             weight, shared = work.similarities[at] * session.weight, index.places[session.shared]
             end = min(start + session.length, shared + _REACH + 1)
             for place in range(max(start, shared - _REACH), end):
-                item = work.scored[scored] = past.items[index.by_session[place]]
+                item = work.scored[scored] = log.items[index.by_session[place]]
                 scored += work.scores[item] == 0
                 work.scores[item] += weight * work.by_distance[abs(place - shared)]
     for item in work.scored[:scored]:
-        if setting.idf:
-            work.scores[item] *= 1 + setting.idf * np.log((now + 1) / work.counts[item])
-        total += work.scores[item] * (item != past.items[now])
-    choose(top, past, now, setting.own, work.scored[:scored], work.scores, total)
+        if params.idf:
+            work.scores[item] *= 1 + params.idf * np.log((now + 1) / work.counts[item])
+        total += work.scores[item] * (item != log.items[now])
+    choose(top, log, now, params.own, work.scored[:scored], work.scores, total)

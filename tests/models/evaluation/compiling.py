@@ -1,4 +1,4 @@
-"""Compiles the peers of `evaluate`, or else each test that runs it at the start would."""
+"""Compiles the baselines of `evaluate`, or else each test that runs it at the start would."""
 
 from itertools import islice
 
@@ -10,6 +10,6 @@ from trodden.models.evaluation.shop import Shop
 
 if __name__ == "__main__":
     events = encode_log(list(islice(Shop().log(crowd=5), 100)))
-    past = past_of(events, split_log(events), [])
-    for peer in BASELINES.values():
-        peer(past, (past.following() >= 0).nonzero()[0])
+    log = past_of(events, split_log(events), [])
+    for baseline in BASELINES.values():
+        baseline(log, (log.following() >= 0).nonzero()[0])

@@ -16,17 +16,22 @@ VIEWS = np.arange(2000)
 
 
 @pytest.fixture(scope="module")
-def past(shop_log, products):
+def view_log(shop_log, products):
     encoded = encode_log(shop_log[:2300])
     return past_of(encoded, split_log(encoded), list(products.values()))
 
 
-def walk(past):
+def walk(view_log):
     """Each view with its item, its session so far, and all the sessions so far."""
     sessions = defaultdict(list)
     for view in VIEWS:
-        sessions[past.sessions[view]].append(view)
-        yield view, past.items[view], past.items[sessions[past.sessions[view]]].tolist(), sessions
+        sessions[view_log.sessions[view]].append(view)
+        yield (
+            view,
+            view_log.items[view],
+            view_log.items[sessions[view_log.sessions[view]]].tolist(),
+            sessions,
+        )
 
 
 def assert_holds_the_best(ranking, scores, current):
@@ -35,17 +40,17 @@ def assert_holds_the_best(ranking, scores, current):
     assert current not in ranking
 
 
-def test_top_n_holds_the_most_viewed_of_the_category_so_far(past):
-    rankings, counts = top_from_category(past, VIEWS), defaultdict(Counter)
-    assert len(set(past.shelves[1:])) == 20
-    for view, item, _, _ in walk(past):
-        counts[past.shelves[item]][item] += 1
-        assert_holds_the_best(rankings[view], counts[past.shelves[item]], item)
+def test_top_n_holds_the_most_viewed_of_the_category_so_far(view_log):
+    rankings, counts = top_from_category(view_log, VIEWS), defaultdict(Counter)
+    assert len(set(view_log.categories[1:])) == 20
+    for view, item, _, _ in walk(view_log):
+        counts[view_log.categories[item]][item] += 1
+        assert_holds_the_best(rankings[view], counts[view_log.categories[item]], item)
 
 
-def test_item_to_item_holds_the_most_frequent_neighbours_so_far(past):
-    rankings, counts = item_to_item(past, VIEWS), defaultdict(Counter)
-    for view, item, session, _ in walk(past):
+def test_item_to_item_holds_the_most_frequent_neighbours_so_far(view_log):
+    rankings, counts = item_to_item(view_log, VIEWS), defaultdict(Counter)
+    for view, item, session, _ in walk(view_log):
         if item not in session[-6:-1]:
             for other in set(session[-6:-1]):
                 counts[item][other] += 1
@@ -53,19 +58,19 @@ def test_item_to_item_holds_the_most_frequent_neighbours_so_far(past):
         assert_holds_the_best(rankings[view], counts[item], item)
 
 
-def test_sequential_rules_weigh_by_distance_and_age_and_add_the_sessions_own_items(past):
-    rankings = sequential_rules.SequentialRules(past)(
-        sequential_rules.Setting(5.0, 1.5, 0.1), VIEWS
+def test_sequential_rules_weigh_by_distance_and_age_and_add_the_sessions_own_items(view_log):
+    rankings = sequential_rules.SequentialRules(view_log)(
+        sequential_rules.RuleParams(5.0, 1.5, 0.1), VIEWS
     )
-    config = defaultdict(list)
-    for view, item, session, _ in walk(past):
+    rules = defaultdict(list)
+    for view, item, session, _ in walk(view_log):
         earlier = list(enumerate(session[-2:-12:-1], 1))
         for steps, other in earlier:
-            config[other].append((item, view, steps**-1.5))
-        scores, latest = Counter(), max((when for _, when, _ in config[item]), default=view)
+            rules[other].append((item, view, steps**-1.5))
+        scores, latest = Counter(), max((when for _, when, _ in rules[item]), default=view)
         if view - latest > 500:  # it has faded below what a float can hold beside the others
             continue
-        for other, when, weight in config[item]:
+        for other, when, weight in rules[item]:
             scores[other] += weight * 2 ** ((when - latest) / 5)
         total = scores.total() or 1
         own = {other: 0.1 / back for back, other in reversed(earlier)}
@@ -73,25 +78,25 @@ def test_sequential_rules_weigh_by_distance_and_age_and_add_the_sessions_own_ite
         assert_holds_the_best(rankings[view], shares, item)
 
 
-def test_vstan_scores_the_items_of_like_sessions(past):
-    setting = vstan.Setting(1000, 1000, 2.0, 0.001, 1.5, 1.0, 0.0)
-    rankings, counts = vstan.Vstan(past)(setting, VIEWS), Counter()
-    for view, item, session, sessions in walk(past):
+def test_vstan_scores_the_items_of_like_sessions(view_log):
+    params = vstan.VstanParams(1000, 1000, 2.0, 0.001, 1.5, 1.0, 0.0)
+    rankings, counts = vstan.Vstan(view_log)(params, VIEWS), Counter()
+    for view, item, session, sessions in walk(view_log):
         counts[item] += 1
         if view % 50:
             continue
         scores = Counter()
-        for views in (it for first, it in sessions.items() if first != past.sessions[view]):
+        for views in (it for first, it in sessions.items() if first != view_log.sessions[view]):
             matches = [
                 (exp(-back / 2), place)
                 for back, own in enumerate(session[:-11:-1])
                 for place in reversed(range(len(views)))
-                if past.items[views[place]] == own
+                if view_log.items[views[place]] == own
             ]
             for weight, shared in matches[:1]:
-                age = (past.times[view] - past.times[views[shared]]) / 86_400_000
+                age = (view_log.times[view] - view_log.times[views[shared]]) / 86_400_000
                 similarity = sum(it for it, _ in matches) / sqrt(len(views)) * exp(-age / 0.001)
-                for place, other in enumerate(past.items[views]):
+                for place, other in enumerate(view_log.items[views]):
                     if abs(place - shared) <= 10:
                         rarity = 1 + log((view + 1) / counts[other])
                         scores[other] += (
@@ -100,14 +105,14 @@ def test_vstan_scores_the_items_of_like_sessions(past):
         assert_holds_the_best(rankings[view], scores, item)
 
 
-def test_tuning_follows_the_setting_that_has_been_best_so_far(past):
-    answers = past.items[past.following()]
+def test_tuning_follows_the_parameters_that_have_been_best_so_far(view_log):
+    answers = view_log.items[view_log.following()]
 
-    def rank(right_from, asked):
-        right = (asked >= right_from) & (asked < right_from + 1000)
-        return np.repeat((answers[asked] * right)[:, None], 20, axis=1)
+    def rank(right_from, queries):
+        right = (queries >= right_from) & (queries < right_from + 1000)
+        return np.repeat((answers[queries] * right)[:, None], 20, axis=1)
 
-    hits = tuned(rank, [5000, 0, 1000], 10_000, past, VIEWS)[:, 0] == answers[VIEWS]
+    hits = tuned(rank, [5000, 0, 1000], 10_000, view_log, VIEWS)[:, 0] == answers[VIEWS]
 
     assert not hits[:100].any()
     assert hits[200:1000].all()
@@ -116,11 +121,12 @@ def test_tuning_follows_the_setting_that_has_been_best_so_far(past):
 
 
 @pytest.mark.parametrize("name", BASELINES)
-def test_no_peer_looks_ahead(past, name):
-    other_future = past.items.copy()
+def test_no_baseline_looks_ahead(view_log, name):
+    other_future = view_log.items.copy()
     other_future[1900:] = other_future[1900:][::-1]
     rankings = [
-        BASELINES[name](it, VIEWS[1500:]) for it in (past, past._replace(items=other_future))
+        BASELINES[name](it, VIEWS[1500:])
+        for it in (view_log, view_log._replace(items=other_future))
     ]
     assert (rankings[0][:400] == rankings[1][:400]).all()
     assert (rankings[0][400:] != rankings[1][400:]).any()

@@ -8,38 +8,40 @@ from trodden.models.ontology.records import OntologyConfig
 
 
 @pytest.fixture(scope="module")
-def trial(shop_log, products):
+def dataset(shop_log, products):
     log = shop_log[:20_000]
     return Dataset.of(
         lambda *span: log[slice(*span)], encode_log(log), [*products.values()], OntologyConfig()
     )
 
 
-def parts(trial):
-    return trial.events(0, trial.split.start), trial.events(trial.split.start, len(trial.encoded))
+def parts(dataset):
+    return dataset.events(0, dataset.split.start), dataset.events(
+        dataset.split.start, len(dataset.encoded)
+    )
 
 
-def test_new_items_are_in_neither_catalogue_nor_events_before_the_exam(trial):
-    changed, withheld = with_new_items(trial, OntologyConfig(), seed=1)
+def test_new_items_are_in_neither_catalogue_nor_events_before_the_test_split(dataset):
+    changed, withheld = with_new_items(dataset, OntologyConfig(), seed=1)
 
     before, after = parts(changed)
     assert len(withheld) == 20
     assert sorted(changed.late_features) == withheld
     assert not set(withheld) & {*changed.features, *(event.item_id for event in before)}
-    assert after == parts(trial)[1]
-    assert with_new_items(trial, OntologyConfig(), seed=2)[1] != withheld
+    assert after == parts(dataset)[1]
+    assert with_new_items(dataset, OntologyConfig(), seed=2)[1] != withheld
 
 
-def test_a_shift_keeps_every_session_and_changes_the_mix(trial):
-    def paths(trial):
+def test_a_shift_keeps_every_session_and_changes_the_mix(dataset):
+    def paths(dataset):
         found = defaultdict(list)
-        for event in trial.events(0, len(trial.encoded)):
+        for event in dataset.events(0, len(dataset.encoded)):
             found[event.visitor_id].append(event.item_id)
         return sorted(found.values())
 
-    changed, [gainer, *_] = with_shift(trial)
+    changed, [gainer, *_] = with_shift(dataset)
 
     before, after = (Counter(event.item_id for event in part) for part in parts(changed))
-    assert paths(changed) == paths(trial)
+    assert paths(changed) == paths(dataset)
     assert after.total() / 20_000 == pytest.approx(0.2, abs=0.04)
     assert after[gainer] / after.total() > 5 * before[gainer] / before.total()

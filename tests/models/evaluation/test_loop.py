@@ -3,10 +3,10 @@ from itertools import chain, islice
 import numpy as np
 import pytest
 
-from benchmarks.simulation.loop import closed_loop, publish, share_of_best
+from benchmarks.simulation.loop import click_chances, closed_loop, publish, share_of_best
 from benchmarks.simulation.maze import ENTRANCE, Maze, earnings
 from trodden.models.evaluation.shop import Shop
-from trodden.models.evaluation.visits import click_chances, next_view
+from trodden.models.evaluation.visits import next_view
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.model.model import Model
 

@@ -6,12 +6,12 @@ from trodden.models.recommend.event import encode
 from trodden.models.recommend.hashing import keys_of
 
 
-def exam_of(events):
+def split_of(events):
     return split_log(encode(events, [ord(event.visitor_id) for event in events], {}))
 
 
 def test_reloads_count_once_and_sessions_end():
-    split = exam_of(
+    split = split_of(
         [
             view("v", "a"),
             view("w", "a"),
@@ -27,7 +27,7 @@ def test_reloads_count_once_and_sessions_end():
 
 
 def test_the_last_fifth_of_views_is_scored_where_a_next_view_follows():
-    split = exam_of([view("v", f"item-{number}") for number in range(20)])
+    split = split_of([view("v", f"item-{number}") for number in range(20)])
     assert split.scored.tolist() == [16, 17, 18]
 
     slates = keys_of(["item-17", "", "", "a", "b", "item-18", "item-18", "a", "b"]).reshape(3, 3)
@@ -35,4 +35,4 @@ def test_the_last_fifth_of_views_is_scored_where_a_next_view_follows():
 
 
 def test_with_nothing_to_score_there_is_no_usefulness():
-    assert exam_of([view("v", "a")]).usefulness(np.zeros((0, 3), int)) is None
+    assert split_of([view("v", "a")]).usefulness(np.zeros((0, 3), int)) is None
