@@ -1,0 +1,131 @@
+"""What the library returns, and how it turns what it is given into the API's JSON.
+
+The answers are declared apart from the server's, which need numba. Fields that a newer server adds
+are ignored.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct, json
+
+from trodden.models.errors import InputError
+
+_Element = TypeVar("_Element")
+
+
+class RecommendedItem(Struct):
+    """Higher scores are better. Compare them only within one slate, whose first three have one."""
+
+    item_id: str
+    score: float
+    title: str = ""
+    url: str | None = None
+    image: str | None = None
+    price: str | None = None
+    why: list[str] = []  # with `explain`
+
+
+class SlateReply(Struct):
+    slate_id: str
+    items: list[RecommendedItem]
+    holdout: bool  # the baseline chose them
+    recorded: bool  # the view will be learned
+    warnings: list[str]
+
+
+class FilterValue(Struct):
+    value: str
+    count: int
+
+
+class SuggestedFilter(Struct):
+    feature: str
+    values: list[FilterValue]
+
+
+class FilterToDrop(Struct):
+    drop: str
+    count: int  # of the results without it
+
+
+class SearchHit(Struct):
+    item_id: str
+    title: str
+
+
+class SearchReply(Struct):
+    action: Literal["execute", "suggest"]
+    count: int
+    expected: float
+    policy_version: int
+    explored: bool
+    suggestions: list[SuggestedFilter]
+    results: list[SearchHit]
+    relax: FilterToDrop | None
+    warnings: list[str]
+
+
+class ItemDetails(Struct):
+    item_id: str
+    title: str
+    categories: str
+    attributes: dict[str, str]
+    page_of: str
+    url: str | None
+    image: str | None
+    price: str | None
+    variants: list[str]
+
+
+class ItemReply(Struct):
+    item: ItemDetails
+    in_stock: bool
+    blocked: bool
+
+
+class VisitorDetails(Struct):
+    visitor_id: str
+    source: str  # live or replay
+    last_event: datetime
+    views: int
+    history: list[str]  # the latest first
+    bought: list[str]
+    interests: dict[str, float]
+    slate: list[str]
+    open_search: dict[str, Any] | None
+
+
+class VisitorReply(Struct):
+    visitor_id: str
+    merged_ids: list[str]
+    states: list[VisitorDetails]
+
+
+def as_list(name: str, values: Iterable[_Element]) -> list[_Element]:
+    """Refuse a lone id or record, which would be taken apart into its letters or keys."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"`{name}` must be a list, so put {values!r:.60} in one.")
+    return list(values)
+
+
+def to_json(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except (TypeError, UnicodeError) as error:
+        raise InputError(f"Only text, numbers, times, lists and dicts will do: {error}.") from None
+
+
+def _as_builtin(value: object) -> object:
+    """A data frame's cells are NumPy's scalars and pandas's times."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{value!r:.60} has the type {type(value).__name__}")
+
+
+_encode = json.Encoder(enc_hook=_as_builtin).encode
