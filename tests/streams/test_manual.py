@@ -1,4 +1,4 @@
-"""Runs the manual's commands and examples as they are written, and follows its links."""
+"""Runs the manual's commands and examples as they are written, and follows its links and paths."""
 
 import gzip
 import hmac
@@ -17,6 +17,7 @@ from tests.streams.local.stacks import stack
 from tests.streams.running import answer_of, environment, eventually, trodden
 from trodden.models.tightening.search import Trail
 from trodden.streams.config.secrets import ApiKeys
+from trodden.streams.config.settings import Settings
 from trodden.streams.schemas.outputs import Alarm, Slate
 from trodden.streams.web.advice import SearchAnswer
 from trodden.streams.web.offers import Recommendation
@@ -26,6 +27,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 OWN_TEST = "integrating.md", "deploying.md"  # web/test_script.py and deploy/ follow these
 # The fixture below is `up`, web/test_demo.py runs the demo, and two of them run this test.
 NOT_RUN_HERE = re.compile(r"trodden (up|demo)\b|pytest$|\.ci/run$|python (-m )?benchmarks")
+FOLDERS = "models", "streams", "trodden", "tests", "benchmarks", "deploy", ".ci"
 REQUEST = (
     '192.0.2.1 - - [31/Jan/2024:09:30:0{} +0000] "GET /products/{} HTTP/1.1" 200 1 "-" "Firefox"\n'
 )
@@ -49,6 +51,19 @@ def examples():
             example, end = decoder.raw_decode(block)
             yield example
             block = block[end:]
+
+
+def missing_paths(text):
+    """A path starts at the top of the repository, or else is the end of one that does."""
+    known = [path.relative_to(ROOT).parts for top in FOLDERS for path in (ROOT / top).rglob("*")]
+    endings = {parts[start:] for parts in known for start in range(len(parts))}
+    code = " ".join(re.findall(r"(?s)```.*?```|`.*?`", text))
+    for word in re.findall(r"[\w./:-]+", code):
+        from_the_top = word.startswith(tuple(f"{top}/" for top in FOLDERS))
+        is_source = re.fullmatch(r"\w[\w/]*\.(py|lua)|(\w+/){2,}", word)
+        found = (ROOT / word).exists() if from_the_top else Path(word).parts in endings
+        if (from_the_top or is_source) and not found:
+            yield word
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +132,7 @@ def test_each_answer_and_record_has_exactly_the_fields_of_one_of_ours():
 
 def test_the_token():
     names = {"hmac": hmac, "secret_key": "key", "user_id": "user-42"}
-    exec(*blocks("python"), names)
+    exec(*blocks("python", [ROOT / "docs" / "api.md"]), names)
     assert names["token"] == ApiKeys("key").token_for("user-42")
 
 
@@ -132,12 +147,8 @@ def test_each_benchmark_that_is_named_can_be_loaded(monkeypatch):
 
 
 def test_each_setting_is_on_its_page():
-    source = "".join(file.read_text() for file in (ROOT / "streams").rglob("*.py"))
-    known, listed = (
-        set(re.findall(r"TRODDEN_[A-Z_]*[A-Z]\b", text))
-        for text in (source, (ROOT / "docs" / "settings.md").read_text())
-    )
-    assert known == listed
+    listed = re.findall(r"TRODDEN_[A-Z_]+", (ROOT / "docs" / "settings.md").read_text())
+    assert set(listed) == {field.encode_name for field in msgspec.structs.fields(Settings)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -148,3 +159,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name != "CHANGELOG.md"],  # which speaks of older releases too
+    ids=lambda page: page.name,
+)
+def test_each_source_and_test_that_is_named_exists(page):
+    assert list(missing_paths(page.read_text())) == []
+
+
+def test_a_wrong_path_is_noticed():
+    right = "`models/pipeline.py`, `recommend/step.py`, `store/kafka/`, `/v1/events`, `clicks/`"
+    wrong = ["models/step.py", "streams/faults", "store/step.py", "tep.py", "store/nowhere/"]
+    assert list(missing_paths(f"{right} and\n```sh\nls {' '.join(wrong)}\n```")) == wrong
