@@ -2,13 +2,27 @@
 
 from pathlib import Path
 
+from msgspec import UNSET
+
 from trodden.models.evaluation.dataset import Dataset
 from trodden.models.ontology.records import OntologyConfig
 from trodden.streams.files.catalogues.catalog import read_catalog
 from trodden.streams.files.logs.log import read_log
+from trodden.streams.schemas.events import View, moment
 
 
 def dataset_in(folder):
     log, catalogue = read_log(Path(folder, "events.csv.gz")), Path(folder, "items.csv")
     items = read_catalog(catalogue).items if catalogue.exists() else []
     return Dataset.of(log.events, log.encoded(), items, OntologyConfig())
+
+
+def view_record(view):
+    """A view of the learner's, as a topic takes it."""
+    return View(
+        id=view.id,
+        visitor_id=view.visitor_id,
+        item_id=view.item_id,
+        timestamp=moment(view.time),
+        session_id=view.session_id or UNSET,
+    )

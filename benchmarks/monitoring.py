@@ -18,9 +18,9 @@ import numba
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.shop import Shop
-from trodden.models.monitoring.history import DAY, KEPT, Columns, columns_of
+from trodden.models.learner import InMemoryLearner
+from trodden.models.monitoring.history import DAY, KEPT, TimeSeries, time_series_of
 from trodden.models.monitoring.shifts.detector import ShiftDetector
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
@@ -49,7 +49,7 @@ def record_all(tables, work, views, previous, predictions):
 def costs(batch, views):
     """Monitoring's parts are run a second time, by themselves, after each step."""
     shop, spent, detector = Shop(per_shelf=200), Counter(), ShiftDetector()
-    learner, log = OfflineLearner(Model()), shop.log()
+    learner, log = InMemoryLearner(Model()), shop.log()
     learner.model.upsert(extract_features(list(shop.products.values()), OntologyConfig()))
     learner.learn(list(islice(log, 50_000)))
 
@@ -73,7 +73,7 @@ def costs(batch, views):
         timed("worker", _prediction_records, model, results, list(processed.visitors), [])
         timed("worker", msgspec.msgpack.encode, seen)
         timed("jobs", detector.observe, seen)
-        columns = timed("jobs", columns_of, seen, np.zeros(len(seen.views)))
+        columns = timed("jobs", time_series_of, seen, np.zeros(len(seen.views)))
         timed("jobs", lambda it: [it.summed(step).rows(KEPT[step]) for step in KEPT], columns)
     return spent
 
@@ -95,8 +95,8 @@ async def keep_a_year(site):
         transaction = database.redis.pipeline()
         for name, means in rates.items():
             amounts = {it: random.poisson(mean, len(times)) for it, mean in means.items()}
-            await History(database, name).add(transaction, Columns(times, amounts))
-        await alarms.note_alarms(database, transaction, shifts)
+            await History(database, name).add(transaction, TimeSeries(times, amounts))
+        await alarms.store_alarms(database, transaction, shifts)
         await transaction.execute()
 
 

@@ -11,8 +11,8 @@ from logs import dataset_in
 
 from trodden.models.evaluation.baselines.sequential_rules import GRID, SequentialRules
 from trodden.models.evaluation.experiments import with_new_items
-from trodden.models.evaluation.past import past_of
 from trodden.models.evaluation.scores import slices_of
+from trodden.models.evaluation.view_log import view_log_of
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.hashing import keys_of
@@ -25,7 +25,7 @@ def main(folder):
     whole, hits, views, overall = dataset_in(folder), Counter(), 0, []
     for seed in SEEDS:
         dataset, withheld = with_new_items(whole, OntologyConfig(), seed)
-        split, past = dataset.split, past_of(dataset.encoded, dataset.split, [])
+        split, past = dataset.split, view_log_of(dataset.encoded, dataset.split, [])
         scored = np.searchsorted(split.views, split.scored)
         new = slices_of(past, past.sessions, scored)["new_items"]
         new &= np.isin(split.answers, keys_of(withheld))

@@ -22,6 +22,7 @@ import numpy as np
 from msgspec.structs import replace
 from redis import Redis
 
+from benchmarks.logs import view_record
 from benchmarks.sites import SITES, VIEWS
 from benchmarks.speed.draining import send_live
 from trodden.models.evaluation.shop import Shop
@@ -32,11 +33,11 @@ from trodden.streams.admin.status import read_status
 from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.servers import start_servers, wait_for
-from trodden.streams.schemas.events import as_record, milliseconds_now
+from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.store.kafka.producer import addressed_home
 from trodden.streams.store.kafka.topics import Topic, ensure_topics, partitions_of
 from trodden.streams.store.redis.database import connected
-from trodden.streams.store.redis.outbox import deposit, withdraw
+from trodden.streams.store.redis.outbox import add_to_inbox, remove_from_inbox
 from trodden.streams.store.replica import Replica, load_replica
 
 TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
@@ -118,9 +119,9 @@ def redis_cost(children, site):
         async with connected(site) as database:
             for start in range(0, CROWD, GATHERED):
                 await database.states(Topic.EVENTS, ids[start : start + GATHERED])
-                views = map(as_record, events[start : start + GATHERED])
-                entry_id = await deposit(database, addressed_home(Topic.EVENTS, views))
-                await withdraw(database, [entry_id])
+                views = map(view_record, events[start : start + GATHERED])
+                entry_id = await add_to_inbox(database, addressed_home(Topic.EVENTS, views))
+                await remove_from_inbox(database, [entry_id])
 
     before = used()
     with working(children, site, 1):

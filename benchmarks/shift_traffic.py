@@ -7,10 +7,10 @@ from logs import dataset_in
 from msgspec.structs import replace
 
 from benchmarks.simulation.loop import closed_loop, publish
-from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.evaluation.past import past_of
 from trodden.models.evaluation.searchers import Searchers
 from trodden.models.evaluation.shop import Shop
+from trodden.models.evaluation.view_log import view_log_of
+from trodden.models.learner import InMemoryLearner
 from trodden.models.monitoring.predictions import SEARCH, PredictionRecords, pack_searches
 from trodden.models.recommend.model.model import Model
 from trodden.models.tightening.finder import Finder
@@ -36,7 +36,7 @@ class FickleShop(Shop):
 
 
 def learned(events, model):
-    learner, events = OfflineLearner(model), iter(events)
+    learner, events = InMemoryLearner(model), iter(events)
     while batch := list(islice(events, BATCH)):
         yield learner.learn(batch).predictions
 
@@ -52,7 +52,7 @@ def of_log(folder, crowd=None, seed=0):
 def shuffled(dataset, crowd, seed):
     """Each session is a visitor of its own and starts at random, about `crowd` of them at once."""
     events = dataset.events(0, len(dataset.encoded))
-    past = past_of(dataset.encoded, dataset.split, [])
+    past = view_log_of(dataset.encoded, dataset.split, [])
     firsts, sessions = np.unique(past.sessions, return_inverse=True)
     offsets = past.times - past.times[firsts][sessions]
     lengths = np.zeros(len(firsts))

@@ -22,6 +22,7 @@ import aiohttp
 import msgspec
 import psutil
 
+from benchmarks.logs import view_record
 from trodden.models.evaluation.shop import Shop
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.event import Event
@@ -30,7 +31,6 @@ from trodden.streams.admin.status import read_status
 from trodden.streams.config.settings import Settings
 from trodden.streams.local.ports import free_ports
 from trodden.streams.local.stack import running
-from trodden.streams.schemas.events import as_record
 from trodden.streams.schemas.items import Item
 from trodden.streams.store.kafka.producer import addressed_home
 from trodden.streams.store.kafka.topics import Topic
@@ -79,7 +79,7 @@ async def replay(loader, shop):
     def event():
         number = next(numbers)
         who, at = f"returning-{number // 5 % REPLAY_CROWD}", 1_700_000_000_000 + number * QUICK
-        return as_record(Event(uuid4().hex, who, next(views).item_id, at, at))
+        return view_record(Event(uuid4().hex, who, next(views).item_id, at, at))
 
     async for _ in paced(1):
         await loader.send(addressed_home(Topic.REPLAY, [event() for _ in range(REPLAY_RATE)]))

@@ -28,7 +28,7 @@ from trodden.streams.schemas.items import Item
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.searches import LOGS
 from trodden.streams.store.kafka.topics import Topic
-from trodden.streams.web.advice import SearchRequest, advise
+from trodden.streams.web.endpoints.search import SearchRequest, advise
 
 ITEMS, QUERIES, SESSIONS = 100_000, 3000, 1_000_000
 
@@ -69,11 +69,11 @@ def time_searches(catalogue):
 
 
 async def log_sessions(site, trails):
-    async with loading(site) as feed:
+    async with loading(site) as loader:
         for start in range(0, SESSIONS, len(trails)):
             numbered = enumerate(trails, start)
             fresh = (msgspec.structs.replace(trail, id=it, ended=it) for it, trail in numbered)
-            await feed.send({LOGS[Topic.EVENTS]: [(None, encode(it), ()) for it in fresh]})
+            await loader.send({LOGS[Topic.EVENTS]: [(None, encode(it), ()) for it in fresh]})
 
 
 def time_refit(catalogue):

@@ -8,7 +8,7 @@ from random import Random
 
 import msgspec
 
-from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.learner import InMemoryLearner
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
 from trodden.models.recommend.event import Event
@@ -26,7 +26,7 @@ def stories(numbers):
 
 
 def main():
-    learner, random, slowest = OfflineLearner(Model()), Random(0), 0
+    learner, random, slowest = InMemoryLearner(Model()), Random(0), 0
     model = learner.model
     model.apply(ModelDelta(upserts=stories(range(SIZE))))
     print("turnovers   items  concepts  snapshot")

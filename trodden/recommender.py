@@ -9,8 +9,8 @@ from msgspec import Meta, Struct, ValidationError, json, msgpack
 
 from trodden.catalogue import MemoryCatalogue, parse_items
 from trodden.models.errors import InputError
-from trodden.models.evaluation.offline import OfflineLearner, StoredLearner
 from trodden.models.formats import Versioned, check_format
+from trodden.models.learner import InMemoryLearner, StoredLearner
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event, Served
 from trodden.models.recommend.hashing import keys_of
@@ -58,7 +58,7 @@ class Recommender:
             config = Settings(rewards=pairs).learning.config
         except InputError as error:
             raise InputError(str(error).replace("TRODDEN_REWARDS", "`rewards`")) from None
-        self._start(OfflineLearner(Model(config)), MemoryCatalogue(), last_event=0)
+        self._start(InMemoryLearner(Model(config)), MemoryCatalogue(), last_event=0)
 
     def learn_one(
         self,
@@ -195,15 +195,15 @@ class Recommender:
     def __setstate__(self, state: bytes) -> None:
         check_format("A pickled Recommender", msgpack.decode(state, type=Versioned).format, FORMAT)
         stored = msgpack.decode(state, type=_Pickle)
-        learner = OfflineLearner.restored(stored.learner, LearnerConfig(rewards=stored.rewards))
+        learner = InMemoryLearner.restored(stored.learner, LearnerConfig(rewards=stored.rewards))
         self._start(learner, MemoryCatalogue(stored.items), stored.last_event)
 
-    def _start(self, learner: OfflineLearner, catalogue: MemoryCatalogue, last_event: int) -> None:
+    def _start(self, learner: InMemoryLearner, catalogue: MemoryCatalogue, last_event: int) -> None:
         self._learner, self._catalogue, self._last_event = learner, catalogue, last_event
         self._lock = Lock()  # the kernels release the GIL, and share one workspace
         self._feedback_types = events.feedback_types_in(learner.model.config.rewards)
         self._event_types = "view", "session_end", "login", "add_to_cart", *self._feedback_types
-        self._records = json.Decoder(events.events_beside(events.View, self._feedback_types))
+        self._records = json.Decoder(events.event_union(events.View, self._feedback_types))
 
     def _event(
         self, kind: str, who: str, timestamp: datetime | float | None, fields: Mapping[str, object]

@@ -6,8 +6,8 @@ from heapq import nlargest
 from itertools import count
 from typing import NamedTuple
 
-from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.visits import ATTENTION, SimulatedSite, buys, next_view
+from trodden.models.learner import InMemoryLearner
 from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
@@ -41,7 +41,7 @@ def closed_loop(
 
     Slates come from `preview` and are learned as shown, as in the running service.
     """
-    learner, numbers = OfflineLearner(model), map(str, count())
+    learner, numbers = InMemoryLearner(model), map(str, count())
     paths: dict[str, list[str]] = {}
     for time in count(_DWELL, _DWELL):
         while len(paths) < crowd:

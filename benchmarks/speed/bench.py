@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import platformdirs
 
 from benchmarks.speed import made_up
-from benchmarks.speed.service import Service
+from benchmarks.speed.service import Deployment
 from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.servers import start_servers
@@ -54,4 +54,4 @@ class Bench:
         with TemporaryDirectory(dir=self.folder) as home, closing(Children()) as servers:
             site = start_servers(servers, Path(home), Site("benchmark", "", ""))
             with closing(Children()) as roles:
-                yield Service(site, roles, Path(home))
+                yield Deployment(site, roles, Path(home))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.speed.loads import events_in
+from benchmarks.logs import view_record
+from benchmarks.speed.loads import views_in
 from trodden.streams.admin.loading import loading
-from trodden.streams.schemas.events import as_record
 from trodden.streams.store.kafka.producer import addressed_home
 from trodden.streams.store.kafka.topics import Topic
 
@@ -24,14 +24,14 @@ class Pace(NamedTuple):
 
 
 def fill(service, log, most=None):
-    return asyncio.run(send_live(service.site, islice(events_in(log), most)))
+    return asyncio.run(send_live(service.site, islice(views_in(log), most)))
 
 
 async def send_live(site, events):
     events, sent = iter(events), 0
-    async with loading(site) as feed:
+    async with loading(site) as loader:
         while chunk := list(islice(events, _SENT_AT_ONCE)):
-            await feed.send(addressed_home(Topic.EVENTS, map(as_record, chunk)))
+            await loader.send(addressed_home(Topic.EVENTS, map(view_record, chunk)))
             sent += len(chunk)
     return sent
 

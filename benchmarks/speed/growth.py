@@ -4,11 +4,11 @@ import subprocess
 from functools import partial
 from itertools import islice
 
+from benchmarks.logs import view_record
 from benchmarks.speed.bench import ITEMS
 from benchmarks.speed.figures import Figure
-from benchmarks.speed.loads import closed_loop, events_in
+from benchmarks.speed.loads import closed_loop, views_in
 from benchmarks.speed.service import TRODDEN, timed, wait_for
-from trodden.streams.schemas.events import as_record
 from trodden.streams.store.kafka.producer import encode
 
 EVALUATED = 200_000  # events
@@ -28,7 +28,7 @@ def measure(bench):
 
 
 def _posting(service, log, size):
-    records = map(as_record, events_in(log))
+    records = map(view_record, views_in(log))
     bodies = [encode(list(islice(records, size))).decode() for _ in range(20)]
     return 1e6 / size / closed_loop(service.port, "/v1/events", bodies, 8, 3).per_second
 

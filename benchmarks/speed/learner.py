@@ -11,7 +11,7 @@ from itertools import islice
 from benchmarks.speed.bench import PEERS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import events_in
-from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.learner import InMemoryLearner
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.pipeline import warm_up
@@ -26,7 +26,7 @@ PEER_VIEWS = 5000
 
 def measure(bench):
     warm_up()
-    learner, events = OfflineLearner(Model()), events_in(bench.log)
+    learner, events = InMemoryLearner(Model()), events_in(bench.log)
     learner.model.upsert(extract_features(read_catalog(bench.catalog).items, OntologyConfig()))
     seconds, views, held_back = 0, 0, list(islice(events, PEER_VIEWS))
     while more := list(islice(events, BATCH)):

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.speed.service import KEY
-from trodden.streams.admin.replay import batches_from
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.local.ports import LOOPBACK
 
@@ -24,8 +23,12 @@ _MOST_CONNECTIONS = 500
 _LENGTH = re.compile(rb"(?is)content-length: (\d+).*?\r\n\r\n")
 
 
+def views_in(log):
+    return (event for event in events_in(log) if event.item_id)
+
+
 def events_in(log):
-    return chain.from_iterable(batches_from(scan_log(log), 0))
+    return (event for part in scan_log(log).parts() for batch in part.batches() for event in batch)
 
 
 def recommend_bodies(log, most=200_000):

@@ -47,7 +47,7 @@ def ask(port, path, body=None, method="POST", key=KEY):
     return None
 
 
-class Service:
+class Deployment:
     def __init__(self, site, children, home):
         self.site, self.children, self.home, self.pids = site, children, home, {}
         [self.port] = free_ports([0])

@@ -12,9 +12,9 @@ from trodden.models.evaluation.baselines import sequential_rules, vstan
 from trodden.models.evaluation.baselines.counting import item_to_item, top_from_category
 from trodden.models.evaluation.baselines.tuning import tuned
 from trodden.models.evaluation.dataset import Dataset, rankings_in
-from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.evaluation.past import ViewLog, past_of, ranks_of
 from trodden.models.evaluation.scores import Outcomes, Score, score, slices_of
+from trodden.models.evaluation.view_log import ViewLog, ranks_of, view_log_of
+from trodden.models.learner import InMemoryLearner
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
 from trodden.models.pipeline import BatchResult
 from trodden.models.recommend.config import LearnerConfig, Policy
@@ -67,7 +67,7 @@ class Evaluation(Struct):
     shifts: list[ReportedShift]
 
 
-class MonitoredLearner(OfflineLearner):
+class MonitoredLearner(InMemoryLearner):
     """Looks out for shifts, as the running service does."""
 
     def __init__(self, model: Model) -> None:
@@ -98,7 +98,7 @@ class Comparison:
 
     def __init__(self, dataset: Dataset, config: LearnerConfig, *, thorough: bool = False) -> None:
         self._dataset, self._config, self._thorough = dataset, config, thorough
-        self._log = past_of(dataset.encoded, dataset.split, dataset.catalogue)
+        self._log = view_log_of(dataset.encoded, dataset.split, dataset.catalogue)
         following = self._log.following()
         self._start = int(np.searchsorted(dataset.split.views, dataset.split.start))
         answerable = np.flatnonzero(following >= 0)
@@ -142,7 +142,7 @@ class Comparison:
         return {name: before.then(self._ranks_in(it, start)) for name, it in tests.items()}
 
     def _run_policy(self, policy: Policy) -> Outcomes:
-        learner = OfflineLearner(Model(self._config.under(policy)))
+        learner = InMemoryLearner(Model(self._config.under(policy)))
         return self._ranks_in(self._dataset.run_all(learner), 0)
 
     def _keeping_slates(self, batches: Iterable[Array], row: int) -> Iterator[Array]:

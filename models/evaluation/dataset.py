@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.offline import OfflineLearner
-from trodden.models.evaluation.past import DEPTH
 from trodden.models.evaluation.protocol import TestSplit, split_log
+from trodden.models.evaluation.view_log import DEPTH
+from trodden.models.learner import InMemoryLearner
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import ItemFeatures, Listing, OntologyConfig
 from trodden.models.recommend.config import LearnerConfig
@@ -37,24 +37,24 @@ class Dataset(NamedTuple):
             events, encoded, split_log(encoded), items, extract_features(items, ontology), {}
         )
 
-    def warm_up(self, learner: OfflineLearner) -> Iterator[Array]:
+    def warm_up(self, learner: InMemoryLearner) -> Iterator[Array]:
         """Learn up to the test split, and yield the results of each batch."""
         learner.model.upsert(self.features)
         yield from self._learn(learner, 0, self.split.start)
 
-    def run_test(self, learner: OfflineLearner) -> Iterator[Array]:
+    def run_test(self, learner: InMemoryLearner) -> Iterator[Array]:
         learner.model.upsert(self.late_features)
         yield from self._learn(learner, self.split.start, len(self.encoded))
 
-    def run_all(self, learner: OfflineLearner) -> Iterator[Array]:
+    def run_all(self, learner: InMemoryLearner) -> Iterator[Array]:
         return chain(self.warm_up(learner), self.run_test(learner))
 
     def scored_slates(self, config: LearnerConfig) -> Array:
-        batches = self.run_all(OfflineLearner(Model(config)))
+        batches = self.run_all(InMemoryLearner(Model(config)))
         slates = np.concatenate([results["slate"]["items"].copy() for results in batches])
         return np.asarray(slates[self.split.scored])
 
-    def _learn(self, learner: OfflineLearner, start: int, end: int) -> Iterator[Array]:
+    def _learn(self, learner: InMemoryLearner, start: int, end: int) -> Iterator[Array]:
         for first in range(start, end, _BATCH):
             yield learner.learn(self.events(first, min(first + _BATCH, end))).results
 

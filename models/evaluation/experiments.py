@@ -10,8 +10,8 @@ from scipy import sparse
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.dataset import Dataset
-from trodden.models.evaluation.past import ViewLog, past_of
 from trodden.models.evaluation.protocol import WARM_UP, split_log
+from trodden.models.evaluation.view_log import ViewLog, view_log_of
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.event import Event, encode
@@ -43,7 +43,7 @@ def with_shift(dataset: Dataset) -> tuple[Dataset, list[str]]:
     Each session becomes a visitor of its own, and takes over the starting time of another.
     """
     events, views = dataset.events(0, len(dataset.encoded)), dataset.split.views
-    log = past_of(dataset.encoded, dataset.split, [])
+    log = view_log_of(dataset.encoded, dataset.split, [])
     firsts, sessions = np.unique(log.sessions, return_inverse=True)
     by_taste = np.argsort(_tastes(log, sessions), kind="stable")
     shifted = np.zeros(len(firsts), bool)

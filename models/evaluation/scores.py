@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.past import ViewLog, grouped
+from trodden.models.evaluation.view_log import ViewLog, grouped
 from trodden.models.recommend.retrieval.popularity import NEW_VIEWS
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 

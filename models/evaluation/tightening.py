@@ -35,10 +35,11 @@ def experiment(
 ) -> list[ExperimentResult]:
     nutking, random = TighteningPolicy(thresholds=thresholds), Random(0)
     explorers = [
-        nutking.doing(random.choices([0, 1], k=6)) for _ in range(TRIALS // TRIALS_PER_POLICY)
+        nutking.with_actions(random.choices([0, 1], k=6))
+        for _ in range(TRIALS // TRIALS_PER_POLICY)
     ]
     trails = [searchers.trail(it, explorers[it // TRIALS_PER_POLICY]) for it in range(TRIALS)]
-    transitions = mdp.likeliest(weigh(trails, thresholds, fade=False).counts)
+    transitions = mdp.maximum_likelihood(weigh(trails, thresholds, fade=False).counts)
 
     @cache
     def measure(actions: tuple[Decision, ...]) -> tuple[Array, Array]:
@@ -51,12 +52,14 @@ def experiment(
     outcomes = []
     for cost in COSTS:
         priced = rewards._replace(cost=cost)
-        learned = nutking.doing(mdp.policy_iteration(transitions, priced, nutking.suggests()))
+        learned = nutking.with_actions(
+            mdp.policy_iteration(transitions, priced, nutking.suggests())
+        )
         policies = {
             "learned": learned.actions,
             "nutking": nutking.actions,
-            "execute": nutking.doing([False] * len(SIZES)).actions,
-            "suggest": nutking.doing([True] * len(SIZES)).actions,
+            "execute": nutking.with_actions([False] * len(SIZES)).actions,
+            "suggest": nutking.with_actions([True] * len(SIZES)).actions,
         }
         trials = {name: measure(actions) for name, actions in policies.items()}
         returns = {name: priced.earned(*it) for name, it in trials.items()}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, TimeSeries
 
 _MISSED = 100  # events that a silence should have brought; they come in sessions of several
 _GROUPS = 5  # into which the hour before a silence is cut
@@ -28,8 +28,8 @@ class ServiceHistory(NamedTuple):
     """The history up to now."""
 
     now: int
-    recent: Columns  # at the finest step
-    minutes: Columns
+    recent: TimeSeries  # at the finest step
+    minutes: TimeSeries
 
 
 def silence(service: ServiceHistory, ongoing: bool) -> Incident | None:
@@ -42,7 +42,7 @@ def silence(service: ServiceHistory, ongoing: bool) -> Incident | None:
         return None
     # One client can send any number of throttled events, so none of those is expected again.
     unthrottled = np.maximum(minutes.amount("arrived") - minutes.amount("throttled"), 0)
-    usual = Columns(minutes.times, {"events": unthrottled, "seconds": minutes.amount("seconds")})
+    usual = TimeSeries(minutes.times, {"events": unthrottled, "seconds": minutes.amount("seconds")})
     rate = _sustained_rate(usual.within(last_event - HOUR, last_event))
     missed = rate * usual.between("seconds", last_event + MINUTE // 2, now)  # while the role ran
     if usual.between("seconds", last_event - DAY, now - DAY):
@@ -52,7 +52,7 @@ def silence(service: ServiceHistory, ongoing: bool) -> Incident | None:
     return None
 
 
-def _sustained_rate(minutes: Columns) -> float:
+def _sustained_rate(minutes: TimeSeries) -> float:
     """Events a second, as a median of means. A burst falls into two of the groups at most."""
     if len(minutes.times) < 2 * _GROUPS:
         return 0
@@ -71,7 +71,7 @@ def dead_letters(service: ServiceHistory, ongoing: bool) -> Incident | None:
     return Incident(int(began), f"Dead letters rose from {usual:.0%} to {share:.0%} of records")
 
 
-def _dead(history: Columns, start: int, end: int) -> tuple[float, float]:
+def _dead(history: TimeSeries, start: int, end: int) -> tuple[float, float]:
     dead, applied = (history.between(name, start, end) for name in ("dead", "applied"))
     return dead, dead / max(dead + applied, 1)
 
@@ -88,8 +88,10 @@ def lag(service: ServiceHistory, ongoing: bool) -> Incident | None:
     growing = sampled and np.all(waiting > 0) and waiting[-1] >= waiting[0]
     if waiting[-1] <= _BACKLOG * pace or not (ongoing or growing):
         return None
-    doing = f"apply {pace:,.0f} a second" if pace else "apply none"
-    return Incident(now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {doing}")
+    with_actions = f"apply {pace:,.0f} a second" if pace else "apply none"
+    return Incident(
+        now - _LAGGING, f"Lag grew to {waiting[-1]:,.0f} events. The workers {with_actions}"
+    )
 
 
 def stall(now: int, stalled: int, waiting: Mapping[str, int]) -> Incident | None:

@@ -19,14 +19,14 @@ STEADY, FEWEST = 600, 50  # cases behind a share: as many as are wanted, and as 
 Row: TypeAlias = dict[str, float]
 
 
-class Columns(NamedTuple):
+class TimeSeries(NamedTuple):
     """Amounts by name, each with a value for each time."""
 
     times: Array
     amounts: Mapping[str, Array]
 
     @classmethod
-    def of(cls, rows: Mapping[int, Row]) -> "Columns":
+    def of(cls, rows: Mapping[int, Row]) -> "TimeSeries":
         times = sorted(rows)
         names = {name for row in rows.values() for name in row}
         amounts = {name: np.array([rows[at].get(name, 0.0) for at in times]) for name in names}
@@ -38,11 +38,11 @@ class Columns(NamedTuple):
     def between(self, name: str, start: float, end: float) -> float:
         return float(self.within(start, end).amount(name).sum())
 
-    def within(self, start: float, end: float = np.inf) -> "Columns":
+    def within(self, start: float, end: float = np.inf) -> "TimeSeries":
         kept = (self.times >= start) & (self.times < end)
-        return Columns(self.times[kept], {name: it[kept] for name, it in self.amounts.items()})
+        return TimeSeries(self.times[kept], {name: it[kept] for name, it in self.amounts.items()})
 
-    def last(self, name: str, wanted: float) -> "Columns":
+    def last(self, name: str, wanted: float) -> "TimeSeries":
         """As many of the last rows as it takes to have so much of this amount."""
         later = self.amount(name).sum() - self.amount(name).cumsum()
         return self.within(self.times[later < wanted][0]) if len(self.times) else self
@@ -50,21 +50,23 @@ class Columns(NamedTuple):
     def sums(self) -> Row:
         return {name: float(it.sum()) for name, it in self.amounts.items() if it.any()}
 
-    def joined(self, other: "Columns") -> "Columns":
+    def joined(self, other: "TimeSeries") -> "TimeSeries":
         names = {*self.amounts, *other.amounts}
         amounts = {name: np.append(self.amount(name), other.amount(name)) for name in names}
-        return Columns(np.append(self.times, other.times), amounts)
+        return TimeSeries(np.append(self.times, other.times), amounts)
 
-    def refined(self, step: int, finer: "Columns") -> "Columns":
+    def refined(self, step: int, finer: "TimeSeries") -> "TimeSeries":
         """Rows of this step, with the last of them replaced by the finer rows that they hold."""
         if not len(finer.times):
             return self
-        taken = Columns(finer.times, {name: -it for name, it in finer.amounts.items()})
+        taken = TimeSeries(finer.times, {name: -it for name, it in finer.amounts.items()})
         return self.joined(taken).summed(step).within(0, finer.times[0] + 1).joined(finer)
 
-    def summed(self, step: int) -> "Columns":
+    def summed(self, step: int) -> "TimeSeries":
         starts, places = np.unique(self.times // step * step, return_inverse=True)
-        return Columns(starts, {name: np.bincount(places, it) for name, it in self.amounts.items()})
+        return TimeSeries(
+            starts, {name: np.bincount(places, it) for name, it in self.amounts.items()}
+        )
 
     def rows(self, most: int) -> dict[int, Row]:
         """The last few, without their zeros."""
@@ -74,7 +76,7 @@ class Columns(NamedTuple):
             for time, row in zip(self.times[-most:].tolist(), table, strict=True)
         }
 
-    def thinned(self, step: int) -> "Columns":
+    def thinned(self, step: int) -> "TimeSeries":
         """Rows of this step, summed into as many as a curve needs."""
         extent = int(np.ptp(self.times)) if len(self.times) else 0
         return self.summed(step * (1 + extent // (step * _POINTS)))
@@ -98,7 +100,7 @@ def added(*rows: Row) -> Row:
     return dict(total)
 
 
-def columns_of(predictions: PredictionRecords, delays: Array) -> Columns:
+def time_series_of(predictions: PredictionRecords, delays: Array) -> TimeSeries:
     """`delays` are the milliseconds from each view's arrival to its being learned.
 
     Being shown draws clicks to a slate, so the baselines are marked only where none was.
@@ -118,7 +120,7 @@ def columns_of(predictions: PredictionRecords, delays: Array) -> Columns:
     }
     amounts = {name: np.append(it, np.zeros(len(searches))) for name, it in of_views.items()}
     amounts |= {it: np.append(np.zeros(len(views)), searches[it]) for it in ("offered", "accepted")}
-    return Columns(np.append(views["time"], searches["time"]), amounts)
+    return TimeSeries(np.append(views["time"], searches["time"]), amounts)
 
 
 _REMAINING = 0.5
@@ -130,7 +132,7 @@ class Collapse(NamedTuple):
     after: float
 
 
-def collapse_in(history: Columns, cases: str, chances: str) -> Collapse | None:
+def collapse_in(history: TimeSeries, cases: str, chances: str) -> Collapse | None:
     """Compare the best stretch of the history with the worst of those that end at its end."""
     if history.amount(chances).sum() < 2 * FEWEST:
         return None

@@ -13,7 +13,7 @@ from trodden.models.tightening.mdp import SIZES, STATES, Action, Thresholds
 from trodden.models.tightening.search import LONGEST_PATH, Step, Trail
 
 SESSION_HALF_LIFE = 20_000  # later sessions
-HORIZON = 10 * SESSION_HALF_LIFE  # sessions; all older ones together weigh a thousandth
+MAX_SESSIONS = 10 * SESSION_HALF_LIFE  # sessions; all older ones together weigh a thousandth
 # An action that is taken often needs no long memory, and so shows a change in behaviour sooner.
 ACTION_HALF_LIFE = 1000  # later times that the same action was taken in the same state
 

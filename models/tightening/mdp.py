@@ -60,7 +60,7 @@ class Rewards(NamedTuple):
         return np.asarray(costs + reached * (self.goal - self.cost) * self.gamma ** (steps - 1.0))
 
 
-def likeliest(counts: Array) -> Array:
+def maximum_likelihood(counts: Array) -> Array:
     """The maximum-likelihood T(s, a, s') from counts of that shape, or from a stack of them.
 
     An action that was never taken in a decision state is held to do what the other does.

@@ -46,9 +46,9 @@ class TighteningPolicy(msgspec.Struct, frozen=True):
     def for_session(self, session: str, exploration: float) -> "TighteningPolicy":
         """In each state, that share of sessions takes the other action."""
         draws = np.frombuffer(xxh3_128_digest(session.encode()), "<u2", len(SIZES)) / 2**16
-        return self.doing(self.suggests() ^ (draws < exploration))
+        return self.with_actions(self.suggests() ^ (draws < exploration))
 
-    def doing(self, suggests: Sequence[int] | Array) -> "TighteningPolicy":
+    def with_actions(self, suggests: Sequence[int] | Array) -> "TighteningPolicy":
         actions = tuple("suggest" if it else "execute" for it in suggests)
         return msgspec.structs.replace(self, actions=actions)
 
@@ -57,7 +57,7 @@ def revised(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> T
     """Policy iteration, in which nothing changes unless the gain is statistically significant."""
     # Transitions that the counts make plausible, by the Bayesian bootstrap.
     draws = np.random.default_rng(0).gamma(evidence.counts, size=(_DRAWS, *evidence.counts.shape))
-    plausible = mdp.likeliest(draws)
+    plausible = mdp.maximum_likelihood(draws)
     seen, seen_error = _observed_advantages(evidence, rewards)
     tried = observations(evidence).min(axis=1) >= LEAST_EVIDENCE
 
@@ -69,8 +69,10 @@ def revised(policy: TighteningPolicy, evidence: Evidence, rewards: Rewards) -> T
         margin = _STANDARD_ERRORS * error + _LEAST_GAIN * rewards.goal
         return np.where(tried & confirmed, margin, np.inf)
 
-    transitions = mdp.likeliest(evidence.counts)
-    improved = policy.doing(mdp.policy_iteration(transitions, rewards, policy.suggests(), margins))
+    transitions = mdp.maximum_likelihood(evidence.counts)
+    improved = policy.with_actions(
+        mdp.policy_iteration(transitions, rewards, policy.suggests(), margins)
+    )
     return msgspec.structs.replace(improved, acceptance=_acceptance(policy, evidence))
 
 

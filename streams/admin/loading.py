@@ -70,7 +70,7 @@ class Loader:
             return []
         return [*(await listed_items(self.database.site, self._ends[CATALOG] - most)).values()]
 
-    async def lead(self, topic: Topic) -> int:
+    async def lag_of(self, topic: Topic) -> int:
         """How many of the topic's records the workers have yet to apply."""
         ends = {partition: end for partition, end in self._ends.items() if partition.topic is topic}
         return sum((await lag(self.database, self._topic_ids, ends)).values())
@@ -93,7 +93,7 @@ class Loader:
         """
 
         async def applied() -> bool:
-            return await self.lead(Topic.CATALOG) == 0
+            return await self.lag_of(Topic.CATALOG) == 0
 
         await self.send_catalog(items, ontology, whole=deleted is not None)
         if deleted:

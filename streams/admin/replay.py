@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 import msgspec
 
-from trodden.models.recommend.event import Event
 from trodden.streams.admin.loading import Loader
 from trodden.streams.admin.scoring import ReplayScorer
 from trodden.streams.config.site import Site
@@ -78,7 +77,7 @@ class Replay:
             if not bookmark.slates_from and bookmark.sent + len(events) > self._scorer.first_row:
                 ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
                 bookmark.slates_from = list(ends.values())
-            kept = [it for it in events if not (any_erased and erasures.cover(it.to_event()))]
+            kept = [it for it in events if not (any_erased and erasures.covers(it.to_event()))]
             erased += len(events) - len(kept)
             await self._loader.send(addressed_home(Topic.REPLAY, kept))
             bookmark.sent += len(events)
@@ -102,7 +101,7 @@ class Replay:
 
     async def _wait_for_lead(self, most: int) -> None:
         async def close_enough() -> bool:
-            lead = await self._loader.lead(Topic.REPLAY)
+            lead = await self._loader.lag_of(Topic.REPLAY)
             self._on_progress(max(0, self._bookmark.sent - lead))
             return lead <= most
 
@@ -118,10 +117,6 @@ def slices_from(log: Log, start: int) -> Iterator[Timeline]:
     for part in log.parts():
         yield from part.slices(start)
         start = max(0, start - len(part.rows))
-
-
-def batches_from(log: Log, start: int) -> Iterator[list[Event]]:
-    return (it.events(0, len(it.rows)) for it in slices_from(log, start))
 
 
 async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[list[EventRecord]]:
@@ -148,5 +143,5 @@ async def _score(site: Site, scorer: ReplayScorer, starts: list[int]) -> tuple[i
     if starts:
         async for records in read_to_end(site, dict(zip(_OUTPUTS, starts, strict=True))):
             slates = (decode(record.value) for record in records)
-            scorer.mark([slate for slate in slates if slate.source == "replay"])
+            scorer.score([slate for slate in slates if slate.source == "replay"])
     return scorer.result()

@@ -38,7 +38,7 @@ from trodden.streams.store.kafka.topics import (
 )
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.deltas import NO_DELTA
-from trodden.streams.store.replica import going_on_from
+from trodden.streams.store.replica import reset_stream
 
 _MUST_BE_EMPTY = partitions_of(*set(Topic) - {Topic.ERASURES, Topic.ALARMS})
 
@@ -77,7 +77,7 @@ async def restore(site: Site, backup: Backup, *, in_place: bool = False) -> int:
         keys = database.keys
         # No role will start until this delta's snapshot is written, which comes last.
         start = database.redis.pipeline().delete(keys.fencing_token)
-        for command in going_on_from(database, snapshot.delta_id):
+        for command in reset_stream(database, snapshot.delta_id):
             start.execute_command(*command)
         await start.hset(keys.counts, mapping=snapshot.counts | {"backlog": 0}).execute()
 
@@ -142,7 +142,7 @@ def _visitors(keys: Iterable[Key]) -> Iterator[tuple[Key, Topic, bytes]]:
 async def _write(database: Database, keys: list[Key], erasures: Erasures, taken: int) -> int:
     def is_erased(visitor_id: str, time: float) -> bool:
         """Nothing in a backup is later than the backup, whatever time an event has claimed."""
-        return erasures.cover(Event("", visitor_id, "", int(time), ingestion_time=taken))
+        return erasures.covers(Event("", visitor_id, "", int(time), ingestion_time=taken))
 
     now, pipeline, visitors = milliseconds_now(), database.redis.pipeline(transaction=False), 0
     keys = [key for key in keys if not 0 <= key.expires <= now]

@@ -32,7 +32,7 @@ class ReplayScorer:
         self._counted = np.zeros(len(scored), bool)
         self._hits = 0
 
-    def mark(self, slates: Sequence[Slate]) -> None:
+    def score(self, slates: Sequence[Slate]) -> None:
         """A slate that was published twice counts once."""
         keys = _view_keys((slate.visitor_id, slate.slate_id) for slate in slates)
         keys, firsts = np.unique(keys, return_index=True)

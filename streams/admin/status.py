@@ -10,12 +10,12 @@ from msgspec.structs import asdict
 from trodden.streams.config.holdout import Trial, trials_in
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.health import Totals, lag_by_topic, read_alarms, read_health
 from trodden.streams.store.kafka.policies import read_versions
 from trodden.streams.store.kafka.topics import Topic, fetch_offsets
 from trodden.streams.store.redis.database import FORMAT, connected, without_password
-from trodden.streams.store.redis.outbox import deposits, unsent
+from trodden.streams.store.redis.outbox import inbox_length, unsent
 from trodden.streams.store.redis.presence import WorkerProcess, running_workers
-from trodden.streams.store.vitals import Totals, lag_by_topic, read_alarms, read_health
 
 
 class Status(Totals):
@@ -36,7 +36,7 @@ class Status(Totals):
 
 async def read_status(site: Site) -> Status:
     async with connected(site) as database:
-        in_inbox = await deposits(database)  # first, or some could slip past both reads
+        in_inbox = await inbox_length(database)  # first, or some could slip past both reads
         topics = await asyncio.to_thread(fetch_offsets, site)
         behind = await lag_by_topic(database, topics)
         behind[Topic.EVENTS.value] += in_inbox

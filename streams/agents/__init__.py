@@ -1,1 +1,1 @@
-"""The worker: it fetches records, routes them, learns from them and commits. Start at task.py."""
+"""What a worker does with its partitions: fetch, decode, route, learn and commit."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice, repeat
 
 from trodden.streams.agents.fetches import TICK, PartitionFetch
-from trodden.streams.agents.intake import Entry, understand
+from trodden.streams.agents.intake import Entry, decode_records
 from trodden.streams.schemas.events import ReplayEnd
 from trodden.streams.store.kafka.topics import Partition, Topic, share_of
 
@@ -40,7 +40,7 @@ class Backlog:
     def add(self, fetched: Mapping[Partition, PartitionFetch]) -> None:
         for partition, fetch in fetched.items():
             queue = self._queues[partition]
-            queue.entries += understand(partition.topic, fetch.records, self._feedback_types)
+            queue.entries += decode_records(partition.topic, fetch.records, self._feedback_types)
             queue.position, queue.behind = fetch.position, fetch.behind
             # A replay writes to all partitions at once, but they do not all arrive in one fetch.
             if fetch.records and partition.topic is Topic.REPLAY:

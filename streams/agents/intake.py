@@ -13,8 +13,8 @@ from trodden.streams.schemas.events import (
     EventRecord,
     LoggedView,
     ReplayEnd,
-    complaint,
-    events_beside,
+    describe_error,
+    event_union,
 )
 from trodden.streams.schemas.items import Blocking, Deletion, Item, Malformed, parse_record
 from trodden.streams.schemas.outputs import DeadLetter
@@ -41,7 +41,7 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
 
 @cache
 def _decoder(topic: Topic, feedback_types: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
-    events = events_beside(LoggedView, feedback_types)
+    events = event_union(LoggedView, feedback_types)
     return msgspec.json.Decoder(events | (Erase if topic is Topic.EVENTS else ReplayEnd))
 
 
@@ -50,7 +50,7 @@ def _from_catalogue(record: ConsumerRecord) -> Content:
     return dead_letter(record, parsed.reason) if isinstance(parsed, Malformed) else parsed
 
 
-def understand(
+def decode_records(
     topic: Topic, records: list[ConsumerRecord], feedback_types: tuple[str, ...] = ()
 ) -> list[Entry]:
     if topic is Topic.CATALOG:
@@ -63,7 +63,7 @@ def understand(
                 raise ValueError(f"The event is larger than {MAX_EVENT_BYTES // 1024} KiB")
             content = decode(value)
         except (ValueError, RecursionError) as error:
-            content = dead_letter(record, complaint(error))
+            content = dead_letter(record, describe_error(error))
         if isinstance(content, EventRecord) and content.consent is not False:
             event = content.to_event(record.timestamp if live else None)
             if isinstance(content, LoggedView) and isinstance(content.served, Choice):

@@ -48,7 +48,7 @@ def route(
             ingestion_times[partition] = event.ingestion_time
             if entry.record.headers and is_forwarded_again(entry.record, owned[partition]):
                 continue
-            if erasures.cover(event):
+            if erasures.covers(event):
                 checkpoint.counts["erased"] += 1
             elif (home := home_partition(event.visitor_id)) not in owned_homes:
                 forward(entry.record, event.visitor_id, partition, owned[partition])

@@ -27,7 +27,7 @@ _LIBRARY_VARIABLES = re.compile(
 def worker() -> None:
     """One role: learn from the topics and publish slates."""
     _drop_library_variables()
-    from trodden.streams.agents.worker import run_worker
+    from trodden.streams.worker import run_worker
 
     site, learning = current_site(), current_settings().learning
     _run_role(site, lambda: run_worker(site, learning))

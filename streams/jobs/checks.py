@@ -10,17 +10,17 @@ from redis.exceptions import OutOfMemoryError
 from trodden.models.errors import ServiceError
 from trodden.models.monitoring import feed
 from trodden.models.monitoring.feed import Incident, ServiceHistory
-from trodden.models.monitoring.history import KEPT, MINUTE, SECOND, Columns, Row
+from trodden.models.monitoring.history import KEPT, MINUTE, SECOND, Row, TimeSeries
 from trodden.streams.jobs.diagnostics import Diagnostics
 from trodden.streams.schemas.events import milliseconds_now, moment
 from trodden.streams.schemas.outputs import Alarm, Kind
-from trodden.streams.store.alarms import note_alarms, stored_alarms
+from trodden.streams.store.alarms import store_alarms, stored_alarms
+from trodden.streams.store.health import LagMeter, Totals
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.topics import CATALOG, Topic
 from trodden.streams.store.outages import UnreachableError
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.history import History
-from trodden.streams.store.vitals import LagMeter, Totals
 
 _STEP = min(KEPT)
 _SAMPLES_A_CHECK = 3
@@ -87,7 +87,7 @@ class Checks:
         await database.even_if_full(("SET", database.keys.vitals, encode(health).decode()))
         row["waiting"] = health.lag.get(Topic.EVENTS, 0) * row["seconds"]
         transaction = database.redis.pipeline()
-        await self._history.add(transaction, Columns.of({now - _STEP // 2: row}))
+        await self._history.add(transaction, TimeSeries.of({now - _STEP // 2: row}))
         with suppress(OutOfMemoryError):  # the checks matter most then
             await transaction.execute()
 
@@ -123,7 +123,7 @@ class Checks:
 
 async def _store_even_if_full(database: Database, alarms: Iterable[Alarm]) -> None:
     queued = database.redis.pipeline()
-    await note_alarms(database, queued, alarms)
+    await store_alarms(database, queued, alarms)
     commands = [
         tuple(it.decode() if isinstance(it, bytes) else it for it in words)
         for words, _ in queued.command_stack

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from trodden.streams.schemas.outputs import Kind
 from trodden.streams.store.capacity import kafka_disk, redis_memory, redis_refusals
+from trodden.streams.store.health import diagnose
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.presence import settings_in_use
 from trodden.streams.store.replica import load_replica
-from trodden.streams.store.vitals import diagnose
 
 _DISK_INTERVAL = 10  # seconds
 _REST = 20  # times as long as it took to load the model, before it is loaded again

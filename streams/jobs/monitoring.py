@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from trodden.models.errors import ServiceError
-from trodden.models.monitoring.history import columns_of
+from trodden.models.monitoring.history import time_series_of
 from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
 from trodden.streams.schemas.events import Source, milliseconds_now, moment
 from trodden.streams.schemas.outputs import Alarm
-from trodden.streams.store.alarms import note_alarms
+from trodden.streams.store.alarms import store_alarms
 from trodden.streams.store.kafka.topics import SOURCES
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.deltas import (
@@ -64,7 +64,7 @@ async def keep_monitoring(database: Database) -> None:
             async with _advancing(database, delta_id, latest) as transaction:
                 for source in busy:
                     alarms = detectors[source].observe(committed.get(source), reached[source])
-                    await note_alarms(database, transaction, alarms)
+                    await store_alarms(database, transaction, alarms)
                     transaction.hset(state, mapping=detectors[source].stored())
                 for source, seen in committed.items():
                     await _add_history(database, transaction, source, seen)
@@ -91,7 +91,7 @@ async def _add_history(
 ) -> None:
     views = seen.predictions.views
     delays = np.maximum(seen.learned - views["time"], 0) * seen.predictions.live
-    await History(database, source).add(transaction, columns_of(seen.predictions, delays))
+    await History(database, source).add(transaction, time_series_of(seen.predictions, delays))
     note_recommended(database, transaction, np.setdiff1d(views["slate"], 0), milliseconds_now())
 
 

@@ -56,7 +56,7 @@ async def stored_review(database: Database, history: list[Version]) -> Review:
 def _states(
     policy: TighteningPolicy, evidence: Evidence, rewards: Rewards
 ) -> dict[str, StateReview]:
-    values = mdp.action_values(mdp.likeliest(evidence.counts), rewards, policy.suggests())
+    values = mdp.action_values(mdp.maximum_likelihood(evidence.counts), rewards, policy.suggests())
     rows = zip(SIZES, policy.actions, values[mdp.DECISIONS], observations(evidence), strict=True)
     return {
         size: StateReview(

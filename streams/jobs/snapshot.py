@@ -19,7 +19,7 @@ CAP_ITEMS = 250_000
 
 _INTERVAL = 600  # seconds, if there is any new delta
 _REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
-_PATIENCE = 10  # seconds
+_TIMEOUT = 10  # seconds
 
 
 async def take_snapshot(database: Database) -> None:
@@ -44,7 +44,7 @@ async def take_snapshot(database: Database) -> None:
 
 async def _is_published(database: Database, snapshot: Snapshot) -> bool:
     """Wait a while for Kafka to have all its output, since a rebuild would send none of that."""
-    deadline, last = time.monotonic() + _PATIENCE, order_of(snapshot.delta_id)
+    deadline, last = time.monotonic() + _TIMEOUT, order_of(snapshot.delta_id)
     while any(order_of(it) <= last for it in await oldest_unsent(database, snapshot.positions)):
         if time.monotonic() > deadline:
             return False
@@ -68,5 +68,5 @@ async def keep_snapshots(database: Database) -> None:
             began = time.process_time()
             await take_snapshot(database)
             due = time.monotonic() + _INTERVAL
-            await asyncio.sleep(_PATIENCE if is_full else _REST * (time.process_time() - began))
+            await asyncio.sleep(_TIMEOUT if is_full else _REST * (time.process_time() - began))
         await asyncio.sleep(1)

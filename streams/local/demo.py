@@ -28,7 +28,7 @@ from trodden.streams.store.kafka.consumer import mirror
 from trodden.streams.store.kafka.policies import versions_in
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.outages import forever
-from trodden.streams.store.redis.buttons import Order, orders_after
+from trodden.streams.store.redis.buttons import Button, presses_after
 from trodden.streams.store.redis.database import Database
 
 _VISITORS, _SEARCHERS = 200, 40  # at once
@@ -54,13 +54,13 @@ class Scenario:
 
     async def catch_up(self, database: Database, wait: int | None = None) -> bool:
         """Obey the new orders, and say if there were any. `wait` is in milliseconds."""
-        orders = await orders_after(database, self._last_id, wait)
+        orders = await presses_after(database, self._last_id, wait)
         for order_id, order in orders.items():
             self._last_id = order_id
             self._obey(order)
         return bool(orders)
 
-    def _obey(self, order: Order) -> None:
+    def _obey(self, order: Button) -> None:
         match order:
             case "shift-tastes":
                 self.shop.random.seed(self._last_id)  # visits have drawn from it meanwhile

@@ -23,7 +23,7 @@ from trodden.streams.store.redis.checkpoint import Position, read_positions
 from trodden.streams.store.redis.database import FORMAT, Command, Database
 from trodden.streams.store.redis.deltas import NO_DELTA
 from trodden.streams.store.redis.locks import exclusively
-from trodden.streams.store.replica import going_on_from
+from trodden.streams.store.replica import reset_stream
 
 _log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def _start_at(database: Database, snapshot: Snapshot, offsets: PartitionOffsets)
         )
     return [
         ("SET", keys.restoring, encode(snapshot.positions).decode()),
-        *going_on_from(database, snapshot.delta_id),
+        *reset_stream(database, snapshot.delta_id),
         *_fill(keys.positions, starts),
         *_fill(keys.published, snapshot.published),
         *_fill(keys.counts, snapshot.counts | {"forgotten": str(forgotten)}),

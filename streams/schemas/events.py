@@ -8,7 +8,7 @@ from operator import or_
 from time import time_ns
 from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 
-from msgspec import UNSET, Meta, Struct, UnsetType, convert, defstruct, structs
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
 from trodden.models.recommend.config import FOLLOW
 from trodden.models.recommend.event import Event
@@ -181,7 +181,7 @@ def feedback_class(name: str) -> type[Feedback]:
     )
 
 
-def events_beside(view: type[View], feedback_types: Iterable[str]) -> Any:
+def event_union(view: type[View], feedback_types: Iterable[str]) -> Any:
     """The union of all that a site may send, with this kind of view."""
     return reduce(
         or_,
@@ -190,25 +190,10 @@ def events_beside(view: type[View], feedback_types: Iterable[str]) -> Any:
     )
 
 
-def complaint(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """What a decoder found wrong, and what to do if it was an event's type."""
     unknown = str(error).startswith("Invalid value") and str(error).endswith(".type`")
     return str(error)[:500] + ". Name a type of your own in TRODDEN_REWARDS." * unknown
-
-
-def as_record(event: Event) -> EventRecord:
-    record: EventRecord
-    who, when = event.visitor_id, moment(event.time)
-    if event.item_id:
-        record = View(id=event.id, visitor_id=who, timestamp=when, item_id=event.item_id)
-    elif event.search:
-        fields = {"type": event.search.kind, "id": event.id, "visitor_id": who, "timestamp": when}
-        record = convert(fields | structs.asdict(event.search), SearchEvent)
-    else:
-        kind = feedback_class(event.feedback) if event.feedback else SessionEnd
-        record = kind(id=event.id, visitor_id=who, timestamp=when)
-    record.session_id = event.session_id or UNSET
-    return record
 
 
 class Recommended(Struct, gc=False):

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field, json
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.records import ItemFeatures, Listing
-from trodden.streams.schemas.events import Id, complaint
+from trodden.streams.schemas.events import Id, describe_error
 
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
@@ -146,7 +146,7 @@ def parse_record(key: bytes | None, value: bytes | None) -> CatalogRecord:
     try:
         return _parse((key or b"").decode(), value)
     except (ValueError, RecursionError) as error:
-        return Malformed(complaint(error))
+        return Malformed(describe_error(error))
 
 
 def _parse(key: str, value: bytes | None) -> CatalogRecord:

@@ -20,7 +20,7 @@ KEPT = 200
 _log = logging.getLogger(__name__)
 
 
-async def note_alarms(database: Database, transaction: Any, alarms: Iterable[Alarm]) -> None:
+async def store_alarms(database: Database, transaction: Any, alarms: Iterable[Alarm]) -> None:
     """Queue the writes that store new or changed alarms, and log each new outcome."""
     stored = database.keys.alarms
     for alarm in alarms:

@@ -27,7 +27,7 @@ def order_of(delta_id: str) -> tuple[int, ...]:
     return tuple(map(int, delta_id.split("-")))
 
 
-def going_on_from(database: Database, delta_id: str) -> list[Command]:
+def reset_stream(database: Database, delta_id: str) -> list[Command]:
     """Empty the stream. Later deltas get greater ids than this one, whatever the clock says."""
     head, deltas = database.keys.head, database.keys.deltas
     return [

@@ -16,7 +16,7 @@ from typing import Any, cast
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
+from trodden.streams.web.round_trips import SERVER_TIMEOUT
 
 TIMEOUT = 20  # seconds for a client to send a whole request, or to take a response
 # Seconds. Clients and proxies must give up an idle connection first, or a request races its close.

@@ -11,11 +11,11 @@ from litestar.exceptions import ClientException, HTTPException, MethodNotAllowed
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 
 from trodden.models.errors import InputError
-from trodden.streams.schemas.events import Id, complaint
+from trodden.streams.schemas.events import Id, describe_error
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.web.gate import Caller, Gate
-from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.monitor.timing import RequestTimer
 from trodden.streams.web.routes import ApiRoute
 
 MAX_BODY = 1 << 20  # bytes
@@ -32,7 +32,7 @@ class Dispatcher:
     """Any other request, and any preflight, goes to the `fallback` application."""
 
     def __init__(
-        self, gate: Gate, timing: Timing, routes: Sequence[ApiRoute], fallback: Any
+        self, gate: Gate, timing: RequestTimer, routes: Sequence[ApiRoute], fallback: Any
     ) -> None:
         self._gate, self._timing, self._fallback = gate, timing, fallback
         self._routes: dict[str, dict[str, ApiRoute]] = {}  # by the path up to any id, and by method
@@ -81,7 +81,7 @@ class Dispatcher:
                 decoder = self._decoders[route.path, route.method]
                 arguments.append(decoder.decode(await _body(receive)))
         except (ValueError, RecursionError) as error:
-            raise ClientException(complaint(error)) from None
+            raise ClientException(describe_error(error)) from None
         return arguments
 
 

@@ -13,8 +13,8 @@ from trodden.streams.schemas.events import EventRecord
 from trodden.streams.store.kafka.producer import Producer, RecordBatches, addressed_home, joined
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.redis.database import Database
-from trodden.streams.store.redis.outbox import deposit, withdraw
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker, MicroBatcher
+from trodden.streams.store.redis.outbox import add_to_inbox, remove_from_inbox
+from trodden.streams.web.round_trips import SERVER_TIMEOUT, CircuitBreaker, MicroBatcher
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
 _LINGER, _LONGEST_LINGER = 0.004, 0.05  # seconds between batches: for each view, and in all
@@ -49,7 +49,7 @@ class Recorder:
         now, batches = time.monotonic(), addressed_home(Topic.EVENTS, views)
         if self._unsent and self._unsent[0].time < now - _KAFKA_WAIT:  # Kafka is away
             return False
-        entry_id, _ = await self._redis.call(deposit(self._dedicated, batches))
+        entry_id, _ = await self._redis.call(add_to_inbox(self._dedicated, batches))
         if entry_id:
             self._unsent.append(_InboxEntry(entry_id, batches, now))
             self._deposited.set()
@@ -68,7 +68,7 @@ class Recorder:
             self._deposited.clear()
         sent, self._sent = self._sent, []
         if sent:
-            await withdraw(self._database, sent)
+            await remove_from_inbox(self._database, sent)
 
     async def _send(self, groups: list[RecordBatches]) -> None:
         entries = self._unsent.copy()

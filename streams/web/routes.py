@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta
 
 from trodden.streams.catalogue.view import CatalogueView
-from trodden.streams.schemas.events import View, events_beside
+from trodden.streams.schemas.events import View, event_union
 from trodden.streams.web.endpoints.events import MAX_EVENTS, Accepted, record_events
 from trodden.streams.web.endpoints.items import Eligibility, Items, ItemsEndpoint, Listed
 from trodden.streams.web.endpoints.recommend import (
@@ -43,7 +43,7 @@ def routes_of(
     search: SearchEndpoint,
     feedback_types: Iterable[str],
 ) -> list[ApiRoute]:
-    event, items = events_beside(View, feedback_types), ItemsEndpoint(service, catalogue)
+    event, items = event_union(View, feedback_types), ItemsEndpoint(service, catalogue)
     events = event | Annotated[GenericAlias(list, event), Meta(max_length=MAX_EVENTS)]
     record = partial(record_events, service, catalogue, throttle)
     export, erase = partial(export_visitor, service), partial(erase_visitor, service)

@@ -28,7 +28,7 @@ from trodden.streams.web.endpoints.recommend import RecommendEndpoint
 from trodden.streams.web.endpoints.search import SearchEndpoint
 from trodden.streams.web.gate import TOKEN_HEADER, Gate
 from trodden.streams.web.monitor.routes import guard_of, monitor_routes
-from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.monitor.timing import RequestTimer
 from trodden.streams.web.openapi import describer_of
 from trodden.streams.web.routes import ApiRoute, routes_of
 from trodden.streams.web.service import Service, serving
@@ -65,7 +65,7 @@ async def run_web(
         recommend = RecommendEndpoint(service, catalogue, throttle, learning.holdout)
         feedback_types = feedback_types_in(learning.config.rewards)
         routes = routes_of(service, catalogue, throttle, recommend, search, feedback_types)
-        timing, guard = Timing(), guard_of(gate, demo=demo)
+        timing, guard = RequestTimer(), guard_of(gate, demo=demo)
         pages = monitor_routes(service, catalogue, search, timing, guard, demo=demo)
         pages += shop_routes(service.database, catalogue, gate.publishable, guard) if demo else []
         await serve_until_cancelled(_new_app(service, gate, timing, routes, pages), listener)
@@ -74,7 +74,7 @@ async def run_web(
 def _new_app(
     service: Service,
     gate: Gate,
-    timing: Timing,
+    timing: RequestTimer,
     routes: Sequence[ApiRoute],
     pages: Sequence[ControllerRouterHandler],
 ) -> Dispatcher:

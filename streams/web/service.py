@@ -13,8 +13,8 @@ from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.database import Database, connected
 from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT, CircuitBreaker
 from trodden.streams.web.recorder import Recorder
+from trodden.streams.web.round_trips import SERVER_TIMEOUT, CircuitBreaker
 
 _REDIS_WAIT = 0.25  # seconds that a page can spare
 
@@ -57,7 +57,7 @@ class Service:
 async def serving(site: Site, config: LearnerConfig) -> AsyncIterator[Service]:
     async with (
         connected(site) as database,
-        connected(site, line=True) as dedicated,
+        connected(site, single_connection=True) as dedicated,
         producing(site) as producer,
     ):
         service = Service(database, dedicated, producer, await load_replica(database, config))

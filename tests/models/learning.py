@@ -5,7 +5,7 @@ from itertools import count
 
 import numba
 
-from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.learner import InMemoryLearner
 from trodden.models.recommend.event import Event, Served
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.storage import unpack
@@ -25,7 +25,7 @@ def view(visitor_id, item_id, time=1000, **fields):
 
 
 def learned(events, model=None, batch=4000):
-    learner = OfflineLearner(model or Model())
+    learner = InMemoryLearner(model or Model())
     steps = [learner.learn(events[start : start + batch]) for start in range(0, len(events), batch)]
     return learner, steps
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from trodden.streams.files.logs.log import scan_log
-from trodden.streams.schemas.events import View, events_beside
+from trodden.streams.schemas.events import View, event_union
 
 TIME = 1706693400123
 
@@ -48,7 +48,7 @@ def log(tmp_path):
 
 def test_a_worker_reads_from_the_replay_topic_what_evaluate_reads_from_the_log(log):
     sent = msgspec.json.encode(log.whole().records())
-    received = msgspec.json.decode(sent, type=list[events_beside(View, ["Sign up"])])
+    received = msgspec.json.decode(sent, type=list[event_union(View, ["Sign up"])])
 
     assert [it.to_event() for it in received] == log.whole().events(0, 7)
     assert (received[1].suggested, received[2].feature) == (("colour", "size"), "colour")

@@ -19,8 +19,8 @@ from trodden.models.tightening.search import Trail
 from trodden.streams.config.secrets import ApiKeys
 from trodden.streams.config.settings import Settings
 from trodden.streams.schemas.outputs import Alarm, Slate
-from trodden.streams.web.advice import SearchAnswer
-from trodden.streams.web.offers import Recommendation
+from trodden.streams.web.endpoints.recommend import Recommendation
+from trodden.streams.web.endpoints.search import SearchAnswer
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.baselines.top import TOP, offer, write
-from trodden.models.evaluation.past import DEPTH, ViewLog
+from trodden.models.evaluation.view_log import DEPTH, ViewLog
 from trodden.models.kernel import entry_kernel
 
 _REACH = 5  # how far apart two views may be; pairing a whole session makes a weaker baseline

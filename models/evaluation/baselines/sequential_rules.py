@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.baselines.top import TOP, choose, offer, write
-from trodden.models.evaluation.past import DEPTH, ViewLog
+from trodden.models.evaluation.view_log import DEPTH, ViewLog
 from trodden.models.kernel import entry_kernel
 
 _STEPS = 10  # how far apart the two views of a rule may be

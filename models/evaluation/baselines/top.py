@@ -3,7 +3,7 @@
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.evaluation.past import DEPTH, ViewLog
+from trodden.models.evaluation.view_log import DEPTH, ViewLog
 from trodden.models.kernel import kernel
 
 _OWN_ITEMS = 10

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.past import DEPTH, ViewLog, ranks_of
+from trodden.models.evaluation.view_log import DEPTH, ViewLog, ranks_of
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
 _STRETCHES = 20

@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden.models.arrays import Array, Record
 from trodden.models.evaluation.baselines.top import TOP, choose, offer, write
-from trodden.models.evaluation.past import DEPTH, ViewLog, grouped
+from trodden.models.evaluation.view_log import DEPTH, ViewLog, grouped
 from trodden.models.kernel import entry_kernel, kernel
 
 _SESSION_ITEMS = 10  # of the current session that find neighbours

@@ -71,7 +71,7 @@ class Log:
         """The same for any file that holds the same events, however it spells them."""
         digest = xxh3_128()
         for part in self.parts():
-            for rows in part.rows.iter_slices():
+            for rows in part.digested().iter_slices():
                 digest.update(rows.write_csv(include_header=False).encode())
         return digest.hexdigest()
 

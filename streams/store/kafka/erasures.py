@@ -72,7 +72,7 @@ class Erasures:
                 self._is_empty = _has_no_erasure(self._table)
                 self.loaded.set()
 
-    def cover(self, event: Event) -> bool:
+    def covers(self, event: Event) -> bool:
         """Whether the event happened before its visitor was erased. The erasing itself has not."""
         if self._is_empty or event.feedback == "erase":
             return False

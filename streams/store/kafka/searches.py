@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import msgspec
 
-from trodden.models.tightening.evidence import HORIZON, Evidence, weigh
+from trodden.models.tightening.evidence import MAX_SESSIONS, Evidence, weigh
 from trodden.models.tightening.mdp import Thresholds
 from trodden.models.tightening.search import Trail
 from trodden.streams.config.site import Site
@@ -25,7 +25,7 @@ async def log_ends(site: Site) -> dict[Partition, int]:
 
 async def gather_evidence(site: Site, thresholds: Thresholds) -> Evidence:
     """Sessions fade by when they happened, so replayed history does not displace live ones."""
-    starts = {partition: end - HORIZON for partition, end in (await log_ends(site)).items()}
+    starts = {partition: end - MAX_SESSIONS for partition, end in (await log_ends(site)).items()}
     trails = {}  # by id, since a session is logged again if its worker dies at the wrong moment
     async for records in read_to_end(site, starts):
         for record in records:
@@ -33,4 +33,4 @@ async def gather_evidence(site: Site, thresholds: Thresholds) -> Evidence:
                 trail = _decode(record.value or b"")
                 trails[trail.id] = trail
     oldest_first = sorted(trails.values(), key=attrgetter("ended"))
-    return await asyncio.to_thread(weigh, oldest_first[-HORIZON:], thresholds)
+    return await asyncio.to_thread(weigh, oldest_first[-MAX_SESSIONS:], thresholds)

@@ -4,16 +4,16 @@ from typing import Literal
 
 from trodden.streams.store.redis.database import Database
 
-Order = Literal["shift-tastes", "add-items", "impatience", "patience"]
+Button = Literal["shift-tastes", "add-items", "impatience", "patience"]
 
 
-async def give_order(database: Database, order: Order) -> None:
+async def add_press(database: Database, order: Button) -> None:
     await database.redis.xadd(database.keys.buttons, {"order": order})
 
 
-async def orders_after(
+async def presses_after(
     database: Database, order_id: str = "0", wait: int | None = None
-) -> dict[str, Order]:
+) -> dict[str, Button]:
     """By id, oldest first. If there is none, it waits so many milliseconds for one."""
     streams = await database.redis.xread({database.keys.buttons: order_id}, block=wait)
     return {key.decode(): it[b"order"].decode() for _, entries in streams for key, it in entries}
@@ -21,5 +21,5 @@ async def orders_after(
 
 async def is_impatient(database: Database) -> bool:
     """Whether the searchers were last told to be."""
-    moods = [it for it in (await orders_after(database)).values() if it.endswith("patience")]
+    moods = [it for it in (await presses_after(database)).values() if it.endswith("patience")]
     return moods[-1:] == ["impatience"]

@@ -151,19 +151,19 @@ def without_password(url: str) -> str:
 
 
 @asynccontextmanager
-async def connected(site: Site, *, line: bool = False) -> AsyncIterator[Database]:
+async def connected(site: Site, *, single_connection: bool = False) -> AsyncIterator[Database]:
     """A command whose reply is lost may have run, so the client does not send it again.
 
-    `line` asks for a single connection, which spares each command the pool and the timers. It is
+    A `single_connection` spares each command the pool and the timers. It is
     for commands that bear repeating and callers that limit their own wait.
     """
     try:
         redis = Redis.from_url(
             site.redis,
             connection_class=primary_connection_class(site.redis),
-            single_connection_client=line,
-            retry=Retry(NoBackoff(), 1 if line else 0),
-            socket_timeout=None if line else 10,
+            single_connection_client=single_connection,
+            retry=Retry(NoBackoff(), 1 if single_connection else 0),
+            socket_timeout=None if single_connection else 10,
             protocol=2,
         )
     except ValueError:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from trodden.models.arrays import Array
-from trodden.models.monitoring.history import DAY, HOUR, KEPT, Columns, Row, added
+from trodden.models.monitoring.history import DAY, HOUR, KEPT, Row, TimeSeries, added
 from trodden.streams.schemas.events import SKEW, Source, milliseconds_now
 from trodden.streams.store.redis.database import Database
 
@@ -32,7 +32,7 @@ class History:
         self._keys = {step: database.keys.history(name, step) for step in KEPT}
         self._totals = database.keys.totals(name)
 
-    async def add(self, transaction: Any, columns: Columns) -> None:
+    async def add(self, transaction: Any, columns: TimeSeries) -> None:
         """Queue the writes that add these amounts and drop the rows that have grown too old."""
         for step, key in self._keys.items():
             new = columns.summed(step).rows(KEPT[step])
@@ -48,19 +48,19 @@ class History:
         totals = await self._redis.hgetall(self._totals)
         return {name.decode(): float(amount) for name, amount in totals.items()}
 
-    async def at_step(self, step: int, start: int = 0) -> Columns:
+    async def at_step(self, step: int, start: int = 0) -> TimeSeries:
         return await self._from(step, await self._times(step), start)
 
     async def latest(self) -> int | None:
         return max(_past(await self._times(min(KEPT))), default=None)
 
-    async def last_week(self) -> Columns:
+    async def last_week(self) -> TimeSeries:
         """Up to the latest row, by the hour and at its end by the finest step."""
         finest = await self.at_step(min(KEPT))
         start = int(finest.times.max(initial=0)) - 7 * DAY
         return (await self.at_step(HOUR, start)).refined(HOUR, finest.within(start))
 
-    async def since(self, start: int) -> Columns:
+    async def since(self, start: int) -> TimeSeries:
         """For a curve, from the finest step that reaches back so far."""
         for step, kept in KEPT.items():
             times = await self._times(step)
@@ -68,8 +68,10 @@ class History:
                 break
         return (await self._from(step, times, start)).thinned(step)
 
-    async def _from(self, step: int, times: list[int], start: int) -> Columns:
-        return Columns.of(await self._rows(step, [it for it in _past(times) if it + step > start]))
+    async def _from(self, step: int, times: list[int], start: int) -> TimeSeries:
+        return TimeSeries.of(
+            await self._rows(step, [it for it in _past(times) if it + step > start])
+        )
 
     async def _times(self, step: int) -> list[int]:
         return list(map(int, await self._redis.hkeys(self._keys[step])))

@@ -92,16 +92,16 @@ async def unsent(database: Database, partitions: Collection[Partition]) -> int:
     return int(sum(await pipeline.execute()))
 
 
-async def deposit(database: Database, batches: RecordBatches) -> bytes:
+async def add_to_inbox(database: Database, batches: RecordBatches) -> bytes:
     """Return the id of the new entry."""
     return bytes(await database.redis.xadd(database.keys.inbox, {"parcels": packed(batches)}))
 
 
-async def withdraw(database: Database, entry_ids: Sequence[bytes]) -> None:
+async def remove_from_inbox(database: Database, entry_ids: Sequence[bytes]) -> None:
     await database.redis.xdel(database.keys.inbox, *entry_ids)
 
 
-async def deposits(database: Database) -> int:
+async def inbox_length(database: Database) -> int:
     return int(await database.redis.xlen(database.keys.inbox))
 
 
@@ -112,4 +112,4 @@ async def send_stranded(database: Database) -> None:
     while entries := await database.redis.xrange(inbox, "-", before, _INBOX_ENTRIES):
         async with producing(database.site) as producer:
             await producer.send(_unpacked(entries))
-        await withdraw(database, [entry_id for entry_id, _ in entries])
+        await remove_from_inbox(database, [entry_id for entry_id, _ in entries])

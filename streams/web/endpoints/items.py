@@ -11,8 +11,8 @@ from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.schemas.items import MAX_ITEM_BYTES, BlockRecord, Item, block_key, check_limits
 from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.topics import CATALOG
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
 from trodden.streams.web.endpoints.events import Accepted
+from trodden.streams.web.round_trips import SERVER_TIMEOUT
 from trodden.streams.web.service import Service
 
 Items: TypeAlias = Item | Annotated[list[Item], Meta(max_length=1000)]

@@ -25,8 +25,8 @@ from trodden.streams.schemas.events import (
 )
 from trodden.streams.schemas.outputs import choices_of
 from trodden.streams.web.backfill import Backfill, RankedView, Scope, scope_of, why
-from trodden.streams.web.circuit_breaker import MicroBatcher
 from trodden.streams.web.gate import Caller
+from trodden.streams.web.round_trips import MicroBatcher
 from trodden.streams.web.service import Service
 from trodden.streams.web.throttle import HIDDEN_CLIENT, TOO_MANY_VISITORS, Throttle
 

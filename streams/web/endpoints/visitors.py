@@ -15,7 +15,7 @@ from trodden.models.tightening.search import Search
 from trodden.streams.schemas.events import Erase, milliseconds_now, moment
 from trodden.streams.store.kafka.erasures import erasure_records
 from trodden.streams.store.kafka.topics import SOURCES
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
+from trodden.streams.web.round_trips import SERVER_TIMEOUT
 from trodden.streams.web.service import Service
 
 

@@ -5,7 +5,7 @@ from typing import get_args
 import msgspec
 import numpy as np
 
-from trodden.models.monitoring.history import SECOND, STEADY, Columns, Row
+from trodden.models.monitoring.history import SECOND, STEADY, Row, TimeSeries
 from trodden.streams.schemas.events import Source, milliseconds_now
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.history import History
@@ -60,5 +60,5 @@ def start_of(end: int, span: int) -> int:
     return end - span * SECOND if span else 0
 
 
-def _per_second(found: Columns, name: str) -> list[float | None]:
+def _per_second(found: TimeSeries, name: str) -> list[float | None]:
     return list((found.amount(name) / np.maximum(found.amount("seconds"), 1)).round(2).tolist())

@@ -11,13 +11,13 @@ from trodden.models.recommend.model.model import Model
 from trodden.streams.config.holdout import Trial, trials_in
 from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.health import Health, LagMeter, Totals, read_alarms, read_health
 from trodden.streams.store.kafka.topics import INPUTS, partitions_of
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.history import recommended_lately
 from trodden.streams.store.redis.outbox import unsent
 from trodden.streams.store.redis.presence import WorkerProcess, running_workers
-from trodden.streams.store.vitals import Health, LagMeter, Totals, read_alarms, read_health
 
 _KAFKA_WAIT = 1.5  # seconds
 

@@ -23,7 +23,6 @@ from trodden.streams.schemas.events import MAX_ID, Source
 from trodden.streams.store.capacity import local_disk
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.history import History, read_replay_score
-from trodden.streams.web.circuit_breaker import SERVER_TIMEOUT
 from trodden.streams.web.endpoints.search import SearchEndpoint
 from trodden.streams.web.gate import Gate
 from trodden.streams.web.monitor.curves import (
@@ -36,8 +35,9 @@ from trodden.streams.web.monitor.dead_letters import DeadLetterGroup, dead_lette
 from trodden.streams.web.monitor.lookup import Found, latest_visitor, look_up, title_of
 from trodden.streams.web.monitor.metrics import scrape
 from trodden.streams.web.monitor.overview import HealthReader, read_overview
-from trodden.streams.web.monitor.timing import Timing
+from trodden.streams.web.monitor.timing import RequestTimer
 from trodden.streams.web.monitor.verdicts import Performance, verdicts
+from trodden.streams.web.round_trips import SERVER_TIMEOUT
 from trodden.streams.web.service import Service
 
 # Whatever an item's title holds, no script runs but those served from here.
@@ -53,7 +53,7 @@ def monitor_routes(
     service: Service,
     catalogue: CatalogueView,
     search: SearchEndpoint,
-    timing: Timing,
+    timing: RequestTimer,
     guard: Guard,
     *,
     demo: bool,

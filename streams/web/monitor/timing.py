@@ -12,7 +12,7 @@ _BOUNDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5  # sec
 _RECOMMEND = "/v1/recommend"
 
 
-class Timing:
+class RequestTimer:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         name, labels = "trodden_http_request_duration_seconds", ("route", "status")

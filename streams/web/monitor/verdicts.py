@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 from msgspec.structs import replace
 
-from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Columns, Row, collapse_in
+from trodden.models.monitoring.history import FEWEST, SECOND, STEADY, Row, TimeSeries, collapse_in
 from trodden.models.monitoring.lift import Lift
 from trodden.streams.config.holdout import Trial
 from trodden.streams.schemas.events import moment
@@ -46,7 +46,7 @@ class Performance(NamedTuple):
     """Of live or of replayed traffic."""
 
     sums: Row  # over the period that is shown
-    lately: Columns  # the last week
+    lately: TimeSeries  # the last week
     trial: Trial | None  # of the holdout that is set
     shifts: list[Alarm]  # the latest first
     start: int  # of the period

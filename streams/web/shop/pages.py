@@ -13,7 +13,7 @@ from litestar.types import ControllerRouterHandler, Guard
 from trodden.models.evaluation.shop import COLOURS, RANGES, SHELVES
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.schemas.items import Item
-from trodden.streams.store.redis.buttons import Order, give_order, is_impatient
+from trodden.streams.store.redis.buttons import Button, add_press, is_impatient
 from trodden.streams.store.redis.database import Database
 from trodden.streams.web.monitor.routes import SAFE_PAGE
 
@@ -57,8 +57,8 @@ def shop_routes(
         )
 
     @post("/dashboard/orders/{order:str}", status_code=202, guards=[guard])
-    async def press(order: Order) -> None:
-        await give_order(database, order)
+    async def press(order: Button) -> None:
+        await add_press(database, order)
 
     @get("/dashboard/orders", guards=[guard], cache_control=CacheControlHeader(no_store=True))
     async def pressed() -> dict[str, bool]:

@@ -9,8 +9,8 @@ from trodden.models.evaluation.baselines.counting import item_to_item, top_from_
 from trodden.models.evaluation.baselines.tuning import tuned
 from trodden.models.evaluation.comparison import BASELINES
 from trodden.models.evaluation.experiments import encode_log
-from trodden.models.evaluation.past import past_of
 from trodden.models.evaluation.protocol import split_log
+from trodden.models.evaluation.view_log import view_log_of
 
 VIEWS = np.arange(2000)
 
@@ -18,7 +18,7 @@ VIEWS = np.arange(2000)
 @pytest.fixture(scope="module")
 def view_log(shop_log, products):
     encoded = encode_log(shop_log[:2300])
-    return past_of(encoded, split_log(encoded), list(products.values()))
+    return view_log_of(encoded, split_log(encoded), list(products.values()))
 
 
 def walk(view_log):

@@ -3,9 +3,9 @@ import pytest
 
 from tests.models.learning import MINUTE, view
 from trodden.models.evaluation.experiments import encode_log
-from trodden.models.evaluation.past import past_of
 from trodden.models.evaluation.protocol import split_log
 from trodden.models.evaluation.scores import Outcomes, score, slices_of
+from trodden.models.evaluation.view_log import view_log_of
 
 
 def ranked_at(ranks):
@@ -46,7 +46,7 @@ def test_slices():
     events = [view("v", item) for item in "ababababab"]
     events += [view("v", item, 40 * MINUTE) for item in "cac"]
     encoded = encode_log(events)
-    log = past_of(encoded, split_log(encoded), [])
+    log = view_log_of(encoded, split_log(encoded), [])
 
     slices = slices_of(log, encoded["visitor"], np.array([0, 8, 10, 11]))
 

@@ -20,7 +20,7 @@ def finder():
 def paths(finder, suggests, **options):
     searchers, policy = (
         Searchers(finder, ITEMS, **options),
-        TighteningPolicy().doing([suggests] * 6),
+        TighteningPolicy().with_actions([suggests] * 6),
     )
     return Counter(searchers.trail(number, policy).path for number in range(3000))
 

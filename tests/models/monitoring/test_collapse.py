@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from trodden.models.monitoring.history import Columns, collapse_in
+from trodden.models.monitoring.history import TimeSeries, collapse_in
 
 
 def collapse(chances, shares, seed=0):
     tried = np.full(len(shares), chances)
     found = np.random.default_rng(seed).binomial(tried, shares)
-    return collapse_in(Columns(np.arange(len(shares)), {"a": found, "b": tried}), "a", "b")
+    return collapse_in(TimeSeries(np.arange(len(shares)), {"a": found, "b": tried}), "a", "b")
 
 
 @pytest.mark.parametrize("rows", [6, 1000])

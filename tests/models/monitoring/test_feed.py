@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from trodden.models.monitoring import feed
-from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, Columns
+from trodden.models.monitoring.history import DAY, HOUR, MINUTE, SECOND, TimeSeries
 
 STEP = 2 * SECOND
 
@@ -15,8 +15,8 @@ def service(now, **rates):
         name: 2 * (rate(times) if callable(rate) else np.full(len(times), rate))
         for name, rate in rates.items()
     }
-    history, lately = Columns(times, amounts), times >= now - 2 * MINUTE
-    recent = Columns(times[lately], {name: it[lately] for name, it in amounts.items()})
+    history, lately = TimeSeries(times, amounts), times >= now - 2 * MINUTE
+    recent = TimeSeries(times[lately], {name: it[lately] for name, it in amounts.items()})
     return feed.ServiceHistory(now, recent, history.summed(MINUTE))
 
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from benchmarks.simulation.loop import closed_loop
 from tests.models.monitoring.traffic import HOUR, SECOND, Traffic
 from trodden.models.errors import FormatError
-from trodden.models.evaluation.offline import OfflineLearner
 from trodden.models.evaluation.shop import Shop
+from trodden.models.learner import InMemoryLearner
 from trodden.models.monitoring.predictions import PredictionRecords
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
 from trodden.models.recommend.hashing import keys_of
@@ -173,7 +173,7 @@ def test_a_crawler_with_no_cookies_is_no_shift_and_hides_none(traffic, share):
 
 @pytest.mark.parametrize("catalogue", [True, False])
 def test_a_sweep_of_the_shop_with_no_cookies_is_no_shift(shop_model, catalogue):
-    shop, learner = Shop(), OfflineLearner(shop_model if catalogue else Model())
+    shop, learner = Shop(), InMemoryLearner(shop_model if catalogue else Model())
     events = list(islice(shop.log(), 30_000))
     products = sorted(shop.products, key=lambda it: shop.products[it].categories)
     # Each product's page is fetched again for each of its many addresses.

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from tests.models.learning import contents, learned, slates_of, view
-from trodden.models.evaluation.offline import OfflineLearner
+from trodden.models.learner import InMemoryLearner
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
 from trodden.models.recommend.hashing import keys_of
@@ -30,7 +30,7 @@ def successors(model):
 
 
 def test_a_news_site_levels_off_and_its_replicas_agree():
-    learner, follower, random = OfflineLearner(Model()), Model(), Random(0)
+    learner, follower, random = InMemoryLearner(Model()), Model(), Random(0)
     stories, sizes = [], []
     for day in range(20):
         new = [

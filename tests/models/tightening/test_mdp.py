@@ -29,7 +29,7 @@ def random_mdp(seed, leaving):
             counts[first : first + 6, action, target : target + 6] = random.random((6, 6)) ** 4
         if leaving and first != mdp.ADD_TO_CART:
             counts[first : first + 6, action, mdp.LEFT] = random.random(6)
-    return mdp.likeliest(counts)
+    return mdp.maximum_likelihood(counts)
 
 
 def values_by_sweeps(transitions, rewards, suggests):
@@ -90,7 +90,7 @@ def test_when_searchers_leave_the_cost_can_decide():
     counts[mdp.ACCEPT, Action.EXECUTE, mdp.ADD_TO_CART] = 1
     counts[mdp.ADD_TO_CART, Action.ADD, mdp.GOAL] = 1
 
-    suggests = [policy[0] for policy in policies_by_cost(mdp.likeliest(counts))]
+    suggests = [policy[0] for policy in policies_by_cost(mdp.maximum_likelihood(counts))]
 
     # Suggesting gains 0.85² − 0.8 × 0.85 = 0.0425, and pays 0.85 times the cost.
     assert suggests == [True, True, True, False, False]

@@ -61,7 +61,7 @@ def test_noise_between_equally_good_actions_moves_nothing():
         paths = random.choices(["Sac", "Sl", "Ec", "El"], [45, 45, 4.05, 5.95], k=500)
         trails += map(trail, paths)
         assert after(trails).actions == NUTKING
-        transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
+        transitions = mdp.maximum_likelihood(weigh(trails, Thresholds()).counts)
         greedy.add(
             mdp.policy_iteration(transitions, Rewards(), TighteningPolicy().suggests())[LARGE]
         )
@@ -93,7 +93,7 @@ def test_the_model_alone_cannot_change_an_action():
     alike = Trail(0, 0, "Ec", [10, 10], [5, 5])
     trails = ([misleading] + [alike] * 40 + [trail("Sac")] * 3 + [trail("Sl")] * 2) * 100
 
-    transitions = mdp.likeliest(weigh(trails, Thresholds()).counts)
+    transitions = mdp.maximum_likelihood(weigh(trails, Thresholds()).counts)
 
     assert mdp.advantages(transitions, Rewards(), TighteningPolicy().suggests())[LARGE] < -0.05
     assert after(trails).actions[LARGE] == "suggest"

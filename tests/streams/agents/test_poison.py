@@ -16,7 +16,7 @@ from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.model import Model
 from trodden.streams.agents.cataloguing import catalogue_delta
 from trodden.streams.agents.future_dated import FutureDatedEvents
-from trodden.streams.agents.intake import understand
+from trodden.streams.agents.intake import decode_records
 from trodden.streams.agents.learning import add_state, counts_of, learn, output_of, visitors_needed
 from trodden.streams.agents.routing import route
 from trodden.streams.config.holdout import Holdout
@@ -82,7 +82,7 @@ def routed(partition, keyed):
         ConsumerRecord("topic", 0, offset, ARRIVAL, 1, keyed[offset][0], value, None, 0, 0, ())
         for offset, value in enumerate(values)
     ]
-    entries = [(partition, it) for it in understand(partition.topic, records)]
+    entries = [(partition, it) for it in decode_records(partition.topic, records)]
     positions = dict.fromkeys(partitions_of(partition.topic), Position())
     return route(partition.topic, entries, positions, Erasures(), FutureDatedEvents())
 

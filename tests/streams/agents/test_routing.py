@@ -1,7 +1,7 @@
 from tests.streams.agents.fetched import record
 from tests.streams.running import event
 from trodden.streams.agents.future_dated import FutureDatedEvents
-from trodden.streams.agents.intake import understand
+from trodden.streams.agents.intake import decode_records
 from trodden.streams.agents.routing import route
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.topics import PARTITIONS, Partition, Topic, home_partition
@@ -12,7 +12,7 @@ ELSEWHERE = Partition(Topic.EVENTS, (HOME.number + 1) % PARTITIONS)
 
 
 def routed_at(partition, position, *records):
-    entries = [(partition, entry) for entry in understand(Topic.EVENTS, list(records))]
+    entries = [(partition, entry) for entry in decode_records(Topic.EVENTS, list(records))]
     batch, checkpoint = route(
         Topic.EVENTS, entries, {partition: position}, Erasures(), FutureDatedEvents()
     )

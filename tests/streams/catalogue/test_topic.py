@@ -17,7 +17,7 @@ from trodden.models.recommend.retrieval.sources import exclusions_in_force
 from trodden.models.recommend.serving.preview import preview
 from trodden.streams.admin.loading import left_out, loading
 from trodden.streams.agents.cataloguing import catalogue_delta
-from trodden.streams.agents.intake import understand
+from trodden.streams.agents.intake import decode_records
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.files.catalogues.catalog import read_catalog
 from trodden.streams.schemas.items import (
@@ -59,7 +59,7 @@ def worker_after(*batches):
         records = [ConsumerRecord("topic", 0, 0, 0, 1, *it, None, 0, 0, ()) for it in batch]
         model.apply(
             catalogue_delta(
-                [it.content for it in understand(Topic.CATALOG, records)], OntologyConfig()
+                [it.content for it in decode_records(Topic.CATALOG, records)], OntologyConfig()
             )
         )
     return model

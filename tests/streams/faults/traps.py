@@ -13,9 +13,9 @@ from pathlib import Path
 from redis.commands.core import AsyncScript
 from redis.exceptions import ConnectionError as RedisConnectionError
 
-import trodden.streams.agents.worker
 import trodden.streams.jobs.snapshot
 import trodden.streams.web.server
+import trodden.streams.worker
 from trodden.models.pipeline import warm_up
 from trodden.streams.cli.main import main
 from trodden.streams.store.kafka.producer import Producer

@@ -21,7 +21,6 @@ from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.files.catalogues.catalog import read_catalog
 from trodden.streams.files.catalogues.edges import read_edges
 from trodden.streams.files.logs.log import scan_log
-from trodden.streams.schemas.events import as_record
 from trodden.streams.schemas.items import Item
 
 CATALOGUE = [*ITEMS, Item("bike", categories="A > B", url="/products/bike", variants=("B-1",))]
@@ -33,7 +32,7 @@ TIMES = ["31/01/2024 9:30 pm", "Wed, 31 Jan 2024 09:30:00.5 +0100", "20240131T09
 def log(path):
     found = scan_log(path, CATALOGUE, ("cart", "purchase"))
     list(found.account.rejected())
-    return [as_record(event) for batch in found.whole().batches() for event in batch]
+    return found.whole().records()
 
 
 def catalogue(path):

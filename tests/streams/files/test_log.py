@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from trodden.models.errors import InputError
 from trodden.streams.files.logs.log import scan_log
-from trodden.streams.schemas.events import as_record
 
 CLEAN = "timestamp,visitor_id,item_id\n2024-01-31T09:30:00Z,v,007\n2024-01-31T09:30:20Z,v,Åland\n"
 TIME = 1706693400000
@@ -156,4 +155,4 @@ def test_a_rewarded_type_is_read_in_any_spelling_and_ends_no_session(tmp_path):
     ]
     assert not log.whole().encoded()["closes"].any()
     assert "TRODDEN_REWARDS" in next(log.account.rejected()).reason
-    assert as_record(log.whole().events(1, 2)[0]).to_event().feedback == "Order Done"
+    assert log.whole().records()[1].to_event().feedback == "Order Done"

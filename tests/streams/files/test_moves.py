@@ -2,7 +2,6 @@ import json
 
 from trodden.models.tightening.search import Move
 from trodden.streams.files.logs.log import scan_log
-from trodden.streams.schemas.events import as_record
 from trodden.streams.schemas.items import Item
 
 ITEMS = [
@@ -11,9 +10,7 @@ ITEMS = [
 
 
 def moves_in(log):
-    return [
-        as_record(event).to_event().search for batch in log.whole().batches() for event in batch
-    ]
+    return [record.to_event().search for record in log.whole().records()]
 
 
 def test_a_search_log_with_its_sizes(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trodden.models.evaluation.protocol import split_log
-from trodden.streams.admin.replay import batches_from
+from trodden.streams.admin.replay import slices_from
 from trodden.streams.admin.scoring import ReplayScorer
 from trodden.streams.files.formats import delimited
 from trodden.streams.files.logs import spool
@@ -49,7 +49,7 @@ def test_a_log_sorted_on_disk_is_the_log_sorted_in_memory(path, on_disk):
 
     assert facts(log) == expected
     assert max(len(part.rows) for part in log.parts()) < log.events / 3
-    resumed = [event for batch in batches_from(log, 333) for event in batch]
+    resumed = [event for it in slices_from(log, 333) for event in it.events(0, 999)]
     assert resumed == whole.whole().events(333, 999)
 
 

@@ -40,7 +40,7 @@ from trodden.streams.local.ports import free_ports
 from trodden.streams.local.servers import start_servers
 from trodden.streams.schemas.events import moment
 from trodden.streams.schemas.outputs import Alarm
-from trodden.streams.store.alarms import note_alarms, stored_alarms
+from trodden.streams.store.alarms import store_alarms, stored_alarms
 from trodden.streams.store.kafka.consumer import table_of
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.policies import Version, publish_after, read_versions
@@ -104,7 +104,7 @@ def furnish(site, web, folder):
     async def raise_alarm(database):
         transaction, time = database.redis.pipeline(), moment(1_700_000_000_000)
         alarm = Alarm("old", "lag", "live", time, time, "The workers fell behind", "ended")
-        await note_alarms(database, transaction, [alarm])
+        await store_alarms(database, transaction, [alarm])
         await transaction.execute()
 
     shelved = {"categories": "Outdoors > Gear", "attributes": {"colour": "red"}}

@@ -14,10 +14,10 @@ from tests.streams.running import (
 )
 from trodden.models.evaluation.shop import Shop
 from trodden.streams.jobs.checks import Checks
+from trodden.streams.store.health import read_alarms, read_health
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.redis.history import History
 from trodden.streams.store.replica import load_replica
-from trodden.streams.store.vitals import read_alarms, read_health
 
 
 def test_a_shift_seen_by_two_workers_is_one_alarm_that_outlasts_the_jobs_role_and_redis(
@@ -77,7 +77,7 @@ async def _views_in_the_model(database):
 def test_a_broken_feed_raises_one_alarm_for_each_incident_and_ends_it(site, monkeypatch):
     async def check(database, minutes, **row):
         now = 10**12 + int(minutes * 60_000)
-        for module in "trodden.streams.jobs.checks", "trodden.streams.store.vitals":
+        for module in "trodden.streams.jobs.checks", "trodden.streams.store.health":
             monkeypatch.setattr(f"{module}.milliseconds_now", lambda: now)
         checks.kafka_answered = now if row else checks.kafka_answered
         await checks.store({"seconds": 2} | row)

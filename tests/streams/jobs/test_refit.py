@@ -90,7 +90,7 @@ def test_resent_sessions_count_once_and_old_history_gives_way_to_live_ones(site,
     produce(site, Topic.SEARCHES, [b"junk", b'{"id": 1, "path": "?"}'], partition=0)
     live = asyncio.run(gather_evidence(site, Thresholds()))
     log(site, ["Sl"] * 500, partition=1)
-    monkeypatch.setattr("trodden.streams.store.kafka.searches.HORIZON", 230)
+    monkeypatch.setattr("trodden.streams.store.kafka.searches.MAX_SESSIONS", 230)
 
     both = asyncio.run(gather_evidence(site, Thresholds()))
 

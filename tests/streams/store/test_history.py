@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.streams.running import with_database
-from trodden.models.monitoring.history import DAY, HOUR, KEPT, MINUTE, Columns
+from trodden.models.monitoring.history import DAY, HOUR, KEPT, MINUTE, TimeSeries
 from trodden.streams.store.redis.history import History
 
 
@@ -10,7 +10,7 @@ def test_a_year_is_kept_whole_in_bounded_room_and_read_at_the_finest_step_that_r
         history = History(database, "live")
         for times in np.array_split(np.arange(0, 365 * DAY, 30_000), 23):
             transaction = database.redis.pipeline()
-            await history.add(transaction, Columns(times, {"views": np.ones(len(times))}))
+            await history.add(transaction, TimeSeries(times, {"views": np.ones(len(times))}))
             await transaction.execute()
         rows = [len((await history.at_step(step)).times) for step in KEPT]
         spans = HOUR, DAY, 30 * DAY, 365 * DAY

@@ -1,5 +1,5 @@
+from trodden.streams.store.health import LagMeter
 from trodden.streams.store.kafka.topics import Partition, Topic
-from trodden.streams.store.vitals import LagMeter
 
 PARTITIONS = [Partition(Topic.REPLAY, number) for number in range(3)]
 OWNERS = {"replay/0": "one", "replay/1": "one", "replay/2": "two"}

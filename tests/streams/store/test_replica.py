@@ -87,7 +87,7 @@ def test_a_follower_that_is_ahead_of_redis_notices(snapshotted, deltas):
 
 
 def test_no_snapshot_is_taken_of_commits_whose_output_is_unsent(site, monkeypatch):
-    monkeypatch.setattr("trodden.streams.jobs.snapshot._PATIENCE", 0)
+    monkeypatch.setattr("trodden.streams.jobs.snapshot._TIMEOUT", 0)
 
     async def work(database):
         owned = PartitionCheckpoint(Position("id", 1), batches={SNAPSHOTS: [(None, b"unsent", ())]})

@@ -10,7 +10,7 @@ from tests.streams.running import client, eventually, status, with_database
 from trodden.models.evaluation.visits import next_view
 from trodden.streams.config.site import Site
 from trodden.streams.local.demo import Scenario
-from trodden.streams.store.redis.buttons import give_order, is_impatient
+from trodden.streams.store.redis.buttons import is_impatient
 
 MARKUP = "<img src=x onerror=alert(1)>Bell"
 
@@ -24,7 +24,7 @@ def test_a_restart_finds_the_shop_as_the_buttons_left_it(site):
     async def press_and_restart(database):
         for order in "shift-tastes", "add-items", "patience", "impatience", "shift-tastes":
             next_view(running.shop, [])
-            await give_order(database, order)
+            await press(database, order)
             assert await running.catch_up(database)
         assert not await running.catch_up(database)
         await restarted.catch_up(database)

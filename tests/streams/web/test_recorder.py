@@ -36,12 +36,12 @@ def test_a_view_waits_in_redis_and_no_later_event_overtakes_it(site):
     async def work(recorder, database):
         assert await recorder.try_to_deposit([view("served")])
         await outbox.send_stranded(database)  # it is too young for that
-        assert (in_kafka(site), await outbox.deposits(database)) == ([], 1)
+        assert (in_kafka(site), await outbox.inbox_length(database)) == ([], 1)
 
         await recorder.record([view("reported")])
         assert in_kafka(site) == ["served", "reported"]
         await recorder.flush()
-        assert await outbox.deposits(database) == 0
+        assert await outbox.inbox_length(database) == 0
         assert await recorder.try_to_deposit([view("last")])
 
     with_service(site, work)
@@ -54,7 +54,7 @@ def test_a_view_outlasts_its_web_role(site, monkeypatch):
     async def work(recorder, database):
         assert await recorder.try_to_deposit([view("a")])
         await outbox.send_stranded(database)
-        assert (in_kafka(site), await outbox.deposits(database)) == (["a"], 0)
+        assert (in_kafka(site), await outbox.inbox_length(database)) == (["a"], 0)
 
         await recorder.flush()
         assert in_kafka(site) == ["a", "a"]  # a repeat, since this web role is alive after all

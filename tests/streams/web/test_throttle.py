@@ -13,13 +13,13 @@ from trodden.models.monitoring.shifts.detector import ShiftDetector
 from trodden.models.recommend.config import DEFAULT_REWARDS, LearnerConfig
 from trodden.models.recommend.serving.preview import preview
 from trodden.streams.config.settings import Settings
-from trodden.streams.schemas.events import View, events_beside, feedback_types_in
+from trodden.streams.schemas.events import View, event_union, feedback_types_in
 from trodden.streams.web import gate, throttle
 from trodden.streams.web.gate import Caller, Gate, client_of
 from trodden.streams.web.throttle import Throttle
 
 DAY = 86_400
-EVENT = events_beside(View, feedback_types_in(DEFAULT_REWARDS))
+EVENT = event_union(View, feedback_types_in(DEFAULT_REWARDS))
 SENDER = Caller(KEYS, client_of("203.0.113.9", {}))
 
 

@@ -1,12 +1,12 @@
 import pytest
 
-from trodden.models.monitoring.history import Columns
+from trodden.models.monitoring.history import TimeSeries
 from trodden.models.monitoring.lift import Lift
 from trodden.streams.config.holdout import Holdout, Trial
 from trodden.streams.schemas.events import milliseconds_now, moment
 from trodden.streams.schemas.outputs import Alarm
+from trodden.streams.store.health import Health, Totals
 from trodden.streams.store.redis.presence import WorkerProcess
-from trodden.streams.store.vitals import Health, Totals
 from trodden.streams.web.monitor.overview import Overview
 from trodden.streams.web.monitor.verdicts import Performance, verdicts
 
@@ -28,7 +28,7 @@ def alarm(kind, description, outcome="open"):
 
 
 def judged(*rows, lifts=None, shifts=(), start=0, alarms=(), workers=1, **health):
-    now, history = milliseconds_now(), Columns.of(dict(enumerate(rows)))
+    now, history = milliseconds_now(), TimeSeries.of(dict(enumerate(rows)))
     health = Health(**{"checked": now, "measured": now} | health)
     running = [WorkerProcess(1, "host")] * workers
     overview = Overview("site", Totals.of({}), health, running, 0, list(alarms), [], 0, None)

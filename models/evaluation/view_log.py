@@ -31,7 +31,7 @@ class ViewLog(NamedTuple):
         return following
 
 
-def past_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> ViewLog:
+def view_log_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> ViewLog:
     keys, items = _numbered(events["item"][split.views])
     previous = split.previous[split.views]
     previous = np.where(previous < 0, -1, np.searchsorted(split.views, previous))

@@ -23,7 +23,7 @@ class StoredLearner(Struct):
     active: dict[str, int]
 
 
-class OfflineLearner:
+class InMemoryLearner:
     """Learns as one worker would. Its watermark is the ingestion time of a batch's last event."""
 
     def __init__(self, model: Model) -> None:
@@ -51,15 +51,15 @@ class OfflineLearner:
         return StoredLearner(self.model.stored(), self.states.copy(), self._active.copy())
 
     @staticmethod
-    def restored(stored: StoredLearner, config: LearnerConfig) -> "OfflineLearner":
-        learner = OfflineLearner(Model.restored(stored.model, config))
+    def restored(stored: StoredLearner, config: LearnerConfig) -> "InMemoryLearner":
+        learner = InMemoryLearner(Model.restored(stored.model, config))
         active = stored.active
         learner._store(
             {who: VisitorUpdate(it, active.get(who)) for who, it in stored.states.items()}
         )
         return learner
 
-    def copy(self, config: LearnerConfig) -> "OfflineLearner":
+    def copy(self, config: LearnerConfig) -> "InMemoryLearner":
         return self.restored(self.stored(), config)
 
     def _visitors_of(self, events: Sequence[Event]) -> dict[str, VisitorInput]:
