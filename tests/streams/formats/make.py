@@ -52,6 +52,7 @@ from trodden.streams.store.replica import load_replica
 FOLDER = Path(__file__).parent
 ITEMS = ["tent", "stove", "boots", "pump", "lamp", "blocked", "deleted"]
 VISITORS = ["ann", "searcher", "v0", "past-0", "erased"]
+PAGES = [*(f"/v1/visitors/{it}" for it in VISITORS), *(f"/v1/items/{it}" for it in ITEMS)]
 
 
 def serving(children, site):
@@ -71,10 +72,9 @@ def live_totals(site):
     return with_database(site, lambda database: History(database, "live").totals())
 
 
-def answers_of(site, web):
+def answers_of(site, web, paths=PAGES):
     """All that a user can see of what is stored, and a digest of what the model has learned."""
     now, model = status(site), with_database(site, load_replica).model
-    paths = [*(f"/v1/visitors/{it}" for it in VISITORS), *(f"/v1/items/{it}" for it in ITEMS)]
     asking = {"id": "look-up", "limit": 1}  # an id whose slate does not explore
     slates = (web.post("/v1/recommend", json=asking | {"item_id": it}) for it in ITEMS[:2])
     return {
@@ -92,7 +92,16 @@ def answers_of(site, web):
     }
 
 
-def furnish(site, web, folder):
+def within(found, expected):
+    """What was found, less any fields that a later release has added."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {name: within(it, expected[name]) for name, it in found.items() if name in expected}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(within, found, expected))
+    return found
+
+
+def populate(site, web, folder):
     seconds = count(1_710_000_000)
 
     def past(*about, **fields):
@@ -107,8 +116,8 @@ def furnish(site, web, folder):
         await store_alarms(database, transaction, [alarm])
         await transaction.execute()
 
-    shelved = {"categories": "Outdoors > Gear", "attributes": {"colour": "red"}}
-    post("items", [{"item_id": it, "title": it.title()} | shelved for it in ITEMS])
+    details = {"categories": "Outdoors > Gear", "attributes": {"colour": "red"}}
+    post("items", [{"item_id": it, "title": it.title()} | details for it in ITEMS])
     web.patch("/v1/items/blocked", json={"blocked": True}).raise_for_status()
     web.delete("/v1/items/deleted").raise_for_status()
     rows = (f"{1_700_000_000 + at},past-{at // 3},{ITEMS[at % 3]}\n" for at in range(30))
@@ -140,7 +149,7 @@ def main():
         for role in "worker", "jobs":
             start_role(children, site, role)
         web = serving(children, site)
-        furnish(site, web, Path(home))
+        populate(site, web, Path(home))
         children.stop("jobs")
         with Redis.from_url(site.redis) as redis:
             for name in redis.scan_iter():

@@ -5,19 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.streams.formats.make import FOLDER, answers_of, live_totals, serving
+from tests.streams.formats.make import FOLDER, answers_of, live_totals, serving, within
 from tests.streams.running import event, eventually, settled, start_role, trodden
 
 RELEASED = [1]
-
-
-def within(found, expected):
-    """What was found, less any fields that a later release has added."""
-    if isinstance(found, dict) and isinstance(expected, dict):
-        return {name: within(it, expected[name]) for name, it in found.items() if name in expected}
-    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
-        return list(map(within, found, expected))
-    return found
 
 
 @pytest.mark.parametrize("number", RELEASED)
