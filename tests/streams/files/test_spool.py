@@ -53,7 +53,7 @@ def test_a_log_sorted_on_disk_is_the_log_sorted_in_memory(path, on_disk):
     assert resumed == whole.whole().events(333, 999)
 
 
-def test_marking_in_parts_follows_the_protocol(on_disk):
+def test_scoring_in_parts_follows_the_protocol(on_disk):
     log = on_disk()
     timeline, marking = log.whole(), ReplayScorer(log)
     split, shown = split_log(timeline.encoded()), [Recommended("2", 1.0)]
@@ -61,7 +61,7 @@ def test_marking_in_parts_follows_the_protocol(on_disk):
     slates = [Slate(it.id, it.visitor_id, "", 0, "replay", shown, False, 1) for it in events]
 
     for batch in slates[:550], [], slates + slates:
-        marking.mark(batch)
+        marking.score(batch)
 
     two = timeline.encoded()["item"][[it.item_id for it in events].index("2")]
     assert marking.first_row == split.scored[0]

@@ -30,13 +30,13 @@ from streams.store.inbox import deposit
 from streams.store.outbox import waiting
 from streams.store.parcels import addressed_home
 from streams.store.topics import Topic, lanes_of
-from tests.streams.jobs.formats import make
 
 from models.recommend.visitor import unpack
 from streams.jobs.snapshot import take_snapshot
 from streams.local.children import Child, Children
 from streams.local.servers import start_servers
 from streams.store.replica import load_replica
+from tests.streams.formats import make
 from tests.streams.running import (
     environment,
     event,

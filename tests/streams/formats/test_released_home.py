@@ -149,7 +149,7 @@ def test_up_finishes_the_work_and_goes_on_through_a_restart_and_a_restore(home, 
         assert_goes_on_learning(site, web)
         with_database(site, take_snapshot)
         newest, released = asyncio.run(kept_snapshots(site))
-        assert newest.opened().format > released.opened().format == 1
+        assert newest.decode().format > released.decode().format == 1
         before = everything_in(site, web)
         slates = len(records(site, Topic.RECOMMENDATIONS))
 

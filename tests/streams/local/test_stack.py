@@ -19,6 +19,7 @@ def child_named(process, word):
     return child
 
 
+@pytest.mark.slow
 def test_up_keeps_to_loopback_restarts_what_dies_and_keeps_its_data(tmp_path):
     home = tmp_path / "a home, with ünusual: letters"
     with stack("up", home) as (process, site, web):

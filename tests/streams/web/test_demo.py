@@ -3,6 +3,7 @@
 import re
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.streams.local.stacks import assert_all_end, stack
@@ -10,7 +11,7 @@ from tests.streams.running import client, eventually, status, with_database
 from trodden.models.evaluation.visits import next_view
 from trodden.streams.config.site import Site
 from trodden.streams.local.demo import Scenario
-from trodden.streams.store.redis.buttons import is_impatient
+from trodden.streams.store.redis.buttons import add_press, is_impatient
 
 MARKUP = "<img src=x onerror=alert(1)>Bell"
 
@@ -24,7 +25,7 @@ def test_a_restart_finds_the_shop_as_the_buttons_left_it(site):
     async def press_and_restart(database):
         for order in "shift-tastes", "add-items", "patience", "impatience", "shift-tastes":
             next_view(running.shop, [])
-            await press(database, order)
+            await add_press(database, order)
             assert await running.catch_up(database)
         assert not await running.catch_up(database)
         await restarted.catch_up(database)
@@ -36,6 +37,7 @@ def test_a_restart_finds_the_shop_as_the_buttons_left_it(site):
     assert tastes(restarted.shop) == tastes(running.shop)
 
 
+@pytest.mark.slow
 def test_the_shop_recommends_and_tightens_and_the_dashboard_sees_a_shift(
     tmp_path, site, page, capfd
 ):
