@@ -60,13 +60,17 @@ class _FailureCauses(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.causes: set[str] = set()
+        self.hang_ups = 0  # by a broker that had given its version, which comes before logging in
 
     def emit(self, record: logging.LogRecord) -> None:
         if found := re.search(r"failed: (.+) \(backoff", record.getMessage()):
             self.causes.add(found[1])
+        self.hang_ups += bool(
+            re.search(r"broker_version=\(\d.*socket disconnected", record.getMessage())
+        )
 
 
-_CONNECTIONS = logging.getLogger("kafka.net.manager")
+_CONNECTIONS = logging.getLogger("kafka.net")
 _CONNECTIONS.setLevel(logging.WARNING)
 _CONNECTIONS.propagate = False
 
@@ -88,9 +92,12 @@ def unusable(site: Site, error: Exception | str) -> ServiceError:
     return kind(f"Cannot use Kafka at {site.kafka}: {error}")
 
 
-def _unanswered(site: Site, causes: list[str]) -> ServiceError:
+def _unanswered(site: Site, causes: list[str], hang_ups: int) -> ServiceError:
     if refusals := list(filter(_REFUSED.search, causes)):
         return unusable(site, "; ".join(refusals))
+    # Over TLS, the client often notices the hang-up before it has read the broker's reason.
+    if site.access.username and hang_ups > 2:
+        return unusable(site, "the broker hangs up at authentication. Check the name and password")
     if any("disconnected" in cause for cause in causes):  # as a proxy does while it has no broker
         causes = [*causes, "a broker also hangs up when TLS or authentication is set wrongly"]
     return UnreachableError(*unusable(site, "; ".join(causes)).args)
@@ -103,7 +110,8 @@ def administering(site: Site) -> Iterator[KafkaAdminClient]:
         with closing(_AdminClient(site)) as admin:
             yield admin
     except KafkaTimeoutError as error:
-        raise _unanswered(site, sorted(failures.causes) or [str(error)]) from None
+        causes = sorted(failures.causes) or [str(error)]
+        raise _unanswered(site, causes, failures.hang_ups) from None
     except KafkaError as error:
         raise unusable(site, error) from None
     finally:

@@ -115,14 +115,10 @@ def test_plain_and_a_clients_certificate_work_too(guarded):
 )
 def test_a_refusal_names_its_cause_and_no_password(guarded, change, cause):
     site = replace(guarded[0], access=replace(guarded[0].access, **change))
-
-    def is_refused():
-        with pytest.raises(ServiceError, match=cause) as refusal:
-            ensure_topics(site)
-        assert site.access.password not in str(refusal.value)
-        return not isinstance(refusal.value, UnreachableError)
-
-    eventually(is_refused)  # as a role tries again, if the broker hangs up before it says why
+    with pytest.raises(ServiceError, match=cause) as refusal:
+        ensure_topics(site)
+    assert site.access.password not in str(refusal.value)
+    assert not isinstance(refusal.value, UnreachableError)
 
 
 @pytest.mark.parametrize(
