@@ -1,4 +1,4 @@
-"""Trodden and its peers on made-up logs of four kinds of site, none of which it was tuned to.
+"""Trodden and the baselines on made-up logs of four kinds of site, none of which it was tuned to.
 
 uv run python benchmarks/sites.py
 """
