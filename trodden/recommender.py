@@ -29,6 +29,7 @@ FORMAT = 1  # of a pickle. The model and the visitors inside it have formats of 
 _PREVIEW = "recommend"  # a view's id decides whether its slate explores, and this one's does not
 _ID, _IDS = json.Decoder(events.Id | None), json.Decoder(list[events.Id])
 _LIMIT = json.Decoder(Annotated[int, Meta(ge=1)])
+_REWARDS = json.Decoder(dict[str, float])
 
 
 class _Pickle(Struct):
@@ -53,6 +54,7 @@ class Recommender:
     """
 
     def __init__(self, *, rewards: Mapping[str, float] = {}) -> None:
+        rewards = _checked("rewards", rewards, _REWARDS)
         pairs = ",".join(f"{name}={reward}" for name, reward in rewards.items())
         try:
             config = Settings(rewards=pairs).learning.config

@@ -233,6 +233,8 @@ def test_threads_may_share_it():
         (lambda it: it.learn_many([]), "a path or a data frame"),
         (lambda it: it.learn_many(pl.DataFrame({"a": [1]})), "^The data frame: .*`columns`"),
         (lambda it: Recommender(rewards={"cart": 1000}), "^`rewards` must be from -100 to 100"),
+        (lambda it: Recommender(rewards=["cart"]), "^The rewards cannot be used: .*`array`"),
+        (lambda it: Recommender(rewards={"cart": "1,like=2"}), "^The rewards cannot be used"),
     ],
 )
 def test_a_mistake_is_explained_and_changes_nothing(mistake, message):
