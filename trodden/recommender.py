@@ -153,7 +153,7 @@ class Recommender:
     def rank(self, visitor_id: str | None, item_ids: Iterable[str]) -> list[str]:
         """Order these items for a visitor, the best first. Even unknown ones are kept."""
         visitor_id = _checked("visitor_id", visitor_id, _ID)
-        given = list(dict.fromkeys(_checked("item_ids", as_list("item_ids", item_ids), _IDS)))
+        given = list(dict.fromkeys(_checked_ids("item_ids", item_ids)))
         if not given:
             return []
         with self._lock:
@@ -184,7 +184,7 @@ class Recommender:
 
     def delete_items(self, item_ids: Iterable[str]) -> None:
         """Take items out of the catalogue and out of every slate."""
-        checked = _checked("item_ids", as_list("item_ids", item_ids), _IDS)
+        checked = _checked_ids("item_ids", item_ids)
         with self._lock:
             self._learner.model.apply(self._catalogue.delete(checked))
 
@@ -220,7 +220,7 @@ class Recommender:
         return event
 
     def _resolved(self, name: str, item_ids: Iterable[str]) -> list[str]:
-        return list(map(self._catalogue.resolve, _checked(name, as_list(name, item_ids), _IDS)))
+        return list(map(self._catalogue.resolve, _checked_ids(name, item_ids)))
 
 
 def _checked(name: str, value: object, decoder: json.Decoder[Any]) -> Any:
@@ -228,6 +228,11 @@ def _checked(name: str, value: object, decoder: json.Decoder[Any]) -> Any:
         return decoder.decode(to_json(value))
     except ValidationError as error:
         raise InputError(f"The {name} cannot be used: {error}.") from None
+
+
+def _checked_ids(name: str, item_ids: Iterable[str]) -> list[str]:
+    checked: list[str] = _checked(name, as_list(name, item_ids), _IDS)
+    return checked
 
 
 def _best_first(
