@@ -31,9 +31,8 @@ class Scope(NamedTuple):
             return ranked
 
         def qualifies(it: Recommended) -> bool:
-            found = self.search_index.rows_of([it.item_id]).astype(
-                rows.dtype
-            )  # or `rows` is copied
+            # With another dtype, each search would copy `rows`.
+            found = self.search_index.rows_of([it.item_id]).astype(rows.dtype)
             return bool((rows.searchsorted(found) < rows.searchsorted(found, "right")).any())
 
         return filter(qualifies, ranked)
