@@ -242,6 +242,9 @@
     else if (hideIfSomebodyElses()) recommend().catch(warn);
   });
 
+  // A prerendered page may be shown before it hears of a withdrawal.
+  if (document.prerendering && stored()) document.addEventListener("prerenderingchange", resume);
+
   // Calls wait until a prerendered page is shown. Only a search, which needs its answer, rejects.
   const shown = Promise.resolve(document.prerendering && next("prerenderingchange"));
   const api = { search: (request) => shown.then(() => search(request)), logout: () => api.login() };
