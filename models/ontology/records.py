@@ -1,5 +1,6 @@
 """What goes into the ontology, how category paths are read, and what comes out for each item."""
 
+from datetime import datetime
 from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple
 
@@ -24,6 +25,9 @@ class Listing(Struct):
     categories: str = ""
     attributes: dict[str, str] = {}
     page_of: str = ""  # the category whose page it is
+    published: datetime | None = None
+    expires: datetime | None = None
+    embedding: tuple[float, ...] = ()
 
 
 class Edge(NamedTuple):

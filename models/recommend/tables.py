@@ -14,7 +14,7 @@ from trodden.models.recommend.weights import WEIGHTS
 
 HALF_LIVES = (100.0, 2000.0, 50000.0)  # of popularity, in views of the whole site
 TOP_SIZE, POSTINGS_SIZE = 8, 8  # items in one list
-NEXT_SIZE, NEAR_SIZE, PAIR_SIZE = 48, 24, 6  # likewise
+NEXT_SIZE, NEAR_SIZE, PAIR_SIZE, SIMILAR_SIZE = 48, 24, 6, 12  # likewise
 PAIR_ROWS = 1 << 18  # pairs share them by hash
 POSTING_LISTS = 1 << 16  # and terms these
 
@@ -24,6 +24,7 @@ CATALOGUE = np.dtype(
         ("most_listed", "i8"),  # and at its largest; 0 if the site has never had one
         ("deleted", "i8"),  # items that it has deleted and that still have a row
         ("deletions", "i8"),  # how often it has deleted any
+        ("has_dates", "i8"),  # 1 once any item has had a date
     ]
 )
 ITEM = np.dtype(
@@ -42,9 +43,13 @@ ITEM = np.dtype(
         ("neighbours", "i4"),  # the row of its neighbour lists; 0, which stays empty, if none
         ("listed", "?"),  # the catalogue has it
         ("deletion", "i4"),  # the number of the deletion that took it from the catalogue, or 0
+        ("family", "i4"),  # a key that near-copies share, such as a shirt's colours, or 0
     ],
     align=True,
 )
+DATES = np.dtype([("published", "i8"), ("expires", "i8")])  # epoch milliseconds, or 0
+# An item's nearest neighbours by content: their rows, the nearest first, padded with 0.
+SIMILAR = np.dtype([("items", "i4", SIMILAR_SIZE), ("cosines", "f4", SIMILAR_SIZE)])
 TOP = np.dtype([("popularity", "f8", TOP_SIZE), ("items", "i4", TOP_SIZE)], align=True)  # unsorted
 CONCEPT = np.dtype(
     [
@@ -86,6 +91,8 @@ class Tables(NamedTuple):
     item_index: Array
     items: Array
     exclusions: Array  # apart from the items, since that of every pooled one is looked up
+    dates: Array  # likewise
+    similar: Array
     successors: Array  # what came directly after the item
     later: Array  # what came within a few views after it
     earlier: Array  # what came within a few views before it
@@ -99,7 +106,7 @@ class Tables(NamedTuple):
     weights: Array  # of the choice model and the value function
 
 
-BY_ITEM = "items", "exclusions", "terms"
+BY_ITEM = "items", "exclusions", "dates", "similar", "terms"
 NEIGHBOUR_LISTS = "successors", "later", "earlier"
 
 
@@ -111,6 +118,8 @@ def new_tables() -> Tables:
         item_index=new_index(1),
         items=np.zeros(1, ITEM),
         exclusions=np.zeros(1, np.uint8),
+        dates=np.zeros(1, DATES),
+        similar=np.zeros(1, SIMILAR),
         successors=np.zeros(1, neighbour_list(NEXT_SIZE)),
         later=np.zeros(1, neighbour_list(NEAR_SIZE)),
         earlier=np.zeros(1, neighbour_list(NEAR_SIZE)),

@@ -98,7 +98,7 @@ class Model:
 
     def unlisted(self) -> int:
         """How many items it knows only from events, if there is a catalogue."""
-        [(listed, most_listed, deleted, _)] = self.tables.catalogue.tolist()
+        [(listed, most_listed, deleted, *_)] = self.tables.catalogue.tolist()
         return int(most_listed and len(self.item_ids) - 1 - listed - deleted)
 
     def ids_of(self, keys: Array) -> list[str]:
