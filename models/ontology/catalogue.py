@@ -16,6 +16,7 @@ from trodden.models.ontology.records import (
     ItemFeatures,
     Listing,
     OntologyConfig,
+    stored_time,
 )
 from trodden.models.ontology.similarity import cosines, rows_of_entries, strongest
 from trodden.models.ontology.text import Corpus, row_norms, text_of
@@ -66,8 +67,10 @@ def features_of(
         pages = [hierarchy.pages.get(at, "") for at in range(part.start, part.stop)]
         vectors = list(_vectors(found[elements[part]], names, pages))
         terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
-        for vector, packed, page_of in zip(vectors, terms, pages, strict=True):
-            yield _features(vector, [it for it in vector if it in elementary], packed, page_of)
+        for item, vector, packed, page_of in zip(items[part], vectors, terms, pages, strict=True):
+            features = _features(vector, [it for it in vector if it in elementary], packed, page_of)
+            features.published, features.expires = map(stored_time, (item.published, item.expires))
+            yield features
 
 
 def _betas(edges: csr_array, elements: Array, corpus: Corpus, config: OntologyConfig) -> csr_array:

@@ -1,6 +1,6 @@
 """What goes into the ontology, how category paths are read, and what comes out for each item."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple
 
@@ -15,6 +15,8 @@ Combine = Literal["mean", "max"]
 Similarity = Literal["tfidf", "lsa"]
 
 _Weight = Annotated[float, Meta(ge=0, le=1)]
+_Time = Annotated[int, Meta(ge=0, lt=2**62)]  # epoch milliseconds, or 0 for none
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 
 
 class Listing(Struct):
@@ -53,6 +55,19 @@ class ItemFeatures(Struct, omit_defaults=True, gc=False):
     elementary: Annotated[list[str], Meta(max_length=ITEM_CONCEPTS)] = []  # those with no parent
     terms: Annotated[bytes, Meta(max_length=ITEM_TERMS * TERM.itemsize)] = b""  # to find its like
     page_of: str = ""  # the concept that the item itself stands for
+    published: _Time = 0
+    expires: _Time = 0
+
+
+def stored_time(date: datetime | None) -> int:
+    """A date with no zone is in UTC. Since 0 stands for none, those before 1970 all become 1.
+
+    >>> stored_time(datetime(1970, 1, 2)), stored_time(datetime(1851, 10, 18)), stored_time(None)
+    (86400000, 1, 0)
+    """
+    if date is None:
+        return 0
+    return max((date.replace(tzinfo=date.tzinfo or UTC) - _EPOCH) // _MILLISECOND, 1)
 
 
 CATEGORIES = "categories"  # the feature that searches know them by

@@ -13,7 +13,7 @@ from trodden.models.recommend.hashing import keys_of, row_of, short_keys
 from trodden.models.recommend.retrieval.popularity import remove_from_top, update_top_lists
 from trodden.models.recommend.retrieval.sources import Exclusion
 from trodden.models.recommend.retrieval.terms import prefetch_postings, reindex
-from trodden.models.recommend.tables import TERMS, Tables
+from trodden.models.recommend.tables import DATES, TERMS, Tables
 
 UPSERT = np.dtype(
     [
@@ -23,6 +23,7 @@ UPSERT = np.dtype(
         ("elementary", "u1", ITEM_CONCEPTS),
         ("page_of", "i4"),
         ("terms", TERMS),
+        ("dates", DATES),
     ],
     align=True,
 )
@@ -51,6 +52,7 @@ def encode_upserts(features: Mapping[str, ItemFeatures]) -> Upserts:
     terms = np.frombuffer(padded, TERM).reshape(-1, ITEM_TERMS)
     rows["terms"]["keys"] = terms["key"]
     rows["terms"]["weights"] = np.minimum(terms["thousandths"], 1000) / 1000
+    rows["dates"] = [(it.published, it.expires) for it in each]
     return Upserts(list(features), list(dict.fromkeys(concepts)), rows.tobytes())
 
 
@@ -70,6 +72,9 @@ def upsert_all(tables: Tables, upserts: Array) -> None:
             squares += upsert.influence[entry] ** 2
         item.norm = np.sqrt(squares)
         item.page_of = row_of(tables.concept_index, upsert.page_of)
+        dates = tables.dates[row]
+        dates.published, dates.expires = upsert.dates.published, upsert.dates.expires
+        catalogue.has_dates |= dates.published != 0 or dates.expires != 0
         if not item.listed and item.views == 0:
             item.arrived = tables.ticks[0]
         catalogue.listed += not item.listed

@@ -7,9 +7,9 @@ from backports import zstd
 from msgspec import Struct, msgpack
 
 from trodden.models.arrays import Array
-from trodden.models.formats import check_format
+from trodden.models.formats import check_format, copy_by_name
 from trodden.models.recommend import format_1
-from trodden.models.recommend.model.catalogue import Upserts
+from trodden.models.recommend.model.catalogue import UPSERT, Upserts
 from trodden.models.recommend.weights import LAYOUT, Layout, is_visit_count, places_from
 
 FORMAT = 2
@@ -20,6 +20,17 @@ def _packed(layout: Layout) -> bytes:
 
 
 _OWN_LAYOUT, _LAYOUT_1 = _packed(LAYOUT), _packed(format_1.WEIGHT_LAYOUT)
+_UPSERT_1 = np.dtype(
+    [
+        ("key", "i8"),
+        ("concepts", "8i4"),
+        ("influence", "8f4"),
+        ("elementary", "8u1"),
+        ("page_of", "i4"),
+        ("terms", [("keys", "24i4"), ("weights", "24f4")]),
+    ],
+    align=True,
+)
 
 
 class WeightChanges(Struct, frozen=True):
@@ -87,9 +98,11 @@ def decode_delta(stored: bytes) -> ModelDelta:
     if found == FORMAT:
         return msgpack.decode(stored, type=ModelDelta)
     old = msgpack.decode(stored, type=_Delta1)
+    rows = np.zeros(len(old.filed.item_ids), UPSERT)
+    copy_by_name(rows, np.frombuffer(old.filed.rows, _UPSERT_1))
     return ModelDelta(
         new_items=old.new_items,
-        upserts=old.filed,
+        upserts=Upserts(old.filed.item_ids, old.filed.concepts, rows.tobytes()),
         out_of_stock=old.gone,
         blocked=old.blocked,
         transitions=old.transitions,
