@@ -9,6 +9,7 @@ from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta
+from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.schemas.items import Item, Variants, check_limits
 from trodden.values import RecommendedItem, as_list, to_json
 
@@ -26,13 +27,14 @@ class MemoryCatalogue:
         for item in changed.values():
             self._variants.put(item)
         sold_out = [item_id for item_id, item in changed.items() if not item.is_in_stock()]
-        return ModelDelta(upserts=encode_upserts(features), out_of_stock=sold_out)
+        upserts = encode_upserts(features)
+        return ModelDelta(upserts=upserts, out_of_stock=sold_out, time=milliseconds_now())
 
     def delete(self, item_ids: list[str]) -> ModelDelta:
         for item_id in item_ids:
             self.items.pop(item_id, None)
             self._variants.put(Item(item_id))  # which releases its variants
-        return ModelDelta(deleted=item_ids)
+        return ModelDelta(deleted=item_ids, time=milliseconds_now())
 
     def resolve(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from trodden.models.arrays import Array
+from trodden.models.ontology.content import with_content
 from trodden.models.ontology.graph import influences, path_counts
 from trodden.models.ontology.hierarchy import Hierarchy
 from trodden.models.ontology.records import (
@@ -16,7 +17,6 @@ from trodden.models.ontology.records import (
     ItemFeatures,
     Listing,
     OntologyConfig,
-    stored_time,
 )
 from trodden.models.ontology.similarity import cosines, rows_of_entries, strongest
 from trodden.models.ontology.text import Corpus, row_norms, text_of
@@ -39,14 +39,13 @@ def extract_features(
     >>> extract_features(albums, OntologyConfig())["a"].concepts
     {'music > jazz': 1.0, 'sale': 1.0, 'music': 0.9}
     """
-    ids = (item.item_id for item in items)
-    return dict(zip(ids, features_of(items, config, others), strict=True))
+    return with_content(items, features_of(items, config, others))
 
 
 def features_of(
     items: Sequence[Listing], config: OntologyConfig, others: Sequence[Listing] = ()
 ) -> Iterator[ItemFeatures]:
-    """Yield each item's features in turn, so that a large catalogue's need not all be held."""
+    """Yield each item's place in the ontology in turn, so that not all of them need be held."""
     if not items:
         return
     ids = {item.item_id for item in items if others}
@@ -67,10 +66,8 @@ def features_of(
         pages = [hierarchy.pages.get(at, "") for at in range(part.start, part.stop)]
         vectors = list(_vectors(found[elements[part]], names, pages))
         terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
-        for item, vector, packed, page_of in zip(items[part], vectors, terms, pages, strict=True):
-            features = _features(vector, [it for it in vector if it in elementary], packed, page_of)
-            features.published, features.expires = map(stored_time, (item.published, item.expires))
-            yield features
+        for vector, packed, page_of in zip(vectors, terms, pages, strict=True):
+            yield _features(vector, [it for it in vector if it in elementary], packed, page_of)
 
 
 def _betas(edges: csr_array, elements: Array, corpus: Corpus, config: OntologyConfig) -> csr_array:

@@ -10,12 +10,16 @@ from msgspec import Meta, Struct
 ITEM_CONCEPTS = 8  # entries kept of u(c)
 ITEM_TERMS = 24
 TERM = np.dtype([("key", "<i4"), ("thousandths", "<u2")])  # a word's hash, and its weight
+# A word of an item's vector is a little-endian int32. From the top, it holds the word's hash,
+# whether the title has it, and its weight before IDF.
+WORD_BITS, WEIGHT_BITS = 20, 8
+IN_TITLE, WORD_SHIFT = 1 << WEIGHT_BITS, WEIGHT_BITS + 1
+EMBEDDING_SIZE = 384  # bytes kept of an embedding
 
 Combine = Literal["mean", "max"]
 Similarity = Literal["tfidf", "lsa"]
 
 _Weight = Annotated[float, Meta(ge=0, le=1)]
-_Time = Annotated[int, Meta(ge=0, lt=2**62)]  # epoch milliseconds, or 0 for none
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 
 
@@ -49,14 +53,19 @@ class OntologyConfig(NamedTuple):
 
 
 class ItemFeatures(Struct, omit_defaults=True, gc=False):
-    """An item's place in the ontology."""
+    """An item's place in the ontology, and what it is compared with others by."""
 
     concepts: Annotated[dict[str, _Weight], Meta(max_length=ITEM_CONCEPTS)] = {}  # u(c)
     elementary: Annotated[list[str], Meta(max_length=ITEM_CONCEPTS)] = []  # those with no parent
     terms: Annotated[bytes, Meta(max_length=ITEM_TERMS * TERM.itemsize)] = b""  # to find its like
     page_of: str = ""  # the concept that the item itself stands for
-    published: _Time = 0
-    expires: _Time = 0
+    # The rest depends on the item alone, so a worker works it out and the topic does not hold it.
+    published: int = 0  # epoch milliseconds, or 0 for none
+    expires: int = 0
+    family: int = 0
+    words: bytes = b""
+    embedding: bytes = b""  # EMBEDDING_SIZE of int8, or none
+    dimensions: int = 0  # of the embedding as it was given
 
 
 def stored_time(date: datetime | None) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS
+from trodden.models.ontology.records import EMBEDDING_SIZE, ITEM_CONCEPTS, ITEM_TERMS
 from trodden.models.recommend.hashing import new_index
 from trodden.models.recommend.weights import WEIGHTS
 
@@ -17,6 +17,8 @@ TOP_SIZE, POSTINGS_SIZE = 8, 8  # items in one list
 NEXT_SIZE, NEAR_SIZE, PAIR_SIZE, SIMILAR_SIZE = 48, 24, 6, 12  # likewise
 PAIR_ROWS = 1 << 18  # pairs share them by hash
 POSTING_LISTS = 1 << 16  # and terms these
+FREQUENCY_ROWS = 1 << 18  # and words these
+VECTOR_SIZE = 48  # words kept of an item
 
 CATALOGUE = np.dtype(
     [
@@ -25,6 +27,9 @@ CATALOGUE = np.dtype(
         ("deleted", "i8"),  # items that it has deleted and that still have a row
         ("deletions", "i8"),  # how often it has deleted any
         ("has_dates", "i8"),  # 1 once any item has had a date
+        ("last_embedded", "i8"),  # the last row that has had an embedding
+        ("texts", "i8"),  # how many the words' frequencies were counted in
+        ("changes", "i8"),  # to items' content, since all lists of nearest neighbours were made
     ]
 )
 ITEM = np.dtype(
@@ -50,6 +55,16 @@ ITEM = np.dtype(
 DATES = np.dtype([("published", "i8"), ("expires", "i8")])  # epoch milliseconds, or 0
 # An item's nearest neighbours by content: their rows, the nearest first, padded with 0.
 SIMILAR = np.dtype([("items", "i4", SIMILAR_SIZE), ("cosines", "f4", SIMILAR_SIZE)])
+VECTOR = np.dtype(
+    [
+        ("digest", "i8"),  # of all that decides the item's neighbours; 0 if it is not listed
+        ("dimensions", "i4"),  # of its embedding as it was given, or 0
+        ("words", "i4", VECTOR_SIZE),  # those with the highest TF-IDF, padded with 0
+    ]
+)
+EMBEDDING = np.dtype([("values", "i1", EMBEDDING_SIZE)])
+# In how many items' texts a word is, and in how many of those it is not in the title.
+FREQUENCY = np.dtype([("texts", "i4"), ("mentions", "i4")])
 TOP = np.dtype([("popularity", "f8", TOP_SIZE), ("items", "i4", TOP_SIZE)], align=True)  # unsorted
 CONCEPT = np.dtype(
     [
@@ -93,6 +108,9 @@ class Tables(NamedTuple):
     exclusions: Array  # apart from the items, since that of every pooled one is looked up
     dates: Array  # likewise
     similar: Array
+    vectors: Array
+    embeddings: Array  # by item, but in use only up to the last that has had one
+    frequencies: Array
     successors: Array  # what came directly after the item
     later: Array  # what came within a few views after it
     earlier: Array  # what came within a few views before it
@@ -106,7 +124,7 @@ class Tables(NamedTuple):
     weights: Array  # of the choice model and the value function
 
 
-BY_ITEM = "items", "exclusions", "dates", "similar", "terms"
+BY_ITEM = "items", "exclusions", "dates", "similar", "vectors", "terms"
 NEIGHBOUR_LISTS = "successors", "later", "earlier"
 
 
@@ -120,6 +138,9 @@ def new_tables() -> Tables:
         exclusions=np.zeros(1, np.uint8),
         dates=np.zeros(1, DATES),
         similar=np.zeros(1, SIMILAR),
+        vectors=np.zeros(1, VECTOR),
+        embeddings=np.zeros(1, EMBEDDING),
+        frequencies=np.zeros(FREQUENCY_ROWS, FREQUENCY),
         successors=np.zeros(1, neighbour_list(NEXT_SIZE)),
         later=np.zeros(1, neighbour_list(NEAR_SIZE)),
         earlier=np.zeros(1, neighbour_list(NEAR_SIZE)),

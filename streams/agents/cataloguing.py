@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.catalogue import features_of
+from trodden.models.ontology.content import with_content
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.streams.agents.intake import Content
+from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.schemas.items import Blocking, Deletion, Item
 from trodden.streams.store.kafka.consumer import read_to_end
 from trodden.streams.store.kafka.topics import CATALOG
@@ -28,12 +30,14 @@ def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> Mo
             deleted[content.item_id] = True
         elif isinstance(content, Blocking):
             blocked[content.item_id] = content.blocked
-    made = extract_features([item for item in items.values() if item.features is None], ontology)
+    made = features_of([item for item in items.values() if item.features is None], ontology)
+    features = with_content([*items.values()], (it.features or next(made) for it in items.values()))
     return ModelDelta(
-        upserts=encode_upserts({name: item.features or made[name] for name, item in items.items()}),
+        upserts=encode_upserts(features),
         out_of_stock=[item_id for item_id, item in items.items() if not item.is_in_stock()],
         deleted=[item_id for item_id in deleted if deleted[item_id]],
         blocked=blocked,
+        time=milliseconds_now() if deleted else 0,  # a delta that changes nothing stays empty
     )
 
 

@@ -24,6 +24,9 @@ UPSERT = np.dtype(
         ("page_of", "i4"),
         ("terms", TERMS),
         ("dates", DATES),
+        ("family", "i4"),
+        ("word_count", "i4"),
+        ("dimensions", "i4"),
     ],
     align=True,
 )
@@ -35,6 +38,8 @@ class Upserts(Struct, frozen=True):
     item_ids: list[str] = []
     concepts: list[str] = []
     rows: bytes = b""  # an array of UPSERT
+    words: bytes = b""  # of all the rows, end to end
+    embeddings: bytes = b""  # of the rows that have dimensions
 
 
 def encode_upserts(features: Mapping[str, ItemFeatures]) -> Upserts:
@@ -53,7 +58,11 @@ def encode_upserts(features: Mapping[str, ItemFeatures]) -> Upserts:
     rows["terms"]["keys"] = terms["key"]
     rows["terms"]["weights"] = np.minimum(terms["thousandths"], 1000) / 1000
     rows["dates"] = [(it.published, it.expires) for it in each]
-    return Upserts(list(features), list(dict.fromkeys(concepts)), rows.tobytes())
+    rows["family"] = [it.family for it in each]
+    rows["word_count"] = [len(it.words) // 4 for it in each]
+    rows["dimensions"] = [it.dimensions for it in each]
+    words, embeddings = b"".join([it.words for it in each]), b"".join([it.embedding for it in each])
+    return Upserts(list(features), list(dict.fromkeys(concepts)), rows.tobytes(), words, embeddings)
 
 
 @entry_kernel
@@ -75,6 +84,7 @@ def upsert_all(tables: Tables, upserts: Array) -> None:
         dates = tables.dates[row]
         dates.published, dates.expires = upsert.dates.published, upsert.dates.expires
         catalogue.has_dates |= dates.published != 0 or dates.expires != 0
+        item.family = upsert.family
         if not item.listed and item.views == 0:
             item.arrived = tables.ticks[0]
         catalogue.listed += not item.listed
@@ -84,6 +94,14 @@ def upsert_all(tables: Tables, upserts: Array) -> None:
         reindex(tables.postings, row, item.arrived, tables.terms[row], upsert.terms)
         update_top_lists(tables, row)
     catalogue.most_listed = max(catalogue.most_listed, catalogue.listed)
+
+
+@entry_kernel
+def rows_of(tables: Tables, keys: Array) -> Array:
+    rows = np.empty(len(keys), np.int64)
+    for at, key in enumerate(keys):
+        rows[at] = row_of(tables.item_index, key)
+    return rows
 
 
 @entry_kernel
@@ -98,7 +116,8 @@ def delete_all(tables: Tables, keys: Array) -> None:
     catalogue = tables.catalogue[0]
     catalogue.deletions += 1
     for key in keys:
-        item = tables.items[row_of(tables.item_index, key)]
+        row = row_of(tables.item_index, key)
+        item, tables.vectors[row].digest = tables.items[row], 0
         if item.key != 0 and item.deletion == 0:
             catalogue.listed -= item.listed
             catalogue.deleted += 1

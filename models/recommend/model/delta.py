@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 from backports import zstd
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from trodden.models.arrays import Array
 from trodden.models.formats import check_format, copy_by_name
@@ -64,6 +64,16 @@ def weight_changes(before: Array, after: Array, share: float) -> WeightChanges:
     return WeightChanges(_OWN_LAYOUT, places.astype("<i4").tobytes(), amounts.tobytes())
 
 
+class Links(Struct):
+    """The lists of nearest neighbours that a change of the catalogue alters.
+
+    The first model to apply the delta, which is its author's, searches for them and leaves them
+    here. All others copy them, so they neither search again nor round differently.
+    """
+
+    rows: bytes | None = None  # an array of similar.LINK
+
+
 class ModelDelta(Struct, frozen=True):
     """Items are named by id or stable key. Nothing in it names a visitor."""
 
@@ -73,6 +83,8 @@ class ModelDelta(Struct, frozen=True):
     out_of_stock: list[str] = []  # until their next upsert
     deleted: list[str] = []  # likewise
     blocked: dict[str, bool] = {}
+    time: int = 0  # of a change of the catalogue. Without it, that of its latest publication
+    links: Links = field(default_factory=Links)
     transitions: bytes = b""  # an array of neighbours.TRANSITION
     weights: WeightChanges = WeightChanges()
 
@@ -105,6 +117,7 @@ def decode_delta(stored: bytes) -> ModelDelta:
         upserts=Upserts(old.filed.item_ids, old.filed.concepts, rows.tobytes()),
         out_of_stock=old.gone,
         blocked=old.blocked,
+        links=Links(b""),
         transitions=old.transitions,
         weights=WeightChanges(_LAYOUT_1, old.changed, old.changes),
     )

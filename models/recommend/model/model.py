@@ -13,26 +13,34 @@ from trodden.models.recommend.model.catalogue import (
     Upserts,
     delete_all,
     encode_upserts,
+    rows_of,
     set_exclusion,
     upsert_all,
 )
 from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.nearest import relink
 from trodden.models.recommend.model.reclaiming import reclaimable, without_items
+from trodden.models.recommend.model.similar import LINK, copy_links
 from trodden.models.recommend.model.storage import (
     StoredModel,
     load_sections,
     stored_model,
     wrong_size,
 )
+from trodden.models.recommend.model.vectors import store_vectors
 from trodden.models.recommend.ranking.choice import initialise
 from trodden.models.recommend.retrieval.neighbours import TRANSITION, observe_all
 from trodden.models.recommend.retrieval.popularity import UNSEEN
 from trodden.models.recommend.retrieval.sources import Exclusion
-from trodden.models.recommend.tables import BY_ITEM, NEIGHBOUR_LISTS, new_tables
+from trodden.models.recommend.tables import BY_ITEM, EMBEDDING, NEIGHBOUR_LISTS, new_tables
 from trodden.models.recommend.workspace import Workspace, new_workspace
 
 # By index, the tables that grow with it. The first holds the keys.
-_INDEXED = {"item_index": (*BY_ITEM, *NEIGHBOUR_LISTS), "concept_index": ("concepts",)}
+_INDEXED = {
+    "item_index": (*BY_ITEM, *NEIGHBOUR_LISTS, "embeddings"),
+    "concept_index": ("concepts",),
+}
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class Model:
@@ -55,8 +63,7 @@ class Model:
         """Models that apply the same deltas in order are bit-identical."""
         if delta.new_items:
             self.add_items(delta.new_items)
-        if delta.upserts.item_ids:
-            self._upsert(delta.upserts)
+        changed = self._upsert(delta.upserts) if delta.upserts.item_ids else _NO_ROWS
         self._exclude(
             Exclusion.UNAVAILABLE, dict.fromkeys(delta.out_of_stock + delta.deleted, True)
         )
@@ -65,10 +72,13 @@ class Model:
         delta.weights.add_to(self.tables.weights)
         if delta.deleted:
             delete_all(self.tables, keys_of(delta.deleted))
+        if delta.upserts.item_ids or delta.deleted:
+            self._compare_items(delta, changed)
+        if delta.deleted:
             self._reclaim()
 
     def upsert(self, features: Mapping[str, ItemFeatures]) -> None:
-        self._upsert(encode_upserts(features))
+        self.apply(ModelDelta(upserts=encode_upserts(features)))
 
     def add_items(self, item_ids: Sequence[str]) -> list[str]:
         """Give a row to each item that has none, and return those items."""
@@ -109,6 +119,7 @@ class Model:
         """The parts of the tables that are in use. With the names they are the whole model."""
         used = dict.fromkeys(BY_ITEM, len(self.item_ids)) | {"concepts": len(self.concept_names)}
         used |= dict.fromkeys(NEIGHBOUR_LISTS, self.tables.last_neighbours[0] + 1)
+        used["embeddings"] = self.tables.catalogue["last_embedded"][0] + 1
         tables = self.tables._asdict().items()
         return {name: table[: used.get(name)] for name, table in tables if name not in _INDEXED}
 
@@ -129,12 +140,30 @@ class Model:
     def copy(self, config: LearnerConfig) -> "Model":
         return Model.restored(self.stored(), config)
 
-    def _upsert(self, upserts: Upserts) -> None:
+    def _upsert(self, upserts: Upserts) -> Array:
+        """Return the rows of the items that are new, or whose content has changed."""
         self.add_items(upserts.item_ids)
         self._add_concepts(upserts.concepts)
-        upsert_all(self.tables, np.frombuffer(upserts.rows, UPSERT))
+        rows, words = np.frombuffer(upserts.rows, UPSERT), np.frombuffer(upserts.words, "<i4")
+        upsert_all(self.tables, rows)
         if self.config.policy is not Policy.DEFAULT:  # its lists of members are out of date
             self._workspace = None
+        return store_vectors(self.tables, rows, words, np.frombuffer(upserts.embeddings, EMBEDDING))
+
+    def _compare_items(self, delta: ModelDelta, changed: Array) -> None:
+        """Bring up to date what depends on the other items: nearest neighbours."""
+        tables, count = self.tables, len(self.item_ids)
+        upserts = np.frombuffer(delta.upserts.rows, UPSERT)
+        now = delta.time or int(upserts["dates"]["published"].max(initial=0))
+        changed = np.union1d(changed, rows_of(tables, keys_of(delta.deleted)))
+        catalogue = tables.catalogue
+        catalogue["changes"] += len(changed)
+        # By then the words' weights have shifted. As a catalogue grows, that is at each doubling.
+        if outdated := bool(len(changed) and 2 * catalogue["changes"][0] >= self.listed()):
+            catalogue["changes"] = 0
+        if delta.links.rows is None:
+            delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
+        copy_links(tables, np.frombuffer(delta.links.rows, LINK))
 
     def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:
         if excluded:

@@ -35,7 +35,9 @@ def without_items(arrays: dict[str, Array], rows: Array) -> dict[str, Array]:
     kept_items = np.setdiff1d(np.arange(len(arrays["items"])), rows)
     item_rows = _new_rows(kept_items, len(arrays["items"]))
     left = arrays | {name: _take(arrays[name], kept_items) for name in BY_ITEM}
-    items = left["items"]
+    items, embedded = left["items"], kept_items[kept_items < len(arrays["embeddings"])]
+    left["embeddings"] = _take(arrays["embeddings"], embedded)
+    left["catalogue"]["last_embedded"] = len(embedded) - 1
 
     kept_lists = np.union1d(0, items["neighbours"])
     items["neighbours"] = _new_rows(kept_lists, len(arrays["successors"]))[items["neighbours"]]
@@ -47,7 +49,7 @@ def without_items(arrays: dict[str, Array], rows: Array) -> dict[str, Array]:
         items[name] = concept_rows[items[name]]
     left["concepts"] = _take(arrays["concepts"], kept_concepts)
 
-    for name in *NEIGHBOUR_LISTS, "pair_successors", "postings", "trending":
+    for name in *NEIGHBOUR_LISTS, "similar", "pair_successors", "postings", "trending":
         _renumber(left[name], item_rows)
     _renumber(left["concepts"]["top"], item_rows)
     left["last_neighbours"][0] = len(kept_lists) - 1
