@@ -19,6 +19,7 @@ from trodden.models.recommend.model.catalogue import (
 )
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.nearest import relink
+from trodden.models.recommend.model.priors import set_priors
 from trodden.models.recommend.model.reclaiming import reclaimable, without_items
 from trodden.models.recommend.model.similar import LINK, copy_links
 from trodden.models.recommend.model.storage import (
@@ -151,7 +152,7 @@ class Model:
         return store_vectors(self.tables, rows, words, np.frombuffer(upserts.embeddings, EMBEDDING))
 
     def _compare_items(self, delta: ModelDelta, changed: Array) -> None:
-        """Bring up to date what depends on the other items: nearest neighbours."""
+        """Bring up to date what depends on the other items: nearest neighbours, and priors."""
         tables, count = self.tables, len(self.item_ids)
         upserts = np.frombuffer(delta.upserts.rows, UPSERT)
         now = delta.time or int(upserts["dates"]["published"].max(initial=0))
@@ -164,6 +165,9 @@ class Model:
         if delta.links.rows is None:
             delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
         copy_links(tables, np.frombuffer(delta.links.rows, LINK))
+        upserted = rows_of(tables, upserts["key"].copy())
+        if len(changed) or np.isin(tables.trending["items"], upserted).any():
+            set_priors(tables, count, np.union1d(changed, upserted), now)
 
     def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:
         if excluded:
