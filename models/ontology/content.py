@@ -4,7 +4,6 @@ None of it depends on the other items, so one that comes alone is described as w
 file. The model weighs the words by IDF when it searches.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 from scipy.sparse import csr_array
 
 from trodden.models.arrays import Array
+from trodden.models.kernel import entry_kernel
 from trodden.models.ontology.families import family_keys
 from trodden.models.ontology.records import (
     EMBEDDING_SIZE,
@@ -25,15 +25,15 @@ from trodden.models.ontology.records import (
     stored_time,
 )
 from trodden.models.ontology.similarity import strongest
-from trodden.models.ontology.text import LONGEST, count_matrix, words_of
-from trodden.models.ontology.tokens import Tokenizer, Tokens
-from trodden.models.recommend.hashing import bits_of, keys_of
+from trodden.models.ontology.text import LONGEST, count_matrix
+from trodden.models.ontology.tokens import Words, find_words, hash_of
+from trodden.models.recommend.hashing import keys_of, mix
 
 _TITLE_COUNT = 3  # a word of the title counts as often
 _GRAM = 4  # characters of an n-gram, by which a compound or an inflected word matches its parts
 _TITLE_GRAM_COUNT, _GRAM_COUNT = 0.7, 0.3
-_LONG_WORD = 10  # letters. Outside the title, shorter words have no n-grams
-_NUMBER = re.compile(r"(?<![^\W_])\d+(?:[.,]\d+)*")
+_SHORT_WORD, _LONG_WORD = 3, 10  # letters that a word needs for n-grams: in the title, elsewhere
+_LAST_DIGIT = ord("9")  # a number has no n-grams
 _LONGEST_TITLE, _LONGEST_CATEGORIES = 300, 500  # characters that count
 _MOST_WORDS = 256
 _WEIGHT_UNIT = 32  # of a stored weight
@@ -67,8 +67,8 @@ def _packed_words(items: Sequence[Listing]) -> list[bytes]:
         " ".join([item.categories[:_LONGEST_CATEGORIES], *item.attributes.values()])[:LONGEST]
         for item in items
     ]
-    title_words, title_grams = _counts(titles, shortest=3)
-    words, grams = _counts(rest, shortest=_LONG_WORD)
+    title_words, title_grams = _counts(titles, _SHORT_WORD)
+    words, grams = _counts(rest, _LONG_WORD)
     counts = words + _TITLE_COUNT * title_words
     counts.data = 1 + np.log(counts.data)
     title_grams.data[:], grams.data[:] = _TITLE_GRAM_COUNT, _GRAM_COUNT
@@ -84,28 +84,32 @@ def _packed_words(items: Sequence[Listing]) -> list[bytes]:
 
 def _counts(texts: list[str], shortest: int) -> tuple[csr_array, csr_array]:
     """Of each text's words, and of the n-grams of those of at least this length, by hash."""
-    tokenizer = Tokenizer()
-    tokens = tokenizer.split(texts)
-    words, grams = zip(*[_hashes(token, shortest) for token in tokenizer.vocabulary], strict=True)
-    return _spelled_out(tokens, words), _spelled_out(tokens, grams)
+    words = find_words(texts, numbers=True)
+    hashes, grams, bounds = _hashes(words, shortest)
+    width = 1 << WORD_BITS
+    return count_matrix(hashes % width, words.bounds, width), count_matrix(
+        grams % width, bounds, width
+    )
 
 
-def _spelled_out(tokens: Tokens, hashes: Sequence[bytes]) -> csr_array:
-    bounds = np.cumsum([0, *map(len, hashes)], dtype=np.int32) // 4
-    spelled = count_matrix(np.frombuffer(b"".join(hashes), "<i4"), bounds, 1 << WORD_BITS)
-    return count_matrix(*tokens, len(hashes)) @ spelled
+@entry_kernel
+def _hashes(words: Words, shortest: int) -> tuple[Array, Array, Array]:
+    """Those of the words, those of the n-grams, and where each text's n-grams start.
 
-
-@lru_cache(1 << 17)
-def _hashes(token: str, shortest: int) -> tuple[bytes, bytes]:
-    words = words_of(token)
-    padded = [f"<{word}>" for word in words if len(word) >= shortest]
-    grams = [f"#{it[at : at + _GRAM]}" for it in padded for at in range(len(it) - _GRAM + 1)]
-    return _hashed(words + _NUMBER.findall(token)), _hashed(grams)
-
-
-def _hashed(words: list[str]) -> bytes:
-    return b"".join([(bits_of(it) % (1 << WORD_BITS)).to_bytes(4, "little") for it in words])
+    The first and the last n-gram of a word take in its edge, and so have one letter less.
+    """
+    hashes, grams = np.empty(len(words.spans), np.int32), np.empty(len(words.codes), np.int32)
+    bounds, count = np.zeros(len(words.bounds), np.int32), 0
+    for text in range(len(bounds) - 1):
+        for word in range(words.bounds[text], words.bounds[text + 1]):
+            start, end = words.spans[word, 0], words.spans[word, 1]
+            hashes[word] = hash_of(words.codes, start, end)
+            if end - start >= shortest and words.codes[start] > _LAST_DIGIT:
+                for at in range(start - 1, end + 2 - _GRAM):
+                    letters = hash_of(words.codes, max(at, start), min(at + _GRAM, end))
+                    grams[count], count = mix(letters, at < start), count + 1
+        bounds[text + 1] = count
+    return hashes, grams[:count], bounds
 
 
 def _packed_embedding(embedding: Sequence[float]) -> bytes:

@@ -47,19 +47,19 @@ def family_keys(items: Sequence[Listing]) -> list[int]:
 
 def _family_name(item: Listing) -> str:
     makers, options = [], []
-    for name, value in item.attributes.items():
-        if (role := _role_of(name)) and value.strip():
+    for name, role in _roles_of(tuple(item.attributes)):
+        if value := item.attributes[name].strip():
             if role == "group":
-                return f"group: {value.strip()}"
+                return f"group: {value}"
             (makers if role == "maker" else options).append(_plain(value[:_LONGEST]))
     title = _without_options(item.title[:_LONGEST], options)
     return title and " | ".join([title, *sorted(makers)])
 
 
-@lru_cache(4096)
-def _role_of(attribute: str) -> str | None:
-    match = _ROLES.fullmatch("".join(filter(str.isalpha, attribute.lower())))
-    return match and match.lastgroup
+@lru_cache(1024)
+def _roles_of(attributes: tuple[str, ...]) -> list[tuple[str, str | None]]:
+    matches = (_ROLES.fullmatch("".join(filter(str.isalpha, it.lower()))) for it in attributes)
+    return [(name, it.lastgroup) for name, it in zip(attributes, matches, strict=True) if it]
 
 
 @lru_cache(4096)

@@ -1,10 +1,7 @@
 """Weighs the words of a catalogue's texts by TF-IDF."""
 
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice
-from operator import add
-from unicodedata import normalize
+from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -16,32 +13,11 @@ from trodden.models.ontology.tokens import Tokenizer
 
 LONGEST = 2000  # characters of an item's text that count
 _AT_ONCE = 1024  # texts
-_HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-# With Thai, Lao, Burmese, Khmer, kana and Hangul: the scripts that run their words together.
-_UNSPACED = re.compile(
-    f"([{_HAN}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\uac00-\ud7a3]+)"
-)
-_IDEOGRAPH = re.compile(f"[{_HAN}]")
-_INDIC = "\u0900-\u0963\u0970-\u0dff"  # whose vowel signs are no letters to `re`
-_WORD = re.compile(rf"[{_INDIC}]{{2,40}}|[^\W\d_][^\W_]{{1,39}}")
 
 
 def text_of(item: Listing) -> str:
     """The title counts twice."""
     return " ".join([item.title, item.title, *item.attributes.values()])[:LONGEST]
-
-
-def words_of(text: str) -> list[str]:
-    """Where a script has no spaces, each ideograph and each two characters count as a word.
-
-    >>> words_of("USB-C 緑茶セット")
-    ['usb', '緑', '茶', '緑茶', '茶セ', 'セッ', 'ット']
-    """
-    parts = _UNSPACED.split(normalize("NFKC", text).lower())
-    words = _WORD.findall(" ".join(parts[::2]))
-    for run in parts[1::2]:
-        words += [*_IDEOGRAPH.findall(run), *map(add, run, run[1:])]
-    return words
 
 
 class Corpus:
@@ -74,17 +50,20 @@ def row_norms(vectors: csr_array) -> Array:
 
 
 def _word_counts(texts: Iterator[str]) -> tuple[list[str], list[csr_array]]:
-    """The pattern of a word is slow, so it sees each distinct token only once."""
+    """The words are sorted, so that ties between them do not depend on the order of the texts."""
     tokenizer, parts = Tokenizer(), []
     while some := list(islice(texts, _AT_ONCE)):
         parts.append(tokenizer.split(some))
-    found = [words_of(token) for token in tokenizer.vocabulary]
-    words = sorted(set(chain.from_iterable(found)))
-    numbers = map(dict(zip(words, count())).__getitem__, chain.from_iterable(found))
-    bounds = np.cumsum([0, *map(len, found)], dtype=np.int32)
-    spelled = count_matrix(np.fromiter(numbers, np.int32), bounds, len(words))
-    return words, [(count_matrix(*part, len(found)) @ spelled).sorted_indices() for part in parts]
+    words = sorted(tokenizer.vocabulary[1:])
+    places = {word: place for place, word in enumerate(words)}
+    columns = np.array([places.get(word, 0) for word in tokenizer.vocabulary], np.int32)
+    return words, [count_matrix(columns[it.numbers], it.bounds, len(words)) for it in parts]
 
 
 def count_matrix(columns: Array, bounds: Array, width: int) -> csr_array:
-    return csr_array((np.ones(len(columns), np.float32), columns, bounds), (len(bounds) - 1, width))
+    """How often each row names each column."""
+    counts = csr_array(
+        (np.ones(len(columns), np.float32), columns, bounds), (len(bounds) - 1, width)
+    )
+    counts.sum_duplicates()
+    return counts
