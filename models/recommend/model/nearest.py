@@ -18,7 +18,7 @@ EXACT_UP_TO = 20_000  # items
 
 _AT_ONCE = 256  # items whose cosines with all their candidates are held
 _PAIRS_OF_CHANGE, _PAIRS_OF_LOAD = 1 << 20, 1 << 26  # that may be compared in a large catalogue
-_LEAST_BLOCK, _LARGEST_BLOCK = 192, 2048  # rows that are compared with each other
+_LEAST_BLOCK, _LARGEST_BLOCK = 128, 2048  # rows that are compared with each other
 _FEW = 64  # items
 _ROUNDS = 2  # of comparing an item with its neighbours' neighbours
 
@@ -28,6 +28,8 @@ def relink(tables: Tables, count: int, changed: Array, now: int, *, outdated: bo
 
     `count` is the number of rows in use. `outdated` asks to make all lists anew, if that is cheap.
     """
+    if not len(changed):  # as when only prices or stock have
+        return links_of(tables, changed)
     is_exact = tables.catalogue["listed"][0] <= EXACT_UP_TO
     if is_exact and outdated:
         changed = np.union1d(changed, _listed(tables, np.arange(count)))
