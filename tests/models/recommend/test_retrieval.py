@@ -53,5 +53,5 @@ def test_each_reason_is_given_only_where_it_is_true(shop_model):
     assert reasons_for(shop_model, visitor, "pump-gale-1") == ["viewed next after this item"]
     assert reasons_for(shop_model, visitor, "socks-jetty-2") == ["viewed soon after this item"]
     assert "seen before by this visitor" in reasons_for(shop_model, visitor, "kayak-alder-1")
-    assert "shares concepts with this item" in reasons_for(shop_model, visitor, "tent-basalt-1")
+    assert "shares concepts with this item" in reasons_for(shop_model, visitor, "tent-delta-2")
     assert reasons_for(shop_model, visitor, "no candidate") == []
