@@ -15,7 +15,7 @@ from trodden.streams.store.replica import load_replica, order_of
 
 BACKLOG_BYTES = 32 << 20  # of deltas, after which the jobs role takes a snapshot
 BACKLOG_CAP = 4 * BACKLOG_BYTES  # after which a worker does, for each CAP_ITEMS items begun
-CAP_ITEMS = 250_000
+CAP_ITEMS = 150_000
 
 _INTERVAL = 600  # seconds, if there is any new delta
 _REST = 10  # times the CPU time of a snapshot, so that a large model's do not take a whole core
