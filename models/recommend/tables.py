@@ -109,6 +109,7 @@ class Tables(NamedTuple):
     dates: Array  # likewise
     similar: Array
     vectors: Array
+    deferred: Array  # whether the search for the item's neighbours is still to come
     embeddings: Array  # by item, but in use only up to the last that has had one
     frequencies: Array
     successors: Array  # what came directly after the item
@@ -124,7 +125,7 @@ class Tables(NamedTuple):
     weights: Array  # of the choice model and the value function
 
 
-BY_ITEM = "items", "exclusions", "dates", "similar", "vectors", "terms"
+BY_ITEM = "items", "exclusions", "dates", "similar", "vectors", "deferred", "terms"
 NEIGHBOUR_LISTS = "successors", "later", "earlier"
 
 
@@ -139,6 +140,7 @@ def new_tables() -> Tables:
         dates=np.zeros(1, DATES),
         similar=np.zeros(1, SIMILAR),
         vectors=np.zeros(1, VECTOR),
+        deferred=np.zeros(1, bool),
         embeddings=np.zeros(1, EMBEDDING),
         frequencies=np.zeros(FREQUENCY_ROWS, FREQUENCY),
         successors=np.zeros(1, neighbour_list(NEXT_SIZE)),

@@ -7,6 +7,7 @@ from trodden.models.ontology.content import with_content
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.model import Model
 from trodden.streams.agents.intake import Content
 from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.schemas.items import Blocking, Deletion, Item
@@ -18,6 +19,7 @@ from trodden.streams.store.replica import Replica
 
 # A counter, so that it is committed with its delta, and goes with it into snapshots and backups.
 _MIGRATED = "deletions_migrated"
+_SEARCHED_AT_ONCE = 2048  # items, for which events wait
 
 
 def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> ModelDelta:
@@ -38,7 +40,14 @@ def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> Mo
         deleted=[item_id for item_id in deleted if deleted[item_id]],
         blocked=blocked,
         time=milliseconds_now() if deleted else 0,  # a delta that changes nothing stays empty
+        may_defer=bool(items),
     )
+
+
+def search_delta(model: Model) -> ModelDelta:
+    """Do a part of the search for neighbours that a large load has deferred."""
+    item_ids = model.deferred(_SEARCHED_AT_ONCE)
+    return ModelDelta(searched=item_ids, time=milliseconds_now() if item_ids else 0)
 
 
 async def migrate_deletions(database: Database, lease: Lease, replica: Replica) -> None:

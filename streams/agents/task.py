@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
 from trodden.streams.agents.backlog import Backlog
-from trodden.streams.agents.cataloguing import catalogue_delta
+from trodden.streams.agents.cataloguing import catalogue_delta, search_delta
 from trodden.streams.agents.fetches import PartitionFetch
 from trodden.streams.agents.forwarding import ForwardingWatermark
 from trodden.streams.agents.future_dated import FutureDatedEvents
@@ -108,6 +108,8 @@ class Task:
         # 3. Apply changes to the catalogue, or else add the visitors whose sessions have timed out.
         if topic is Topic.CATALOG:
             checkpoint.delta = catalogue_delta(batch.others, self.learning.ontology)
+            if positions and not entries:  # only the catalogue's owner, once it is quiet
+                checkpoint.delta = search_delta(model)
             model.apply(checkpoint.delta)
         elif positions:
             watermarks = self._watermarks(topic, checkpoint)
@@ -129,7 +131,8 @@ class Task:
         # 6. Move the offsets on, and leave out the partitions in which nothing has happened.
         for partition, owned in list(checkpoint.partitions.items()):
             offset = self.backlog.next_offset(partition)
-            if offset == owned.position.offset and not owned.visitors:
+            has_changes = owned.visitors or checkpoint.delta.searched
+            if offset == owned.position.offset and not has_changes:
                 del checkpoint.partitions[partition]
             owned.position = replace(owned.position, offset=offset)
 

@@ -18,7 +18,7 @@ from trodden.models.recommend.model.catalogue import (
     upsert_all,
 )
 from trodden.models.recommend.model.delta import ModelDelta
-from trodden.models.recommend.model.nearest import relink
+from trodden.models.recommend.model.nearest import is_costly, relink
 from trodden.models.recommend.model.priors import set_priors
 from trodden.models.recommend.model.reclaiming import reclaimable, without_items
 from trodden.models.recommend.model.similar import LINK, copy_links
@@ -73,7 +73,7 @@ class Model:
         delta.weights.add_to(self.tables.weights)
         if delta.deleted:
             delete_all(self.tables, keys_of(delta.deleted))
-        if delta.upserts.item_ids or delta.deleted:
+        if delta.upserts.item_ids or delta.deleted or delta.searched:
             self._compare_items(delta, changed)
         if delta.deleted:
             self._reclaim()
@@ -111,6 +111,10 @@ class Model:
         """How many items it knows only from events, if there is a catalogue."""
         [(listed, most_listed, deleted, *_)] = self.tables.catalogue.tolist()
         return int(most_listed and len(self.item_ids) - 1 - listed - deleted)
+
+    def deferred(self, most: int) -> list[str]:
+        """The first items whose neighbours have yet to be searched for."""
+        return self.ids_of(self.tables.items["key"][np.flatnonzero(self.tables.deferred)[:most]])
 
     def ids_of(self, keys: Array) -> list[str]:
         """The id of each item key; "" for 0 and for an item that this model does not know."""
@@ -156,7 +160,12 @@ class Model:
         tables, count = self.tables, len(self.item_ids)
         upserts = np.frombuffer(delta.upserts.rows, UPSERT)
         now = delta.time or int(upserts["dates"]["published"].max(initial=0))
-        changed = np.union1d(changed, rows_of(tables, keys_of(delta.deleted)))
+        upserted = rows_of(tables, upserts["key"].copy())
+        alters_priors = len(changed) > 0 or np.isin(tables.trending["items"], upserted).any()
+        if delta.may_defer and is_costly(tables, changed):
+            tables.deferred[changed], changed = True, _NO_ROWS
+        changed = np.union1d(changed, rows_of(tables, keys_of(delta.deleted + delta.searched)))
+        tables.deferred[changed] = False
         catalogue = tables.catalogue
         catalogue["changes"] += len(changed)
         # By then the words' weights have shifted. As a catalogue grows, that is at each doubling.
@@ -165,8 +174,7 @@ class Model:
         if delta.links.rows is None:
             delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
         copy_links(tables, np.frombuffer(delta.links.rows, LINK))
-        upserted = rows_of(tables, upserts["key"].copy())
-        if len(changed) or np.isin(tables.trending["items"], upserted).any():
+        if alters_priors or len(changed):
             set_priors(tables, count, np.union1d(changed, upserted), now)
 
     def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:

@@ -23,6 +23,11 @@ _FEW = 64  # items
 _ROUNDS = 2  # of comparing an item with its neighbours' neighbours
 
 
+def is_costly(tables: Tables, changed: Array) -> bool:
+    """Whether the search for these rows is worth deferring, so that a load is not held up."""
+    return bool(tables.catalogue["listed"][0] > EXACT_UP_TO and len(changed) > _FEW)
+
+
 def relink(tables: Tables, count: int, changed: Array, now: int, *, outdated: bool) -> Array:
     """Mend the lists after these rows have changed or been deleted. Return those that differ.
 

@@ -182,6 +182,21 @@ def test_a_second_load_is_compared_with_the_first():
         assert nearest_to(model, twin.item_id) == item.item_id
 
 
+def test_a_deferred_search_finds_the_same_and_survives_a_snapshot(monkeypatch):
+    monkeypatch.setattr(nearest, "EXACT_UP_TO", 50)
+    items, model = articles(200, topics=2), Model()
+    model.apply(change(items, may_defer=True))
+    assert (len(model.deferred(1000)), neighbours(model, "0")) == (200, {})
+
+    model = model.copy(model.config)
+    while some := model.deferred(70):
+        model.apply(ModelDelta(searched=some))
+
+    at_once = model_of(items)
+    for item in items:
+        assert neighbours(model, item.item_id) == pytest.approx(neighbours(at_once, item.item_id))
+
+
 def test_an_expired_item_leaves_its_place_to_another():
     end = datetime(2024, 1, 31, tzinfo=UTC)
     model = model_of([Listing("old", "budget vote", expires=end), *titled("budget vote today")])
@@ -211,7 +226,8 @@ def test_replicas_agree_and_reclaiming_keeps_the_neighbours():
         replica.apply(decode_delta(msgpack.encode(delta)))
         assert contents(author) == contents(replica) == contents(author.copy(author.config))
 
-    commit(change(items[:150]))
+    commit(change(items[:150], may_defer=True))
+    commit(ModelDelta(searched=author.deferred(150)))
     commit(change(items[150:]))
     before = {it.item_id: set(neighbours(author, it.item_id)) for it in items[60:]}
     commit(change(deleted=[it.item_id for it in items[:60]]))
