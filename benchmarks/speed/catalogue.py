@@ -38,13 +38,12 @@ def measure(bench):
 def _trial(bench, items):
     catalog, log = bench.made_up_catalog(items), bench.made_up_log(EVENTS, items)
     probes = [f'{{"item_id": "{made_up.item_id(it % items)}"}}' for it in range(100_000)]
-    sent = pl.scan_csv(catalog).sort("categories", "title")  # as a large file is
-    last = f"/v1/items/{sent.select('item_id').last().collect().item()}"
     with bench.service() as service:
         service.up()
         with in_background(service.port, probes, RATE) as waits:
             began = time.perf_counter()
             loader = service.run("catalog", "load", catalog)
+            last = f"/v1/items/{made_up.item_id(items - 1)}"
             wait_for(lambda: service.ask(last, method="GET"))
             yield _LOAD, time.perf_counter() - began
             wait_for(lambda: (service.ask("/v1/search", {}) or {}).get("count") == items, 0.5)

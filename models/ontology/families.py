@@ -46,7 +46,7 @@ def family_keys(items: Sequence[Listing]) -> list[int]:
 
 
 def _family_name(item: Listing) -> str:
-    makers, options = [], []
+    makers, options = list[str](), list[str]()
     for name, role in _roles_of(tuple(item.attributes)):
         if value := item.attributes[name].strip():
             if role == "group":

@@ -6,14 +6,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
-from operator import attrgetter
 
 from msgspec.structs import replace
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.catalogue import features_of
 from trodden.models.ontology.records import OntologyConfig
-from trodden.models.recommend.model.nearest import EXACT_UP_TO
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.items import Deletion, Item, check_limits, parse_record
 from trodden.streams.store.kafka.consumer import read_to_end
@@ -58,8 +56,6 @@ class Loader:
     ) -> None:
         """Publish each item with its features. `whole` says that no other item stays."""
         check_limits(items)
-        if len(items) > EXACT_UP_TO:  # each is compared with those of its category sent beside it
-            items = sorted(items, key=attrgetter("categories", "title"))
         others = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
         described = zip(items, features_of(items, ontology, others), strict=True)
         records = (

@@ -113,8 +113,12 @@ class Model:
         return int(most_listed and len(self.item_ids) - 1 - listed - deleted)
 
     def deferred(self, most: int) -> list[str]:
-        """The first items whose neighbours have yet to be searched for."""
-        return self.ids_of(self.tables.items["key"][np.flatnonzero(self.tables.deferred)[:most]])
+        """Some items whose neighbours have yet to be searched for, of few categories."""
+        rows, items = np.flatnonzero(self.tables.deferred), self.tables.items
+        if len(rows) > most:
+            order = items["concepts"][rows, 0].astype(np.int64) << 32 | rows
+            rows = rows[np.argpartition(order, most)[:most]]
+        return self.ids_of(items["key"][rows])
 
     def ids_of(self, keys: Array) -> list[str]:
         """The id of each item key; "" for 0 and for an item that this model does not know."""
@@ -161,9 +165,9 @@ class Model:
         upserts = np.frombuffer(delta.upserts.rows, UPSERT)
         now = delta.time or int(upserts["dates"]["published"].max(initial=0))
         upserted = rows_of(tables, upserts["key"].copy())
-        alters_priors = len(changed) > 0 or np.isin(tables.trending["items"], upserted).any()
         if delta.may_defer and is_costly(tables, changed):
-            tables.deferred[changed], changed = True, _NO_ROWS
+            tables.deferred[changed] = True
+            changed, upserted = _NO_ROWS, np.setdiff1d(upserted, changed)
         changed = np.union1d(changed, rows_of(tables, keys_of(delta.deleted + delta.searched)))
         tables.deferred[changed] = False
         catalogue = tables.catalogue
@@ -174,7 +178,7 @@ class Model:
         if delta.links.rows is None:
             delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
         copy_links(tables, np.frombuffer(delta.links.rows, LINK))
-        if alters_priors or len(changed):
+        if len(changed) or np.isin(tables.trending["items"], upserted).any():
             set_priors(tables, count, np.union1d(changed, upserted), now)
 
     def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:
