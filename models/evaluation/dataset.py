@@ -1,12 +1,13 @@
 """A log with its catalogue, ready to be run, and Trodden's run through it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.arrivals import NEVER, Arrivals
 from trodden.models.evaluation.protocol import TestSplit, split_log
 from trodden.models.evaluation.view_log import DEPTH
 from trodden.models.learner import InMemoryLearner
@@ -28,23 +29,30 @@ class Dataset(NamedTuple):
     catalogue: Sequence[Listing]
     features: dict[str, ItemFeatures]
     late_features: dict[str, ItemFeatures]  # of the items that are listed when the warm-up ends
+    ontology: OntologyConfig
 
     @classmethod
     def of(
         cls, events: Events, encoded: Array, items: Sequence[Listing], ontology: OntologyConfig
     ) -> "Dataset":
-        return cls(
-            events, encoded, split_log(encoded), items, extract_features(items, ontology), {}
-        )
+        features = extract_features(items, ontology)
+        return cls(events, encoded, split_log(encoded), items, features, {}, ontology)
 
     def warm_up(self, learner: InMemoryLearner) -> Iterator[Array]:
         """Learn up to the test split, and yield the results of each batch."""
-        learner.model.upsert(self.features)
-        yield from self._learn(learner, 0, self.split.start)
+        for due, first, end in Arrivals(self.catalogue).along(self.encoded["time"]):
+            if first < self.split.start:
+                _upsert(learner, due, self.features)
+                yield from self._learn(learner, first, min(end, self.split.start))
 
     def run_test(self, learner: InMemoryLearner) -> Iterator[Array]:
-        learner.model.upsert(self.late_features)
-        yield from self._learn(learner, self.split.start, len(self.encoded))
+        """Items that are dated after the log arrive once it has ended."""
+        arrivals, start = Arrivals(self.catalogue), self.split.start
+        features = self.features | self.late_features
+        for due, first, end in arrivals.along(self.encoded["time"]):
+            _upsert(learner, due, self.late_features if first < start else features)
+            yield from self._learn(learner, max(first, start), end)
+        _upsert(learner, arrivals.due(NEVER), features)
 
     def run_all(self, learner: InMemoryLearner) -> Iterator[Array]:
         return chain(self.warm_up(learner), self.run_test(learner))
@@ -57,6 +65,13 @@ class Dataset(NamedTuple):
     def _learn(self, learner: InMemoryLearner, start: int, end: int) -> Iterator[Array]:
         for first in range(start, end, _BATCH):
             yield learner.learn(self.events(first, min(first + _BATCH, end))).results
+
+
+def _upsert(
+    learner: InMemoryLearner, items: Sequence[Listing], features: Mapping[str, ItemFeatures]
+) -> None:
+    if due := {it.item_id: features[it.item_id] for it in items if it.item_id in features}:
+        learner.model.upsert(due)
 
 
 def rankings_in(results: Array) -> Array:

@@ -40,8 +40,13 @@ def with_new_items(
 def with_shift(dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Move the sessions of one taste to the test split. Also return the items that gain most.
 
-    Each session becomes a visitor of its own, and takes over the starting time of another.
+    Each session becomes a visitor of its own, and takes over the starting time of another. The
+    items lose their dates, which would no longer fit the times of their views.
     """
+    if any(item.published or item.expires for item in dataset.catalogue):
+        items = [replace(item, published=None, expires=None) for item in dataset.catalogue]
+        features = extract_features(items, dataset.ontology)
+        dataset = dataset._replace(catalogue=items, features=features)
     events, views = dataset.events(0, len(dataset.encoded)), dataset.split.views
     log = view_log_of(dataset.encoded, dataset.split, [])
     firsts, sessions = np.unique(log.sessions, return_inverse=True)
