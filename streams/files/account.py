@@ -32,6 +32,7 @@ class Account:
         self.formats: set[str] = set()
         self.columns: dict[tuple[str, str], None] = {}  # Trodden's name and the file's, in order
         self.passed_over = Counter[str]()
+        self.warnings: list[str] = []  # of cells that were not read, in rows that were kept
         self._reasons = Counter[str]()
         self._rejected = Spool(pl.col(LINE))
         self._pending: list[tuple[int, str, str]] = []
@@ -46,6 +47,15 @@ class Account:
         self.formats.add(form)
         pairs = zip(names, map(str.strip, sources), strict=True)
         self.columns |= dict.fromkeys(pair for pair in pairs if pair[0])
+
+    def understood_too(self, name: str, source: str) -> None:
+        """Note a column that was told by its cells, once the file had been read."""
+        self.columns.pop((source, source), None)
+        self.columns[name, source] = None
+
+    def place_of(self, line: int) -> str:
+        file = self.files[line // _FILE_SPAN]
+        return f"line {line % _FILE_SPAN}" + f" of {file}" * (file != str(self.path))
 
     def recognised(self, form: str, sources: Mapping[str, str]) -> None:
         """Note whose export the file is, and where that keeps the columns that have no one name."""

@@ -3,31 +3,48 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from math import hypot
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from msgspec import Meta, Struct, field, json
+from msgspec import Meta, Struct, convert, field, json
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.records import ItemFeatures, Listing
-from trodden.streams.schemas.events import Id, describe_error
+from trodden.streams.schemas.events import LAST_TIME, Id, describe_error, epoch_milliseconds, moment
 
 MAX_CATEGORIES = 4096  # characters
 MAX_DEPTH = 20  # levels of one category path
 MAX_ITEM_BYTES = 256 * 1024
 MAX_ATTRIBUTES = 1000  # of one item
 MAX_LEVELS = 250  # of all its category paths together
+MAX_EMBEDDING = 4096  # numbers
 BLOCK_PREFIX = "!blocked:"  # of the key of a BlockRecord, before the item's id
 
 _RESERVED_ID = f"an item's id may not start with `{BLOCK_PREFIX}`, so give it another"
 _is_about_stock = lru_cache(4096)(re.compile(r"(?i)in[ _-]?stock|availability").fullmatch)
 _SOLD_OUT = re.compile(r"(?i)\s*(out[ _-]?of[ _-]?stock|sold[ _-]?out|false|no|0)\s*")
+_LARGEST = 3e38  # that 32 bits hold
+_LEAST_EPOCH = 1e8  # seconds, in 1973. A smaller number is a year or a duration
+
+if TYPE_CHECKING:
+    _Date: TypeAlias = datetime | None
+else:  # msgspec has no union of a date and a datetime, so `_datetime_of` reads what it is given
+    _SPELLINGS = [{"type": "string", "format": it} for it in ("date-time", "date")]
+    _SPELLINGS += [{"type": "number", "minimum": _LEAST_EPOCH}, {"type": "null"}]
+    _Date = Annotated[Any, Meta(extra_json_schema={"anyOf": _SPELLINGS})]
 
 
-class Item(Listing, gc=False):
+class Item(Listing, gc=False, omit_defaults=True):
     item_id: Id
     categories: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
     page_of: Annotated[str, Meta(max_length=MAX_CATEGORIES)] = ""
+    published: _Date = None
+    expires: _Date = None
+    embedding: Annotated[
+        tuple[float, ...], Meta(extra_json_schema={"maxItems": MAX_EMBEDDING})
+    ] = ()
     # `catalog load` works them out; without them, a worker does.
     features: ItemFeatures | None = field(default=None, name="filing")
     url: str | None = None
@@ -35,11 +52,17 @@ class Item(Listing, gc=False):
     price: str | None = None  # as the catalogue writes it, with any currency
     variants: tuple[Id, ...] = ()  # the ids and SKUs by which a log may name the item
     in_stock: bool | None = None  # None leaves it to an attribute in_stock or availability
-    format: Literal[1] = 1
+    format: Literal[1] = field(default_factory=lambda: 1)  # a plain default would be omitted
 
     def __post_init__(self) -> None:
         if self.item_id.startswith(BLOCK_PREFIX):  # its record would take the place of a block
             raise ValueError(_RESERVED_ID)
+        if self.published is not None:
+            self.published = _datetime_of("published", self.published)
+        if self.expires is not None:
+            self.expires = _datetime_of("expires", self.expires)
+        if self.embedding:
+            _check_embedding(self.embedding)
         if (self.categories + self.page_of).count(">") < MAX_DEPTH:
             return
         for name, paths in ("categories", self.categories), ("page_of", self.page_of):
@@ -53,6 +76,36 @@ class Item(Listing, gc=False):
             if all(map(_SOLD_OUT.fullmatch, self.attributes[name].split("|"))):
                 return False
         return True
+
+
+def _datetime_of(name: str, given: object) -> datetime:
+    """It is in UTC. An item that expires on a date is there throughout that day.
+
+    >>> print(_datetime_of("expires", "2024-01-31"), _datetime_of("published", 1706693400))
+    2024-02-01 00:00:00+00:00 2024-01-31 09:30:00+00:00
+    """
+    with suppress(ValueError, OverflowError):
+        if isinstance(given, int | float) and given >= _LEAST_EPOCH:
+            return moment(int(epoch_milliseconds(given)))
+        if isinstance(given, str) and ":" not in given:
+            start = datetime.combine(convert(given, date), time(), UTC)
+            is_last = start.date() == date.max
+            return moment(LAST_TIME) if is_last else start + timedelta(days=name == "expires")
+        when = convert(given, datetime)
+        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    raise ValueError(
+        f"`{name}` must be a time such as 2024-01-31T09:30:00Z, a date such as 2024-01-31 or an "
+        f"epoch number, which {given!r:.40} is not"
+    )
+
+
+def _check_embedding(numbers: tuple[float, ...]) -> None:
+    if len(numbers) > MAX_EMBEDDING:
+        raise ValueError(
+            f"`embedding` has {len(numbers):,} numbers, and the limit is {MAX_EMBEDDING:,}"
+        )
+    if not hypot(*numbers) < _LARGEST:
+        raise ValueError("`embedding` has a number that is NaN, infinite or too large for 32 bits")
 
 
 def check_limits(items: Iterable[Item]) -> None:

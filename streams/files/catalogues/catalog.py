@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from trodden.models.errors import InputError
 from trodden.streams.catalogue.index import price_feature
 from trodden.streams.files.account import LINE, Account
+from trodden.streams.files.catalogues.dates import DATE_NAMES, dates_in
+from trodden.streams.files.catalogues.embeddings import embeddings_in, numbers_in
 from trodden.streams.files.catalogues.platforms.product import Product, is_sold_out
 from trodden.streams.files.catalogues.shops import as_products, shop_format_of, with_shop_ids
 from trodden.streams.files.columns import ColumnNames, bare
 from trodden.streams.files.table import Table, read_table
-from trodden.streams.schemas.events import MAX_ID
+from trodden.streams.schemas.events import MAX_ID, moment
 from trodden.streams.schemas.items import MAX_ITEM_BYTES, Item
 
 _FIELDS = "item_id", "title", "categories", "page_of", "url", "image", "price", "variants"
@@ -35,10 +39,13 @@ _COLUMNS = ColumnNames(
     },
     keep_others=True,
 )
+_BY_CELLS = *DATE_NAMES, "embedding"  # unless the user chooses, a name alone does not tell these
 _BEST_IDS = "productid", "id", "sku"
 _STOCK = "instock", "isinstock", "stockstatus"  # bare names, of which an Item knows only some
 _AT_ONCE = 20_000  # rows
 _FOOTER = r"(?i)^((grand |sub)?totals?|sum|[`-]+):?$"
+
+_Numbered: TypeAlias = Iterator[tuple[int, Item]]  # each with its line
 
 
 class Catalog(NamedTuple):
@@ -48,25 +55,74 @@ class Catalog(NamedTuple):
 
 def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool = True) -> Catalog:
     """Of rows with the same id the last one holds, as it would in the topic."""
-    table = read_table(path, _COLUMNS.choosing(chosen)).blanking("url", "image", "price")
+    table, sources = _read(path, chosen)
     account = table.account
     account.require_usable(len(table.rows))
+    table, embeddings = embeddings_in(table, sources.get("embedding"))
     price_name = price_feature(*(source for _, source in account.columns))
-    if shop := shop_format_of(account):
-        products = as_products(_without_bad_ids(with_shop_ids(table, shop)), shop)
-        found = _shop_items(products, price_name, account)
+    shop = shop_format_of(account)
+    extras = dates_in(table, sources).with_columns(table.rows[LINE], embedding=embeddings)
+    if shop:
+        table = _without_bad_ids(with_shop_ids(table, shop))
+        extras = _of_products(table.rows, extras, rows_are_whole=shop.rows_are_whole)
+        found = _shop_items(as_products(table, shop), price_name, account)
     else:
         if (table.rows["item_id"] == "").all():
             table = _with_other_ids(table, ids_matter)
         found = _items(_without_bad_ids(table).rows, price_name, account)
     items: dict[str, Item] = {}
-    for item in found:
+    for item in _completed(found, extras, account):
         if earlier := items.get(item.item_id):
             item.variants = tuple(dict.fromkeys(earlier.variants + item.variants))
             account.passed_over["rows whose id comes again"] += 1
         items[item.item_id] = item
     account.require_usable(len(items))
     return Catalog(list(items.values()), account)
+
+
+def _read(path: Path, chosen: Mapping[str, str]) -> tuple[Table, dict[str, str]]:
+    """Also return the table's column for each of _BY_CELLS that is chosen, or "" for none."""
+    columns = _COLUMNS._replace(optional=(*_FIELDS, *_BY_CELLS)).choosing(chosen)
+    wanted = [name for name in _BY_CELLS if chosen.get(name)]
+    table = read_table(path, columns._replace(optional=(*_FIELDS, *wanted)))
+    rows, account = table.blanking("url", "image", "price")
+    sources = {name: "" for name in _BY_CELLS if name in chosen}
+    for name in wanted:
+        # It takes its own name back: a date is a feature too, and `published` may be a shop's.
+        source = next(source for it, source in account.columns if it == name)
+        sources[name] = source if source not in (*_FIELDS, *rows.columns) else f"{name} cells"
+        rows = rows.rename({name: sources[name], f"{name} column": name}, strict=False)
+    return Table(rows, account), sources
+
+
+def _of_products(rows: pl.DataFrame, extras: pl.DataFrame, *, rows_are_whole: bool) -> pl.DataFrame:
+    """Give each row its product's. A product is there while any of its variants is."""
+    dates = pl.col("published").min(), pl.col("expires").max()
+    merged = [pl.col("embedding").filter(pl.col("embedding") != "").first().fill_null("")]
+    for name, date in zip(DATE_NAMES, dates, strict=True):
+        is_open = pl.col(name).is_null().any() & rows_are_whole
+        merged.append(pl.when(~is_open).then(date))
+    joined = rows.select(LINE, "item_id").join(extras, LINE, maintain_order="left")
+    return joined.with_columns(it.over("item_id") for it in merged)
+
+
+def _completed(found: _Numbered, extras: pl.DataFrame, account: Account) -> Iterator[Item]:
+    """Add the dates and the embedding of each item's line."""
+    has_date = pl.any_horizontal(pl.col(DATE_NAMES).is_not_null())
+    extras = extras.filter(has_date | (pl.col("embedding") != ""))
+    rows, embeddings = dict(zip(extras[LINE], count())), extras["embedding"]
+    dates = [extras[name].to_list() for name in DATE_NAMES]
+    for line, item in found:
+        if (row := rows.get(line)) is None:
+            yield item
+            continue
+        published, expires = (None if it[row] is None else moment(it[row]) for it in dates)
+        try:
+            numbers = numbers_in(embeddings[row])
+            item = replace(item, published=published, expires=expires, embedding=numbers)
+            yield _checked(item) if numbers else item
+        except ValueError as error:
+            account.reject_line(line, str(error))
 
 
 def _without_bad_ids(table: Table) -> Table:
@@ -77,15 +133,15 @@ def _without_bad_ids(table: Table) -> Table:
     return table.without(empty & like_footer & ~is_variant, pl.lit("it is a footer, not an item"))
 
 
-def _shop_items(products: Iterable[Product], price_name: str, account: Account) -> Iterator[Item]:
+def _shop_items(products: Iterable[Product], price_name: str, account: Account) -> _Numbered:
     for product in products:
         try:
-            yield _checked(product.as_item(price_name))
+            yield product.row.line, _checked(product.as_item(price_name))
         except ValueError as error:
             account.reject_line(product.row.line, str(error))
 
 
-def _items(rows: pl.DataFrame, price_name: str, account: Account) -> Iterator[Item]:
+def _items(rows: pl.DataFrame, price_name: str, account: Account) -> _Numbered:
     skus = [name for name in rows.columns if bare(name) == "sku"]
     # The price stays among the features too: their order decides which are suggested first.
     features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
@@ -103,7 +159,7 @@ def _items(rows: pl.DataFrame, price_name: str, account: Account) -> Iterator[It
                 item = _item(fields, {names[at]: cell for at, cell in enumerate(cells) if cell})
                 if stock and is_sold_out(item.attributes.get(stock, "")):
                     item.in_stock = False
-                yield item if length <= MAX_ID else _checked(item)  # which is the lowest limit
+                yield line, item if length <= MAX_ID else _checked(item)  # the lowest limit
             except ValueError as error:
                 account.reject_line(line, str(error))
 

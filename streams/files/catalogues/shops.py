@@ -19,6 +19,7 @@ class ShopFormat(NamedTuple):
     variants: str  # what a log may name an item by, as the user is told
     stock: Sequence[str]  # the columns that say whether an item can be bought
     products: Callable[[Sequence[Row], Account], Iterator[Product]]
+    rows_are_whole: bool = False  # or else a product's later rows leave its own cells empty
 
 
 _MERCHANT = ShopFormat(
@@ -28,6 +29,7 @@ _MERCHANT = ShopFormat(
     "id",
     merchant.STOCK_COLUMNS,
     merchant.products,
+    rows_are_whole=True,
 )
 _FORMATS = [
     ShopFormat(

@@ -49,6 +49,10 @@ def _texts(column: pl.Series) -> pl.Series:
         return column.dt.convert_time_zone("UTC").dt.to_string(ISO_UTC)
     if column.dtype.is_float():  # as which pandas stores whole ids when some are missing
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float():
+        # As `as_text` would, but an embedding has too many numbers to take them one by one.
+        texts = pl.element().cast(pl.String).str.strip_suffix(".0").fill_null("")
+        return column.cast(pl.List(column.dtype.inner)).list.eval(texts).list.join("|")
     if column.dtype.is_nested() or column.dtype == pl.Duration:
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     return column.cast(pl.String)

@@ -76,12 +76,12 @@ class Calendar:
         texts = (days + " " + texts).zip_with(texts.str.contains(r"^\d\d?:"), texts)
         return self.split(days.zip_with(is_offset, texts)).with_columns(pl.col("time") + offsets)
 
-    def settled(self) -> pl.Expr:
+    def settled(self, earliest: int = 0) -> pl.Expr:
         """Epoch milliseconds from the columns of `split`, or null for what is no time."""
         days = _read_dates(list(self._dates))
         day = pl.col("date").replace_strict(days, default=None, return_dtype=pl.Int64)
         time = pl.col("time") + pl.when(pl.col("date").is_null()).then(0).otherwise(day)
-        return pl.when(time.is_between(0, LAST_TIME)).then(time)
+        return pl.when(time.is_between(earliest, LAST_TIME)).then(time)
 
 
 def _from_iso(texts: pl.Series, form: str) -> pl.Series:
