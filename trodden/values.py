@@ -77,6 +77,9 @@ class ItemDetails(Struct):
     image: str | None
     price: str | None
     variants: list[str]
+    published: datetime | None = None
+    expires: datetime | None = None
+    embedding: list[float] = []
 
 
 class ItemReply(Struct):
@@ -120,7 +123,7 @@ def to_json(value: object) -> bytes:
 def _as_builtin(value: object) -> object:
     """A data frame's cells are NumPy's scalars and pandas's times."""
     if isinstance(value, datetime):
-        return value.isoformat()
+        return value.isoformat() if value == value else None  # NaT equals nothing
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "tolist"):

@@ -1,6 +1,7 @@
 """The catalogue's attributes as columns that change in place, and an index of them for filters."""
 
 import sys
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, chain, compress, count
@@ -9,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.arrivals import NEVER, lifetime
 from trodden.models.ontology.records import CATEGORIES
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.tightening.facets import Column, SparseColumn
@@ -43,6 +45,7 @@ class AttributeColumns:
         self.rows: dict[str, int] = {}
         self.item_ids: list[str] = []
         self.searchable = bytearray()  # for each row, whether searches may find it
+        self.published, self.expires = array("q"), array("q")  # and from when, and until when
         self._dense: dict[str, list[str]] = {}
         self._sparse: dict[str, dict[int, str]] = {}  # it has every name, in the order they came
         self._sparse_names: dict[int, tuple[str, ...]] = {}  # by row
@@ -57,11 +60,15 @@ class AttributeColumns:
         row = self.rows.setdefault(item.item_id, len(self.item_ids))
         if is_new := row == len(self.item_ids):
             self.item_ids.append(item.item_id)
+            self.published.append(0)
+            self.expires.append(NEVER)
             self.searchable.append(False)
         else:
             cells = dict.fromkeys([*self._dense, *self._sparse_names.pop(row, ())], "") | cells
         searchable = offered and not item.page_of
         changed, self.searchable[row] = self.searchable[row] != searchable, searchable
+        if (dates := lifetime(item)) != (self.published[row], self.expires[row]):
+            changed, (self.published[row], self.expires[row]) = True, dates
         sparse_names: list[str] = []
         for name, cell in cells.items():
             if len(cell) < _SHORT:
@@ -91,6 +98,8 @@ class AttributeColumns:
         copy.item_ids = list(compress(self.item_ids, kept))
         copy.rows = dict(zip(copy.item_ids, count()))
         copy.searchable = bytearray(compress(self.searchable, kept))
+        copy.published = array("q", compress(self.published, kept))
+        copy.expires = array("q", compress(self.expires, kept))
         copy._dense = {name: list(compress(cells, kept)) for name, cells in self._dense.items()}
         copy._sparse = {name: renumbered(cells) for name, cells in self._sparse.items()}
         copy._sparse_names = renumbered(self._sparse_names)
@@ -146,18 +155,39 @@ class Selection:
 
 
 class SearchIndex:
-    """An index of the items that could be found when it was made. Its rows are its own."""
+    """An index of the items that could be found when it was made. Its rows are its own.
 
-    def __init__(self, catalogue: AttributeColumns | Iterable[Item]) -> None:
+    It lacks those that had expired by `now`. It has those that were not yet published, so that no
+    new index is needed when their time comes: `current` says which rows are there at a time.
+    """
+
+    def __init__(self, catalogue: AttributeColumns | Iterable[Item], now: int = -1) -> None:
         if not isinstance(catalogue, AttributeColumns):
             catalogue = AttributeColumns(catalogue)
-        searchable = bytes(catalogue.searchable)
+        found = np.frombuffer(bytes(catalogue.searchable), bool)
+        # A slice is a copy. An array cannot grow while NumPy looks into it.
+        published = np.frombuffer(catalogue.published[: len(found)], np.int64)
+        expires = np.frombuffer(catalogue.expires[: len(found)], np.int64)
+        found = found & (expires > now)
+        searchable, published, expires = found.tobytes(), published[found], expires[found]
+        self._timed = np.flatnonzero((published > now) | (expires < NEVER))  # rows that come or go
+        self._published, self._expires = published[self._timed], expires[self._timed]
+        self.first_expiry = int(self._expires.min(initial=NEVER))
         self.item_ids = list(Selection(catalogue.item_ids, searchable))
         self.keys = keys_of(Selection(catalogue.item_ids, searchable))
         self.finder = Finder(len(self.item_ids), catalogue.columns(searchable))
-        self._catalogue_rows, found = catalogue.rows, np.frombuffer(searchable, bool)
+        self._catalogue_rows = catalogue.rows
         # The last entry answers for every item that came later, or never.
         self._rows = np.append(np.where(found, found.cumsum() - 1, -1), -1).astype(np.int32)
+
+    def current(self, rows: Array | None, now: int) -> Array | None:
+        """Those of the rows that are published and have not expired. None stands for all."""
+        absent = self._timed[(self._published > now) | (self._expires <= now)]
+        if not len(absent):
+            return rows
+        is_there = np.ones(len(self.item_ids), bool)
+        is_there[absent] = False
+        return np.flatnonzero(is_there).astype(np.int32) if rows is None else rows[is_there[rows]]
 
     def rows_of(self, item_ids: Iterable[str]) -> Array:
         """Items that are not in the index are left out."""

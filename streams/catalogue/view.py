@@ -3,17 +3,18 @@
 import asyncio
 import time
 from array import array
-from collections.abc import Iterable, Mapping
-from contextlib import aclosing
-from itertools import groupby
-from typing import NoReturn
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+from itertools import chain, repeat
+from typing import NoReturn, TypeAlias
 
-from backports import zstd
-from msgspec import msgpack
 from msgspec.structs import replace
 
+from trodden.models.arrivals import is_current
 from trodden.streams.catalogue.index import AttributeColumns, SearchIndex
+from trodden.streams.catalogue.records import CompressedRecords, EmbeddedRecords
 from trodden.streams.config.site import Site
+from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.schemas.items import (
     Blocking,
     Item,
@@ -23,16 +24,17 @@ from trodden.streams.schemas.items import (
     parse_record,
 )
 from trodden.streams.store.kafka.consumer import changes
+from trodden.streams.store.kafka.producer import encode
 from trodden.streams.store.kafka.topics import CATALOG, LOAD_PACE
 
 _INDEX_WAIT = 3  # seconds
 _AT_ONCE = 256  # records taken in between two iterations of the event loop
 _LOAD_WAIT = 60  # seconds to wait for a load to end
 _CACHED = 30_000  # items kept decoded
-_BLOCK = 16  # records
+_EXPIRY_WAIT = 60  # seconds for which an index keeps expired items, which searches pass over
 _LEAST_DELETED = 1 / 4  # of the rows. Every column is copied, so fewer are not worth reclaiming
 
-_decode_block = msgpack.Decoder(list[bytes]).decode
+_Record: TypeAlias = tuple[bytes | None, bytes | None]  # a key and a value
 
 
 class CatalogueView:
@@ -40,6 +42,7 @@ class CatalogueView:
         self._site, self._offset, self._checked_offset = site, 0, 0
         self._columns, self._variants = AttributeColumns(), Variants()
         self._records, self._last_number = CompressedRecords(), 0
+        self._embedded, self._has_embeddings, self._sent_offset = EmbeddedRecords(site), False, 0
         self._numbers = array("q")  # of each row's record, or 0 if its item has been deleted
         self._item_count, self._blocked = 0, set[str]()
         self._deleted = set[str]()  # it matters only until there is a first item
@@ -51,8 +54,15 @@ class CatalogueView:
         return self._last_number > 0
 
     def item(self, item_id: str) -> Item | None:
+        """Without its embedding."""
         number = self._number_of(item_id)
         return decode_item(self._records.record(number)) if number else None
+
+    async def whole_item(self, item_id: str) -> Item | None:
+        """It waits for Kafka if the item has an embedding."""
+        while self._has_embeddings and self._offset < self._sent_offset:
+            await asyncio.sleep(0.005)  # only the topic tells the offsets of what was just sent
+        return await self._embedded.fetch(item_id) or self.item(item_id)
 
     def is_blocked(self, item_id: str) -> bool:
         return item_id in self._blocked
@@ -62,14 +72,15 @@ class CatalogueView:
         return item_id in self._blocked or item_id in self._deleted
 
     def on_offer(self, item_id: str) -> Item | None:
-        """Without its attributes and its features."""
+        """If it may be shown now. It is without its attributes, features and embedding."""
         if item_id not in self._cache:
             if len(self._cache) >= _CACHED:
                 self._cache.clear()
             item = self.item(item_id)
             offered = item and self._may_offer(item) and replace(item, attributes={}, features=None)
             self._cache[item_id] = offered or None
-        return self._cache[item_id]
+        item = self._cache[item_id]
+        return item if item and is_current(item, milliseconds_now()) else None
 
     def product_of(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""
@@ -90,16 +101,28 @@ class CatalogueView:
     def latest_index(self) -> SearchIndex:
         return self._index
 
-    def apply(self, records: Iterable[tuple[bytes | None, bytes | None]]) -> None:
-        """Take in records of the topic, or those that this process has just sent to it."""
+    def apply_sent(self, records: Iterable[_Record], end: int) -> None:
+        """Take in records that this process has just sent to the topic, before the offset `end`."""
+        self._sent_offset = max(self._sent_offset, end)
+        if self._offset < end:
+            self.apply(records)
+
+    def apply(self, records: Iterable[_Record], offsets: Iterable[int] = ()) -> None:
+        """Take in records of the topic."""
         stored, blocks, changed = dict[int, bytes](), list[str](), False
-        for key, value in records:
+        for (key, value), offset in zip(records, chain(offsets, repeat(None)), strict=False):
             record = parse_record(key, value)
             if isinstance(record, Malformed):
                 continue
             item_id = record.item_id
             self._cache.pop(item_id, None)
+            if is_embedded := isinstance(record, Item) and bool(record.embedding):
+                self._has_embeddings = True
+            if offset is not None and not isinstance(record, Blocking):
+                self._embedded.put(item_id, offset if is_embedded else None)
             if isinstance(record, Item):
+                if is_embedded:
+                    value = encode(replace(record, embedding=()))
                 changed |= self._upsert(record)
                 stored[self._number_of(item_id)] = value or b""
             elif isinstance(record, Blocking):
@@ -123,11 +146,11 @@ class CatalogueView:
         async with aclosing(changes(self._site, CATALOG, self._offset)) as batches:
             async for records in batches:
                 for start in range(0, len(records), _AT_ONCE):
-                    self.apply((it.key, it.value) for it in records[start : start + _AT_ONCE])
+                    some = records[start : start + _AT_ONCE]
+                    self.apply(((it.key, it.value) for it in some), (it.offset for it in some))
+                    self._offset = some[-1].offset + 1
                     await asyncio.sleep(0)
-                if records:
-                    self._offset = records[-1].offset + 1
-                else:
+                if not records:
                     self.loaded.set()
 
     async def keep_indexed(self) -> NoReturn:
@@ -139,7 +162,10 @@ class CatalogueView:
             if self._index.item_ids or not self._changed.is_set():
                 self._indexed.set()
             await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
-            await self._changed.wait()
+            until_expiry = max(self._index.first_expiry - milliseconds_now(), 0) / 1000
+            with suppress(TimeoutError):
+                async with asyncio.timeout(until_expiry + _EXPIRY_WAIT):
+                    await self._changed.wait()
             if self._index.item_ids:
                 await self._wait_for_load()
 
@@ -152,7 +178,7 @@ class CatalogueView:
             await asyncio.sleep(1)
 
     def _new_index(self, filtered_by: list[str]) -> SearchIndex:
-        index = SearchIndex(self._columns)
+        index = SearchIndex(self._columns, milliseconds_now())
         index.finder.make_ready(filtered_by)
         return index
 
@@ -184,31 +210,3 @@ class CatalogueView:
 
     def _may_offer(self, item: Item) -> bool:
         return item.is_in_stock() and item.item_id not in self._blocked
-
-
-class CompressedRecords:
-    """Records by number, in little memory, since neighbours are compressed together."""
-
-    def __init__(self) -> None:
-        self._blocks: dict[int, bytes] = {}
-        self._compressor = zstd.ZstdCompressor(level=1)
-
-    def record(self, number: int) -> bytes:
-        return self._decompressed(number // _BLOCK)[number % _BLOCK]
-
-    def put(self, records: Mapping[int, bytes]) -> None:
-        """An empty record deletes one, and a block goes with its last."""
-        compressor = self._compressor
-        for block, numbers in groupby(sorted(records), lambda number: number // _BLOCK):
-            held = self._decompressed(block)
-            for number in numbers:
-                held[number % _BLOCK] = records[number]
-            if any(held):
-                packed = compressor.compress(msgpack.encode(held), compressor.FLUSH_FRAME)
-                self._blocks[block] = packed
-            else:
-                self._blocks.pop(block, None)
-
-    def _decompressed(self, block: int) -> list[bytes]:
-        packed = self._blocks.get(block)
-        return _decode_block(zstd.decompress(packed)) if packed else [b""] * _BLOCK

@@ -43,7 +43,11 @@ def _document_of(routes: Sequence[ApiRoute]) -> dict[str, Any]:
         types, ref_template="#/components/schemas/{name}"
     )
     for name, schema in components.items():
-        words = _WORDS["schemas"]["any"] | _WORDS["schemas"].get(name, {})
+        worded_as = "Item" if name == "ListedItem" else name
+        words = _WORDS["schemas"]["any"] | _WORDS["schemas"].get(worded_as, {})
+        if name == "ItemFeatures":  # its other fields are worked out from the item's own
+            fields = schema["properties"]
+            schema["properties"] = {it: fields[it] for it in fields if it in words}
         for field, about in schema.get("properties", {}).items():
             about |= _described(*words[field])
     paths: dict[str, dict[str, Any]] = {}

@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from litestar.exceptions import ClientException, NotFoundException
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.schemas.items import MAX_ITEM_BYTES, BlockRecord, Item, block_key, check_limits
@@ -23,8 +23,12 @@ class Eligibility(Struct, forbid_unknown_fields=True):
     blocked: bool | UnsetType = UNSET
 
 
+class ListedItem(Item, omit_defaults=False):
+    """An item with every field, even an empty one."""
+
+
 class Listed(Struct):
-    item: Item
+    item: ListedItem
     in_stock: bool
     blocked: bool
 
@@ -42,28 +46,35 @@ class ItemsEndpoint:
         return await self._send(dict(records))
 
     async def get(self, item_id: str) -> Listed:
-        item = self._existing(item_id)
+        item = ListedItem(*astuple(await self._whole(item_id)))
         return Listed(item, item.is_in_stock(), self._catalogue.is_blocked(item_id))
 
     async def patch(self, item_id: str, change: Eligibility) -> Accepted:
-        item, records = self._existing(item_id), dict[bytes, bytes | None]()
+        item, records = _existing(self._catalogue.item(item_id)), dict[bytes, bytes | None]()
         if change.in_stock is not UNSET:
+            item = await self._whole(item_id)
             records[item_id.encode()] = encode(replace(item, in_stock=change.in_stock))
         if change.blocked is not UNSET:
             records[block_key(item_id)] = encode(BlockRecord()) if change.blocked else None
         return await self._send(records)
 
     async def delete(self, item_id: str) -> Accepted:
-        return await self._send({self._existing(item_id).item_id.encode(): None})
+        return await self._send({_existing(self._catalogue.item(item_id)).item_id.encode(): None})
 
-    def _existing(self, item_id: str) -> Item:
-        if (item := self._catalogue.item(item_id)) is None:
-            raise NotFoundException("The catalogue has no item with this id.")
-        return item
+    async def _whole(self, item_id: str) -> Item:
+        async with asyncio.timeout(SERVER_TIMEOUT):
+            return _existing(await self._catalogue.whole_item(item_id))
 
     async def _send(self, records: dict[bytes, bytes | None]) -> Accepted:
         if records:
             async with asyncio.timeout(SERVER_TIMEOUT):
-                await self._service.producer.send({CATALOG: [(*it, ()) for it in records.items()]})
-            self._catalogue.apply(records.items())
+                send = self._service.producer.send
+                ends = await send({CATALOG: [(*it, ()) for it in records.items()]})
+            self._catalogue.apply_sent(records.items(), ends[CATALOG])
         return Accepted(len(records))
+
+
+def _existing(item: Item | None) -> Item:
+    if item is None:
+        raise NotFoundException("The catalogue has no item with this id.")
+    return item

@@ -105,7 +105,7 @@ class SearchEndpoint:
         session = f"{who} {session_id or now // SESSION_TIMEOUT}"
         policy = version.policy.for_session(session, self._exploration if who else 0)
 
-        answer, findings = advise(index, policy, request)
+        answer, findings = advise(index, policy, request, now)
         answer.policy_version = version.number
         if findings and request.accepted:
             request.accepted = index.finder.spelling_of(request.accepted)
@@ -129,13 +129,19 @@ class SearchEndpoint:
                 self.versions = versions_in(table)
 
 
-def advise(index: SearchIndex, policy: TighteningPolicy, request: SearchRequest) -> Advice:
-    """Count the query's results, and let the policy decide whether to suggest filters."""
+def advise(
+    index: SearchIndex, policy: TighteningPolicy, request: SearchRequest, now: int | None = None
+) -> Advice:
+    """Count the query's results, and let the policy decide whether to suggest filters.
+
+    Without `now`, the items' dates make no difference.
+    """
     finder, findings = index.finder, None
     if request.count is not None and request.expected is not None:
         answer = SearchAnswer("execute", request.count, request.expected)
     else:
         hits = None if request.items is None else index.rows_of(request.items)
+        hits = hits if now is None else index.current(hits, now)
         findings = finder.examine(request.filters, hits)
         answer = SearchAnswer("execute", len(findings.rows), findings.expected())
         answer.relax = None if answer.count else finder.relax(request.filters, hits)
