@@ -114,6 +114,7 @@ async def listed_items(site: Site, start: int = 0, *, names_only: bool = False) 
     """The site's catalogue by id, or as much of it as the topic has from an offset on.
 
     With `names_only` an item has just its id, URL and variants, so that a million fit in memory.
+    None has its features or its embedding.
     """
     listed: dict[str, Item] = {}
     async for records in read_to_end(site, {CATALOG: start}):
@@ -122,7 +123,7 @@ async def listed_items(site: Site, start: int = 0, *, names_only: bool = False) 
                 case Item(item_id) as item if names_only:
                     listed[item_id] = Item(item_id, url=item.url, variants=item.variants)
                 case Item(item_id) as item:
-                    listed[item_id] = replace(item, features=None)
+                    listed[item_id] = replace(item, features=None, embedding=())
                 case Deletion(item_id):
                     listed.pop(item_id, None)
     return listed

@@ -3,21 +3,22 @@
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 import msgspec
 
+from trodden.models.arrays import Array
+from trodden.models.arrivals import GROUP, NEVER
+from trodden.streams.admin.arriving import ArrivalLoader
+from trodden.streams.admin.live import live_rows
 from trodden.streams.admin.loading import Loader
 from trodden.streams.admin.scoring import ReplayScorer
+from trodden.streams.config.settings import Learning
 from trodden.streams.config.site import Site
 from trodden.streams.files.logs.log import Log
 from trodden.streams.files.logs.timeline import Timeline
-from trodden.streams.schemas.events import (
-    EventRecord,
-    ReplayEnd,
-    milliseconds_now,
-    moment,
-)
+from trodden.streams.schemas.events import ReplayEnd, feedback_types_in, milliseconds_now, moment
+from trodden.streams.schemas.items import Item
 from trodden.streams.schemas.outputs import Slate
 from trodden.streams.store.kafka.consumer import read_to_end, table_of
 from trodden.streams.store.kafka.erasures import Erasures
@@ -28,6 +29,7 @@ from trodden.streams.store.redis.locks import exclusively
 from trodden.streams.store.redis.outbox import unsent
 
 LEAD = 12_000  # events sent but not applied; it keeps several workers close in event time
+ARRIVAL_LEAD = 2 * GROUP  # and when an item arrives, since workers take it ahead of those events
 
 _BOOKMARK_TTL = 10 * 365 * 24 * 3600  # seconds for which a log is known again
 _PARTITIONS, _OUTPUTS = partitions_of(Topic.REPLAY), partitions_of(Topic.RECOMMENDATIONS)
@@ -41,6 +43,7 @@ class Report(msgspec.Struct):
     repeats: int
     impossible: int  # search events that their session's state did not allow
     erased: int  # not sent, since their visitor has been erased
+    live: int  # not sent, since they had come live
     scored: int
     usefulness: float | None
 
@@ -52,33 +55,42 @@ class _Bookmark(msgspec.Struct):
 
 class Replay:
     def __init__(self, loader: Loader, log: Log, on_progress: Callable[[int], object]) -> None:
-        self._loader, self._log, self._on_progress = loader, log, on_progress
+        self._loader, self._log, self._on_progress = ArrivalLoader(loader), log, on_progress
         self._database, self._redis = loader.database, loader.database.redis
         self._scorer, self._digest = ReplayScorer(log), log.digest()
         self._bookmark = _Bookmark()
 
-    async def run(self, speed: float | None) -> Report:
+    async def run(self, items: Sequence[Item], learning: Learning, speed: float | None) -> Report:
         """`speed` is a multiple of real time; None is as fast as the workers go."""
         async with exclusively(self._database, "replay", wait=True):  # they share one clock
-            await self._loader.fetch_offsets()
-            return await self._run_alone(speed)
+            await self._loader.load_from(self._log.span[0], items, learning.ontology)
+            feedback_types = feedback_types_in(learning.config.rewards)
+            came_live = await live_rows(self._database, self._log, feedback_types)
+            return await self._run_alone(came_live, speed)
 
-    async def _run_alone(self, speed: float | None) -> Report:
+    async def _run_alone(self, came_live: Array, speed: float | None) -> Report:
         database, digest = self._database, self._digest
         if stored := await self._redis.get(database.keys.bookmark(digest)):
             self._bookmark = msgspec.json.decode(stored, type=_Bookmark)
         bookmark, skipped = self._bookmark, self._bookmark.sent
         await self._wait_for_lead(0)
-        before, erased = await database.counts(), 0
+        before, erased, live = await database.counts(), 0, 0
         erasures = Erasures(await table_of(database.site, Topic.ERASURES))
         any_erased = len(erasures) > 0
 
-        async for events in _paced(self._log, skipped, speed):
+        async for timeline in self._between_arrivals(_paced(self._log, skipped, speed)):
+            events = timeline.records()
             if not bookmark.slates_from and bookmark.sent + len(events) > self._scorer.first_row:
                 ends = await asyncio.to_thread(end_offsets, database.site, _OUTPUTS)
                 bookmark.slates_from = list(ends.values())
-            kept = [it for it in events if not (any_erased and erasures.covers(it.to_event()))]
-            erased += len(events) - len(kept)
+            kept, were_live = [], came_live[bookmark.sent : bookmark.sent + len(events)].tolist()
+            for event, was_live in zip(events, were_live, strict=True):
+                if any_erased and erasures.covers(event.to_event()):
+                    erased += 1
+                elif was_live:
+                    live += 1
+                else:
+                    kept.append(event)
             await self._loader.send(addressed_home(Topic.REPLAY, kept))
             bookmark.sent += len(events)
             await self._redis.set(
@@ -89,6 +101,7 @@ class Replay:
             {partition: [(None, encode(ReplayEnd()), ())] for partition in _PARTITIONS}
         )
         await self._wait_for_lead(0)
+        await self._loader.send_arrived(self._loader.arrivals.due(NEVER))
         await self._loader.wait_until(self._settled)
 
         after = await database.counts()
@@ -97,7 +110,16 @@ class Replay:
         score = await _score(database.site, self._scorer, bookmark.slates_from)
         usable, rejected = self._log.events, self._log.account.reasons().total()
         await store_replay_score(database, ReplayScore(moment(milliseconds_now()), usable, *score))
-        return Report(usable, rejected, skipped, late, repeats, impossible, erased, *score)
+        return Report(usable, rejected, skipped, late, repeats, impossible, erased, live, *score)
+
+    async def _between_arrivals(self, slices: AsyncIterator[Timeline]) -> AsyncIterator[Timeline]:
+        """Cut the slices where items arrive, and send those items before the events that follow."""
+        async for timeline in slices:
+            for due, first, end in self._loader.arrivals.along(timeline.rows["time"].to_numpy()):
+                if due:
+                    await self._wait_for_lead(ARRIVAL_LEAD)
+                    await self._loader.send_arrived(due)
+                yield Timeline(timeline.rows[first:end])
 
     async def _wait_for_lead(self, most: int) -> None:
         async def close_enough() -> bool:
@@ -108,7 +130,9 @@ class Replay:
         await self._loader.wait_until(close_enough)
 
     async def _settled(self) -> bool:
-        """Whether every session is closed and every slate is in its topic."""
+        """Whether every item is in the model, every session closed, and every slate sent."""
+        if await self._loader.lag_of(Topic.CATALOG):
+            return False
         active = await self._redis.exists(*map(self._database.keys.active, _PARTITIONS))
         return not active and not await unsent(self._database, _PARTITIONS)
 
@@ -119,21 +143,20 @@ def slices_from(log: Log, start: int) -> Iterator[Timeline]:
         start = max(0, start - len(part.rows))
 
 
-async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[list[EventRecord]]:
+async def _paced(log: Log, start: int, speed: float | None) -> AsyncIterator[Timeline]:
     began, first = 0.0, None
     for timeline in slices_from(log, start):
-        events = timeline.records()
         if speed is None:
-            yield events
+            yield timeline
             continue
         if first is None:
             began, first = time.monotonic(), timeline.rows["time"][0]
         due = [began + (it - first) / 1000 / speed for it in timeline.rows["time"]]
         sent = 0
-        while sent < len(events):
+        while sent < len(due):
             await asyncio.sleep(due[sent] - time.monotonic())
             reached = max(sent + 1, bisect_right(due, time.monotonic()))
-            yield events[sent:reached]
+            yield Timeline(timeline.rows[sent:reached])
             sent = reached
 
 

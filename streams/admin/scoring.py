@@ -34,7 +34,7 @@ class ReplayScorer:
 
     def score(self, slates: Sequence[Slate]) -> None:
         """A slate that was published twice counts once."""
-        keys = _view_keys((slate.visitor_id, slate.slate_id) for slate in slates)
+        keys = event_keys((slate.visitor_id, slate.slate_id) for slate in slates)
         keys, firsts = np.unique(keys, return_index=True)
         places = np.searchsorted(self._views, keys).clip(max=len(self._views) - 1)
         new = (self._views[places] == keys) & ~self._counted[places]
@@ -64,12 +64,12 @@ def _views(log: Log) -> tuple[Spool, int]:
         split = split_log(Timeline(rows.drop("row")).encoded(), start=0)
         answers = np.zeros(len(rows), np.int64)
         answers[split.scored] = split.answers
-        keys = _view_keys(rows.select("visitor_id", "id").iter_rows())
+        keys = event_keys(rows.select("visitor_id", "id").iter_rows())
         views.add(rows.select("row", view=keys, answer=answers)[split.views])
         count += len(split.views)
     return views, count
 
 
-def _view_keys(views: Iterable[tuple[str, ...]]) -> Array:
+def event_keys(events: Iterable[tuple[str, ...]]) -> Array:
     """An event's id is unique only for its visitor."""
-    return keys_of(map("\0".join, views))
+    return keys_of(map("\0".join, events))

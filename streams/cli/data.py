@@ -76,9 +76,8 @@ def replay(
 
     async def run() -> Report:
         async with loading(site) as loader:
-            await loader.load_catalog(items, learning.ontology)
             with progress("Replaying", log.events) as show:
-                return await Replay(loader, log, show).run(speed)
+                return await Replay(loader, log, show).run(items, learning, speed)
 
     report = result_of(run())
     if as_json:
@@ -88,6 +87,7 @@ def replay(
         "Sent by an earlier replay": report.skipped,
         "Late, so not learned": report.late,
         "Repeats": report.repeats,
+        "Came live, so not sent": report.live,
         "Of erased visitors": report.erased,
         "Impossible in their search": report.impossible,
     }

@@ -24,7 +24,9 @@ EventsFile = Annotated[
         metavar="FILE",
     ),
 ]
-CatalogFile = Annotated[Path | None, typer.Option(help="Items to load first.", metavar="FILE")]
+CatalogFile = Annotated[
+    Path | None, typer.Option(help="Items, which arrive on their dates.", metavar="FILE")
+]
 OntologyFile = Annotated[
     Path | None, typer.Option(help="An editor's edges: parent, child, weight.", metavar="FILE")
 ]

@@ -6,13 +6,14 @@ from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from trodden.models.arrivals import lifetime
 from trodden.models.errors import InputError
 from trodden.streams.cli.output import print_fields
 from trodden.streams.files.account import Account
 from trodden.streams.files.catalogues.catalog import Catalog
 from trodden.streams.files.logs.log import Log
 from trodden.streams.files.logs.visitors import is_implausible
-from trodden.streams.schemas.events import moment
+from trodden.streams.schemas.events import milliseconds_now, moment
 
 _EXAMPLES = 5
 _COLUMNS = 12
@@ -47,6 +48,11 @@ def _warnings(log: Log) -> Iterator[str]:
             "It may be a crawler, an id that guests share, or a proxy in a log without "
             "X-Forwarded-For. Remove its rows, or choose a column with --column visitor_id=COLUMN."
         )
+    if log.untimely > log.views / 10:
+        yield (
+            f"{log.untimely:,} of {log.views:,} views are of an item before its `published` or "
+            "after its `expires`, when no slate may hold it. Check the catalogue's dates."
+        )
     if log.on_the_hour > max(1, log.events / 4):
         yield (
             f"{log.on_the_hour:,} of {log.events:,} events have no time of day, or only the hour. "
@@ -61,11 +67,21 @@ def summarise_catalog(catalog: Catalog, rejected: Path | None) -> None:
         name: sum(bool(getattr(item, name)) for item in items)
         for name in ("categories", "url", "image", "price", "variants")
     }
+    for name in "published", "expires", "embedding":
+        if number := sum(bool(getattr(item, name)) for item in items):
+            having[name] = number
     filled = ", ".join(f"{name} {count:,}" for name, count in having.items())
     facts = {"Items": len(items), "Items with": filled}
     if unavailable := sum(not item.is_in_stock() for item in items):
         facts["Cannot be bought"] = unavailable
+    now = milliseconds_now()
+    if early := sum(now < lifetime(item)[0] for item in items):
+        facts["Not yet published"] = early
+    if expired := sum(lifetime(item)[1] <= now for item in items):
+        facts["Expired"] = expired
     summarise(catalog.account, facts, rejected)
+    for warning in catalog.account.warnings:
+        _note(f"Warning: {warning}")
 
 
 def summarise(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:

@@ -53,7 +53,11 @@ class LogColumns(ColumnNames):
 
 LOG_COLUMNS = LogColumns(
     ("timestamp", "visitor_id"),
-    ("item_id", "sku", "url", "id", "type", "session_id", "day", *SEARCH_COLUMNS, *REQUEST_COLUMNS),
+    (
+        *("item_id", "sku", "url", "id", "event_id", "type", "session_id", "day"),
+        *SEARCH_COLUMNS,
+        *REQUEST_COLUMNS,
+    ),
     {
         "timestamp": [
             "ts event_time event_timestamp event_ts datetime occurred_at viewed_at",
@@ -73,6 +77,8 @@ LOG_COLUMNS = LogColumns(
         "sku": ["variant_id"],
         "url": ["page_url page_location", "page_path", *_TARGET_NAMES.split()],
         "id": ["event_id message_id"],
+        # What `id` leaves. An export's `id` is often its row's number, and then this came live.
+        "event_id": ["message_id", "insert_id", "event_uuid"],
         "type": ["event_type", "event event_name", "action"],
         "session_id": ["session user_session visit_id ga_session_id"],
         "day": ["date", "event_date"],

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
+from trodden.models.arrivals import lifetime
 from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import bare
@@ -19,13 +20,14 @@ from trodden.streams.files.logs.spool import Spool
 from trodden.streams.files.logs.timeline import Timeline
 from trodden.streams.files.logs.times import HOUR, OFFSET, Calendar
 from trodden.streams.files.logs.visitors import as_guests, is_implausible, with_visitors
-from trodden.streams.files.table import Table, quoting, read_tables
+from trodden.streams.files.table import Table, first_filled, quoting, read_tables
 from trodden.streams.schemas.events import LAST_TIME, MAX_ID
 from trodden.streams.schemas.items import Item
 
 BY_VISITOR = pl.col("visitor_id").hash()
 
 _IDS = ("id", "visitor_id", "item_id", "session_id")
+_DATES = pl.Schema({"item_id": pl.String, "published": pl.Int64, "expires": pl.Int64})
 _NO_TIME = quoting("timestamp", "is not a time from 1970 on")
 _IS_VIEW = pl.col("type") == "view"
 
@@ -37,11 +39,15 @@ class Log:
         self.account = account
         self.events = self.visitors = self.views = 0
         self.catalogued = 0  # views of an item in the catalogue
+        self.untimely = 0  # and of one that is not yet published, or has expired
         self.span: list[int] = []  # the first time and the last
+        self.has_ids = False  # whether the file gives any event one
         self.on_the_hour = 0  # events, as all are whose date has no time of day
         self.busiest = 0, ""  # the most events of one visitor, and that visitor
         self.item_ids = pl.Series(dtype=pl.String)  # each that was viewed
         self._catalogue = pl.Series([item.item_id for item in items], dtype=pl.String).implode()
+        dated = [(it.item_id, *lifetime(it)) for it in items if it.published or it.expires]
+        self._dates = pl.DataFrame(dated, _DATES, orient="row")
         self._spool = Spool(pl.col("time"))
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -54,6 +60,10 @@ class Log:
         self.on_the_hour += int((rows["time"] % HOUR == 0).sum())
         self.views += len(viewed)
         self.catalogued += int(viewed.is_in(self._catalogue).sum())
+        is_timely = pl.col("time").is_between("published", "expires", closed="left")
+        self.untimely += len(
+            rows.select("item_id", "time").join(self._dates, "item_id").remove(is_timely)
+        )
         self.item_ids = pl.concat([self.item_ids, viewed]).unique()
         times = [*self.span, *rows["time"].top_k(1), *rows["time"].bottom_k(1)]
         self.span = [min(times), max(times)]
@@ -63,6 +73,11 @@ class Log:
         times = "time", pl.col("time").alias("ingestion_time")
         fields = "id", "visitor_id", "item_id", *times, "session_id", "search", "feedback"
         return (Timeline(rows.sort("time", LINE).select(fields)) for rows in self._spool.parts())
+
+    def ids(self) -> Iterator[pl.DataFrame]:
+        """The events in the order of `parts`, with the ids by which they may have come live."""
+        fields = "time", "visitor_id", "id", "event_id"
+        return (rows.sort("time", LINE).select(fields) for rows in self._spool.parts())
 
     def whole(self) -> Timeline:
         return Timeline(pl.concat(part.rows for part in self.parts()))
@@ -118,6 +133,7 @@ def scan_log(
             table = as_guests(table, pl.col("visitor_id") == "0")  # or else 0 is a real id
         if resolver.by_path and names_items:  # or a product and its page would be two items
             table = table.passing_over(pl.col("by_url"), "pages, which need --catalog or --pattern")
+        log.has_ids |= table.rows.select((first_filled("id", "event_id") != "").any()).item()
         if len(rows := _identified(table)):
             log.add(rows)
     account.require_usable(log.events)
@@ -146,7 +162,7 @@ def _checked(
     table: Table, resolver: ItemResolver, catalogue: Callable[[], SearchIndex]
 ) -> pl.DataFrame:
     """What can be told of each row without the others."""
-    table = table.blanking("id", "url").blanking("item_id", "sku", unless=resolver)
+    table = table.blanking("id", "event_id", "url").blanking("item_id", "sku", unless=resolver)
     table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
     by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
     item = pl.when(_IS_VIEW).then(resolver.items_of(table.rows)).otherwise(pl.lit(""))
@@ -160,7 +176,9 @@ def _checked(
         table = table.without(too_long, quoting(name, f"is over {MAX_ID} characters"))
         table = table.without_rounded(name)
     rows = with_moves(table, catalogue).rows
-    return rows.select(LINE, *_IDS, "time", "date", "type", "search", "feedback", "by_url")
+    return rows.select(
+        LINE, *_IDS, "event_id", "time", "date", "type", "search", "feedback", "by_url"
+    )
 
 
 def _identified(table: Table) -> pl.DataFrame:
@@ -182,7 +200,7 @@ def _identified(table: Table) -> pl.DataFrame:
             texts = rows[alike].select(pl.concat_str(fields, occurrence, separator="\n"))
             hashes = hashes.scatter(alike, _hashes(texts.to_series()))
         rows = rows.with_columns(id=pl.when(own).then("id").otherwise(hashes))
-    return rows.select(LINE, *_IDS, "time", "search", "feedback")
+    return rows.select(LINE, *_IDS, "event_id", "time", "search", "feedback")
 
 
 def _hashes(texts: pl.Series) -> pl.Series:
