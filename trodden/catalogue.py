@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import ValidationError, json
 
+from trodden.models.arrivals import is_current
 from trodden.models.errors import InputError
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import OntologyConfig
@@ -37,6 +38,10 @@ class MemoryCatalogue:
     def resolve(self, item_id: str) -> str:
         """The item that has this id, or else this variant."""
         return item_id if item_id in self.items else self._variants.products.get(item_id, item_id)
+
+    def is_untimely(self, item_id: str, time: int) -> bool:
+        """Whether the item has expired by this time, or is not yet published."""
+        return item_id in self.items and not is_current(self.items[item_id], time)
 
     def describe(self, item_id: str, score: float, why: list[str]) -> RecommendedItem:
         if (item := self.items.get(item_id)) is None:

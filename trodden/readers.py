@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
 
+import numpy as np
 import polars as pl
 
 from trodden.models.errors import InputError
@@ -59,6 +60,8 @@ def items_in(source: TableSource, columns: Mapping[str, str]) -> list[Item]:
     with _as_file(source) as (path, name):
         catalog = read_catalog(path, columns)
     _warn_of_rejected(catalog.account, name)
+    for warning in catalog.account.warnings:
+        warnings.warn(f"{name}: {warning}", stacklevel=3)
     return catalog.items
 
 
@@ -75,11 +78,20 @@ def _as_file(source: TableSource) -> Iterator[tuple[Path, str]]:
             source.lazy().sink_parquet(path)
         else:
             # Its Parquet needs pyarrow. Converting makes whole the ids that a gap has made floats.
-            source.convert_dtypes().to_csv(path, index=any(source.index.names))
+            frame = source.convert_dtypes()
+            for at in np.flatnonzero(frame.dtypes == "object"):
+                frame.isetitem(at, frame.iloc[:, at].map(_joined))
+            frame.to_csv(path, index=any(source.index.names))
         try:
             yield path, name
         except InputError as error:
             raise InputError(_in_python(str(error).replace(str(path), name))) from None
+
+
+def _joined(cell: object) -> object:
+    """A list as the other readers give it. pandas would write only the ends of a long array."""
+    is_list = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+    return "|".join(map(str, cast(Iterable[object], cell))) if is_list else cell
 
 
 def _warn_of_rejected(account: Account, name: str) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, cast
 from msgspec import Meta, Struct, ValidationError, json, msgpack
 
 from trodden.catalogue import MemoryCatalogue, parse_items
+from trodden.history import learn_log
 from trodden.models.errors import InputError
 from trodden.models.formats import Versioned, check_format
 from trodden.models.learner import InMemoryLearner, StoredLearner
@@ -102,6 +103,7 @@ class Recommender:
 
         It is read as `trodden replay` reads it, with `columns` for --column and `pattern` for
         --pattern. Rows that cannot be used are left out with a warning.
+        The catalogue's items arrive on their dates.
 
         >>> import polars as pl
         >>> views = {"timestamp": [1706693400, 1706693460], "visitor_id": "v1", "item_id": [7, 8]}
@@ -110,12 +112,8 @@ class Recommender:
         """
         with self._lock:
             items = list(self._catalogue.items.values())
-        log, learned = events_in(source, items, self._feedback_types, columns, pattern), 0
-        for part in log.parts():
-            for batch in part.batches():
-                with self._lock:
-                    learned += self._learner.apply(batch)
-        return learned
+        log = events_in(source, items, self._feedback_types, columns, pattern)
+        return learn_log(log, self._learner, self._catalogue, self._lock)
 
     def recommend(
         self,
@@ -142,7 +140,7 @@ class Recommender:
             passed = {"", view.item_id, *model.ids_of(visitor["bought"])}
             passed.update(self._resolved("exclude", exclude))
             for candidate, score in _best_first(model, state, found, limit + len(passed)):
-                if candidate not in passed:
+                if not (candidate in passed or self._catalogue.is_untimely(candidate, view.time)):
                     passed.add(candidate)
                     why = reasons_for(model, visitor, candidate) if explain else []
                     slate.append(self._catalogue.describe(candidate, round(score, 5), why))
@@ -246,4 +244,5 @@ def _best_first(
     harmless = 0 if model.has_had_catalogue() else Exclusion.UNLISTED.value
     keys = tables["items"]["key"][(tables["exclusions"] | harmless) == harmless]
     if len(keys := keys[keys != 0]):
-        yield from ((it, 0.0) for it in model.ids_of(keys[rank(model, state, keys, wanted)]))
+        for most in wanted, len(keys):  # the first may all have expired
+            yield from ((it, 0.0) for it in model.ids_of(keys[rank(model, state, keys, most)]))
