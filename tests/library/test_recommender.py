@@ -145,7 +145,8 @@ def test_an_event_far_ahead_does_not_keep_later_sessions_open():
 def test_files_and_frames_give_the_model_that_evaluate_scores(tmp_path, frame, products):
     events, catalog = tmp_path / "events.csv", tmp_path / "items.csv"
     frame.write_csv(events)
-    pl.DataFrame(to_builtins(list(products.values()))).drop("attributes").write_csv(catalog)
+    listed = pl.DataFrame(to_builtins(list(products.values())))
+    listed.drop("attributes", "embedding").write_csv(catalog)
     items = read_catalog(catalog).items
     log = read_log(events, items)
     dataset = Dataset.of(log.events, log.encoded(), items, OntologyConfig())
