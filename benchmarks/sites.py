@@ -9,13 +9,15 @@ from random import Random
 from trodden.models.evaluation.comparison import Comparison
 from trodden.models.evaluation.dataset import Dataset
 from trodden.models.evaluation.experiments import encode_log
-from trodden.models.ontology.records import OntologyConfig
+from trodden.models.ontology.records import Listing, OntologyConfig
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
+from trodden.streams.schemas.events import moment
 
 VIEWS = 150_000
 DAY = 86_400_000
 TOPICS = 40
+DAILY = 5  # stories a topic, on the news site
 
 
 def visits(items_a_topic=50, daily=0, visitors=10**9, length=5, days=30):
@@ -48,19 +50,38 @@ def visits(items_a_topic=50, daily=0, visitors=10**9, length=5, days=30):
                 item = pick(item[0] if urge < 0.85 else random.choice(topics), time)
 
 
+def stories(days=30, fresh=50):
+    """The news site's catalogue. Its stories have no text, so it tells their topics and dates.
+
+    A story is published when `visits` can first pick it. It expires a day after `fresh` later ones
+    of its topic have put it out of reach of all but links.
+    """
+    return [
+        Listing(
+            str(hash((topic, number))),
+            categories=f"Topic {topic}",
+            published=moment(max(number * DAY // DAILY, 0)),
+            expires=moment(max((number + fresh) * DAY // DAILY + DAY, 1)),
+        )
+        for number in range(-fresh - DAILY, (days + 1) * DAILY)
+        for topic in range(TOPICS)
+        if number != -2  # whose hash is that of -1
+    ]
+
+
 SITES = {
-    "Sparse catalogue": visits(items_a_topic=50_000),
-    "News": visits(daily=5),
-    "Returning visitors": visits(visitors=2000, days=180),
-    "Long sessions": visits(length=300),
+    "Sparse catalogue": (visits(items_a_topic=50_000), []),
+    "News": (visits(daily=DAILY), stories()),
+    "Returning visitors": (visits(visitors=2000, days=180), []),
+    "Long sessions": (visits(length=300), []),
 }
 
 
 def main():
-    for name, rows in SITES.items():
+    for name, (rows, items) in SITES.items():
         events = sorted((Event(*it, it[-1]) for it in islice(rows, VIEWS)), key=lambda it: it.time)
         dataset = Dataset.of(
-            lambda *span, log=events: log[slice(*span)], encode_log(events), [], OntologyConfig()
+            lambda *span, log=events: log[slice(*span)], encode_log(events), items, OntologyConfig()
         )
         scores = Comparison(dataset, LearnerConfig()).run().methods
         print(name, *(f"{method} {it.usefulness:.3f}" for method, it in scores.items()), flush=True)
