@@ -27,6 +27,7 @@ from trodden.streams.schemas.items import Item
 BY_VISITOR = pl.col("visitor_id").hash()
 
 _IDS = ("id", "visitor_id", "item_id", "session_id")
+_OF_OTHER_EVENTS = ("search", "feedback", "bought")  # each is null for a view
 _DATES = pl.Schema({"item_id": pl.String, "published": pl.Int64, "expires": pl.Int64})
 _NO_TIME = quoting("timestamp", "is not a time from 1970 on")
 _IS_VIEW = pl.col("type") == "view"
@@ -71,7 +72,7 @@ class Log:
 
     def parts(self) -> Iterator[Timeline]:
         times = "time", pl.col("time").alias("ingestion_time")
-        fields = "id", "visitor_id", "item_id", *times, "session_id", "search", "feedback"
+        fields = "id", "visitor_id", "item_id", *times, "session_id", *_OF_OTHER_EVENTS
         return (Timeline(rows.sort("time", LINE).select(fields)) for rows in self._spool.parts())
 
     def ids(self) -> Iterator[pl.DataFrame]:
@@ -166,7 +167,7 @@ def _checked(
     table = table.without(pl.col("visitor_id") == "", pl.lit("it has no visitor_id"))
     by_url = _IS_VIEW & (pl.col("item_id") == "") & (pl.col("sku") == "") & (pl.col("url") != "")
     item = pl.when(_IS_VIEW).then(resolver.items_of(table.rows)).otherwise(pl.lit(""))
-    table = table.having(item_id=item, by_url=by_url)
+    table = table.having(item_id=item, by_url=by_url, bought=_bought(table.rows, resolver))
     nameless = _IS_VIEW & (pl.col("item_id") == "")
     other_page = nameless & pl.col("by_url")
     table = table.passing_over(other_page, "pages that are no item (see --pattern)")
@@ -176,9 +177,18 @@ def _checked(
         table = table.without(too_long, quoting(name, f"is over {MAX_ID} characters"))
         table = table.without_rounded(name)
     rows = with_moves(table, catalogue).rows
-    return rows.select(
-        LINE, *_IDS, "event_id", "time", "date", "type", "search", "feedback", "by_url"
-    )
+    return rows.select(LINE, *_IDS, "event_id", "time", "date", "type", *_OF_OTHER_EVENTS, "by_url")
+
+
+def _bought(rows: pl.DataFrame, resolver: ItemResolver) -> pl.Series:
+    """The item of each purchase that names one. Its URL is the checkout's, and names none."""
+    bought, at = pl.Series(dtype=pl.String), (rows["type"] == "purchase").arg_true()
+    bought = bought.extend_constant(None, len(rows))
+    if len(at):
+        named = resolver.items_of(rows[at].with_columns(url=pl.lit("")))
+        usable = named.str.len_chars().is_between(1, MAX_ID)
+        bought = bought.scatter(at.filter(usable), named.filter(usable))
+    return bought
 
 
 def _identified(table: Table) -> pl.DataFrame:
@@ -200,7 +210,7 @@ def _identified(table: Table) -> pl.DataFrame:
             texts = rows[alike].select(pl.concat_str(fields, occurrence, separator="\n"))
             hashes = hashes.scatter(alike, _hashes(texts.to_series()))
         rows = rows.with_columns(id=pl.when(own).then("id").otherwise(hashes))
-    return rows.select(LINE, *_IDS, "event_id", "time", "search", "feedback")
+    return rows.select(LINE, *_IDS, "event_id", "time", *_OF_OTHER_EVENTS)
 
 
 def _hashes(texts: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from trodden.models.recommend.event import ENCODED, Event
 from trodden.models.recommend.hashing import keys_of
 from trodden.streams.schemas.events import (
     EventRecord,
+    Purchase,
     SearchEvent,
     SessionEnd,
     View,
@@ -25,27 +26,30 @@ _decode_search = msgspec.json.Decoder(SearchEvent).decode
 
 
 class Timeline(NamedTuple):
-    # The first fields of Event in its order, then `search` in wire form and `feedback`.
+    # The first fields of Event in its order, then `search` in wire form, `feedback` and `bought`.
     rows: pl.DataFrame
 
     def events(self, start: int, end: int) -> list[Event]:
         """As the learner takes them."""
-        *fields, searches, feedback_types = self.rows[start:end]
+        *fields, searches, feedback_types, bought = self.rows[start:end]
         events = list(map(Event, *(column.to_list() for column in fields)))
         for at in searches.is_not_null().arg_true():
             events[at].search = _decode_search(searches[at]).move()
         for at in feedback_types.is_not_null().arg_true():
-            events[at].feedback = feedback_types[at]
+            events[at].feedback, events[at].subject = feedback_types[at], bought[at] or ""
         return events
 
     def records(self) -> list[EventRecord]:
         """As a topic takes them."""
         records: list[EventRecord] = []
-        for event_id, who, item_id, time, _, session_id, search, feedback in self.rows.iter_rows():
+        for row in self.rows.iter_rows():
+            event_id, who, item_id, time, _, session_id, search, feedback, bought = row
             record: EventRecord
             when = moment(time)
             if item_id:
                 record = View(id=event_id, visitor_id=who, timestamp=when, item_id=item_id)
+            elif bought:
+                record = Purchase(id=event_id, visitor_id=who, timestamp=when, item_id=bought)
             elif search:
                 record = _decode_search(search)
                 record.id, record.visitor_id, record.timestamp = event_id, who, when
@@ -66,7 +70,7 @@ class Timeline(NamedTuple):
         """The rows as a log's digest takes them. Stored bookmarks depend on this spelling."""
         searches = self.rows["search"].drop_nulls().unique()
         moves = {it: msgspec.json.encode(_decode_search(it).move()).decode() for it in searches}
-        return self.rows.with_columns(pl.col("search").replace(moves))
+        return self.rows.drop("bought").with_columns(pl.col("search").replace(moves))
 
     def encoded(self) -> Array:
         """What the protocol needs of each event."""
