@@ -1,6 +1,6 @@
 """A long run of the simulated shop, whose visitors react to the slates that they are served.
 
-    uv run python benchmarks/closed_loop.py [VIEWS]
+    uv run python -m benchmarks.closed_loop [VIEWS]
 
 After each tenth of the run, the next of four shelves gets a good new product and a poor one, which
 nobody finds unless they are shown. Halfway, tastes change. *Of the best* is the chance that a slate

@@ -1,6 +1,6 @@
 """The reward that the closed loop earns in the maze, as a share of the exact optimum.
 
-uv run python benchmarks/maze.py
+uv run python -m benchmarks.maze
 """
 
 from itertools import pairwise

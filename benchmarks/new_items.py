@@ -31,7 +31,10 @@ def main(folder):
         new &= np.isin(split.answers, keys_of(withheld))
         slates, rules = dataset.scored_slates(LearnerConfig()), SequentialRules(past)
         methods = {it: past.keys[rules(it, scored[new])[:, :3]] for it in SETTINGS}
-        for method, chosen in (methods | {"Trodden": slates[new]}).items():
+        untold = dataset._replace(features=whole.features, late_features={})
+        methods["Trodden"] = slates[new]
+        methods["Trodden, not told of arrivals"] = untold.scored_slates(LearnerConfig())[new]
+        for method, chosen in methods.items():
             hits[method] += (chosen == split.answers[new, None]).sum()
         views += new.sum()
         overall.append(split.usefulness(slates))

@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 
 from msgspec import Struct
 
+from trodden.models.arrays import Array
 from trodden.models.pipeline import BatchResult, VisitorInput, apply_events, process_batch
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
@@ -43,9 +44,13 @@ class InMemoryLearner:
 
         A delta compares all the weights, which takes far longer than learning a few events.
         """
+        return int((self.apply_all(events)["status"] == EventStatus.APPLIED.value).sum())
+
+    def apply_all(self, events: Sequence[Event]) -> Array:
+        """Like `apply`, but return a step.RESULT for each event."""
         applied = apply_events(self.model, self._visitors_of(events), events)
         self._store(applied.visitors)
-        return int((applied.results["status"] == EventStatus.APPLIED.value).sum())
+        return applied.results
 
     def stored(self) -> StoredLearner:
         return StoredLearner(self.model.stored(), self.states.copy(), self._active.copy())

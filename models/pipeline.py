@@ -18,11 +18,11 @@ from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.delta import ModelDelta, weight_changes
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.predictions import COHORTS
-from trodden.models.recommend.serving.preview import baseline_items, preview
+from trodden.models.recommend.serving.preview import baseline_items, preview, remembered
 from trodden.models.recommend.serving.results import rank
 from trodden.models.recommend.step import step
 from trodden.models.recommend.visitor.sessions import EventStatus
-from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate
+from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate, with_imported
 from trodden.models.tightening.finder import Finder
 from trodden.models.tightening.search import ImpossibleMoveError, Searches, Trail
 
@@ -132,6 +132,9 @@ def warm_up() -> None:
     model.upsert(extract_features([Listing("item", "title", "concept")], OntologyConfig()))
     model.apply(ModelDelta(deleted=["another"]))
     processed = process_batch(model, {"visitor": VisitorInput(None, watermark=1)}, [view])
-    baseline_items(model, preview(model, [None], [view], [[]]).visitors[0])
-    rank(model, processed.visitors["visitor"].state, keys_of(["item"]), 1)
+    [state] = with_imported(model.tables, [None], [processed.visitors["visitor"].state])
+    [visitor] = preview(model, [state], [view], [[]]).visitors
+    baseline_items(model, visitor)
+    remembered(model, visitor, bought=False)
+    rank(model, state, keys_of(["item"]), 1)
     Finder(1, {"colour": ["red"]}).examine({})

@@ -16,8 +16,8 @@ from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event, Served
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
-from trodden.models.recommend.retrieval.sources import Exclusion
-from trodden.models.recommend.serving.preview import Preview, preview, reasons_for
+from trodden.models.recommend.retrieval.eligibility import Exclusion
+from trodden.models.recommend.serving.preview import Preview, preview, reasons_for, remembered
 from trodden.models.recommend.serving.results import rank
 from trodden.readers import TableSource, events_in, is_table, items_in
 from trodden.streams.config.settings import Settings
@@ -29,6 +29,7 @@ FORMAT = 1  # of a pickle. The model and the visitors inside it have formats of 
 
 _PREVIEW = "recommend"  # a view's id decides whether its slate explores, and this one's does not
 _ID, _IDS = json.Decoder(events.Id | None), json.Decoder(list[events.Id])
+_FLAG = json.Decoder(bool | None)
 _LIMIT = json.Decoder(Annotated[int, Meta(ge=1)])
 _REWARDS = json.Decoder(dict[str, float])
 
@@ -73,10 +74,13 @@ class Recommender:
         session_id: str | None = None,
         anonymous_id: str | None = None,
         shown: Iterable[str] = (),
+        clicked: bool | None = None,
     ) -> None:
         """Learn from one event, which by default is a view that happens now.
 
-        `shown` is the slate on the viewed page. `anonymous_id` is who a visitor was before a login.
+        `shown` is the slate on the viewed page, or with no item on a home page. `clicked` says
+        whether a click on a recent slate led here. If it is never given, any view of an item of
+        the last slate counts as one. `anonymous_id` is who a visitor was before a login.
 
         >>> model = Recommender()
         >>> model.learn_one("v1", "tent", timestamp=datetime(2024, 1, 31, 9, 30))
@@ -89,9 +93,13 @@ class Recommender:
             )
         fields = {"item_id": item_id, "session_id": session_id, "anonymous_id": anonymous_id}
         with self._lock:
-            event = self._event(event_type, visitor_id, timestamp, fields)
-            if slate := self._resolved("shown", shown):
-                event.served = Served(slate)
+            slate = self._resolved("shown", shown) if event_type == "view" else []
+            if slate and item_id is None:
+                event = self._event("impression", visitor_id, timestamp, fields | {"slate_id": "-"})
+            else:
+                event = self._event(event_type, visitor_id, timestamp, fields)
+            event.clicked = bool(clicked := _checked("clicked", clicked, _FLAG))
+            event.served = Served(slate, reports_clicks=clicked is not None) if slate else None
             self._last_event += 1
             event.id = f"learn_one {self._last_event}"  # the same calls then give the same model
             self._learner.apply([event])
@@ -137,9 +145,10 @@ class Recommender:
             model, state = self._learner.model, self._learner.states.get(visitor_id or "")
             found = preview(model, [state], [view], [()])
             visitor, slate = found.visitors[0], []
-            passed = {"", view.item_id, *model.ids_of(visitor["bought"])}
+            passed = {"", view.item_id, *remembered(model, visitor, bought=True)}
             passed.update(self._resolved("exclude", exclude))
-            for candidate, score in _best_first(model, state, found, limit + len(passed)):
+            wanted = limit + len(passed)
+            for candidate, score in _best_first(model, state, found, wanted, view.time):
                 if not (candidate in passed or self._catalogue.is_untimely(candidate, view.time)):
                     passed.add(candidate)
                     why = reasons_for(model, visitor, candidate) if explain else []
@@ -234,7 +243,7 @@ def _checked_ids(name: str, item_ids: Iterable[str]) -> list[str]:
 
 
 def _best_first(
-    model: Model, state: bytes | None, found: Preview, wanted: int
+    model: Model, state: bytes | None, found: Preview, wanted: int, now: int
 ) -> Iterator[tuple[str, float]]:
     """The learner's slate, its other candidates, and then the best of all eligible items."""
     slate = found.slates[0]
@@ -245,4 +254,4 @@ def _best_first(
     keys = tables["items"]["key"][(tables["exclusions"] | harmless) == harmless]
     if len(keys := keys[keys != 0]):
         for most in wanted, len(keys):  # the first may all have expired
-            yield from ((it, 0.0) for it in model.ids_of(keys[rank(model, state, keys, most)]))
+            yield from ((it, 0.0) for it in model.ids_of(keys[rank(model, state, keys, most, now)]))

@@ -39,14 +39,17 @@ def closed_loop(
 ) -> Iterator[list[PageView]]:
     """Rounds without end, in each of which everyone in the crowd views one item.
 
-    Slates come from `preview` and are learned as shown, as in the running service.
+    Slates come from `preview` and are learned as shown, as on a site that reports no clicks.
     """
     learner, numbers = InMemoryLearner(model), map(str, count())
     paths: dict[str, list[str]] = {}
     for time in count(_DWELL, _DWELL):
         while len(paths) < crowd:
             paths[next(numbers)] = [next_view(site, []) or ""]
-        views = [Event(next(numbers), who, path[-1], time, time) for who, path in paths.items()]
+        views = [
+            Event(next(numbers), who, path[-1], time, time, live=True)
+            for who, path in paths.items()
+        ]
         states = [learner.states.get(who) for who in paths]
         slates = preview(model, states, views, [()] * crowd).slates
         items = model.ids_of(slates["items"])

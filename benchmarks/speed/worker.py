@@ -18,7 +18,7 @@ def measure(bench):
         ours = drain(service, fill(service, bench.log), "worker").per_cpu_second
     quix = _peer(bench, bench.peers_python, "quix_agent.py")
     for name, peer, bounds in [
-        ("an ordinary Faust agent", ordinary_agent(bench), (8, 15)),
+        ("an ordinary Faust agent", ordinary_agent(bench), (12, 15)),
         ("Quix Streams with Vowpal Wabbit", quix, (4, 10)),
     ]:
         what = f"One worker, events a CPU-second; {name}"

@@ -100,4 +100,4 @@ def _with_events(dataset: Dataset, events: Sequence[Event], start: int) -> Datas
 
 def encode_log(events: Sequence[Event]) -> Array:
     rows: dict[str, int] = {}
-    return encode(events, [rows.setdefault(it.visitor_id, len(rows)) for it in events], {})
+    return encode(events, [rows.setdefault(it.visitor_id, len(rows)) for it in events], {})[0]

@@ -14,6 +14,7 @@ WARM_UP = 0.8  # the share of views that are learned from but not scored
 _SESSION_STATE = np.dtype(
     [
         ("time", "i8"),
+        ("first_time", "i8"),
         ("ingestion_time", "i8"),
         ("session", "i8"),
         ("latest", "i8"),

@@ -8,18 +8,19 @@ import msgspec
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.recommend.hashing import bits_of
-from trodden.models.recommend.visitor.record import SLATE_SIZE
+from trodden.models.recommend.hashing import bits_of, keys_of
+from trodden.models.recommend.visitor.record import LONGEST_SLATE
 from trodden.models.tightening.search import Move
 
 
 class Served(msgspec.Struct, gc=False):
-    """The slate with which a view has been answered already."""
+    """The slate with which a request has been answered already."""
 
     items: Sequence[str]
     explored: bool = False
     shown: bool = True  # or else the site reports an impression when it is
     held_out: bool = False  # the holdout's baseline chose it
+    reports_clicks: bool = False  # the site says that a click on it will name it
 
 
 class Event(msgspec.Struct, gc=False):
@@ -32,12 +33,13 @@ class Event(msgspec.Struct, gc=False):
     ingestion_time: int  # when it reached Trodden, which is what sessions time out by
     session_id: str = ""
     slate_id: str = ""  # the slate that the visitor clicked to get here, or has seen
-    served: Served | None = None
+    served: Served | None = None  # on a view, or alone if the slate has none
     search: Move | None = None
     feedback: str = ""  # its type, if it earns a reward or is a FeedbackType
     subject: str = ""  # the item of a purchase, or the anonymous visitor of a login
     live: bool = False
     throttled: bool = False  # it moves its visitor on, but the model learns nothing from it
+    clicked: bool = False  # a click led here, on the slate of `slate_id` or else the item's latest
 
     @property
     def kind(self) -> str:
@@ -76,23 +78,31 @@ ENCODED = np.dtype(
         ("feedback", "u1"),
         ("live", "?"),
         ("throttled", "?"),
+        ("clicked", "?"),  # it says that a click led to it
         ("closes", "?"),  # it is the end of a session
         ("answered", "?"),  # it has been served a slate
         ("explored", "?"),
         ("shown", "?"),
         ("held_out", "?"),
-        ("served", "i8", SLATE_SIZE),
+        ("reports_clicks", "?"),
+        ("served_count", "u1"),
+        ("served_start", "u4"),  # where the slate's keys start among the batch's
     ],
     align=True,
 )
 # The same record. Filling numpy's columns one by one would cost a lone request more than ranking.
-_pack = Struct(f"QqQqqQQQ fB??? ???? {SLATE_SIZE}Q").pack
-_UNANSWERED = (0,) * (4 + SLATE_SIZE)
+_pack = Struct("QqQqqQQQ fB???? ????? B x I 4x").pack
+_UNANSWERED, _NO_KEYS = (0,) * 7, keys_of([])
 
 
-def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, float]) -> Array:
-    """`rows` says which row of the batch's visitors each event belongs to."""
-    packed = bytearray()
+def encode(
+    events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, float]
+) -> tuple[Array, Array]:
+    """Return the events, and the keys of their slates end to end.
+
+    `rows` says which row of the batch's visitors each event belongs to.
+    """
+    packed, slates = bytearray(), list[str]()
     for event, row in zip(events, rows, strict=True):
         kind, served = "" if event.item_id else event.kind, event.served
         packed += _pack(
@@ -108,12 +118,15 @@ def encode(events: Sequence[Event], rows: Sequence[int], rewards: Mapping[str, f
             _FEEDBACK_TYPES.get(kind, 0),
             event.live,
             event.throttled,
+            event.clicked or event.slate_id != "",
             not (event.item_id or kind),
-            *(_slate_fields(served) if served else _UNANSWERED),
+            *(_slate_fields(served, slates) if served else _UNANSWERED),
         )
-    return np.frombuffer(packed, ENCODED)
+    return np.frombuffer(packed, ENCODED), keys_of(slates) if slates else _NO_KEYS
 
 
-def _slate_fields(served: Served) -> tuple[int, ...]:
-    items = [*served.items, *[""] * SLATE_SIZE][:SLATE_SIZE]
-    return True, served.explored, served.shown, served.held_out, *map(bits_of, items)
+def _slate_fields(served: Served, slates: list[str]) -> tuple[int, ...]:
+    start = len(slates)
+    slates += served.items[:LONGEST_SLATE]
+    flags = served.explored, served.shown, served.held_out, served.reports_clicks
+    return True, *flags, len(slates) - start, start

@@ -4,9 +4,14 @@ The sizes are spelled out, so that no later change to the model changes them. Fi
 bear the names of those that they go into.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.formats import copy_by_name
+from trodden.models.recommend.visitor.impressions import Status
+from trodden.models.recommend.visitor.memory import DAY
 from trodden.models.recommend.weights import VALUE_START, Layout, starts_in, with_squares
 
 _SIGNALS = [
@@ -84,6 +89,40 @@ TABLES: dict[str, tuple[str, np.dtype[np.generic]]] = {
 }
 
 
-def move_traces(traces: Array) -> None:
-    """A trace names tiles by their place among the weights."""
+def read_visitors(states: Sequence[bytes], visitors: Array) -> Array:
+    """Fill in today's blank records, and return the bytes of each one's search."""
+    size = VISITOR.itemsize
+    stored = np.frombuffer(b"".join(it.ljust(size, b"\0")[:size] for it in states), VISITOR)
+    copy_by_name(visitors, stored)
+    traces = visitors["traces"]  # they name tiles by their place among the weights
     traces[traces != 0] += VALUE_START - starts_in(WEIGHT_LAYOUT)["value"]
+    visitors["forecast"] = stored["slate"]["items"]
+    # It did not say from when on it had forgotten ids.
+    visitors["spans_held"] = stored["late_until"] != 0
+    visitors["spans"]["end"][:, 0], visitors["first_time"] = stored["late_until"], 0
+    for old, visitor in zip(stored, visitors, strict=True):
+        _move_to_memory(old, visitor)
+        if old["depth"]:
+            _move_to_impressions(old, visitor)
+    return np.asarray(stored["search_bytes"])
+
+
+def _move_to_memory(old: Array, visitor: Array) -> None:
+    day = min(old["time"] // DAY, 2**16 - 1)
+    entries = [
+        (key & 0xFFFFFFFF, day, name == "bought")
+        for name in ("bought", "history")
+        for key in reversed(old[name].tolist())
+        if key
+    ]
+    visitor["memory"][: len(entries)], visitor["memory_held"] = entries, len(entries)
+
+
+def _move_to_impressions(old: Array, visitor: Array) -> None:
+    """The pending slate. A click on it counts, but there is too little here to learn from."""
+    items = np.trim_zeros(old["slate"]["items"], "b")
+    impressions, visitor["impressions_held"] = visitor["impressions"][: len(items)], len(items)
+    impressions["item"], impressions["slot"] = items, range(len(items))
+    impressions["slate"], impressions["origin"] = np.array([old["slate_id"], old["history"][0]])
+    impressions["status"] = Status.SHOWN if old["slots"].any() else Status.SERVED
+    visitor["earns"] &= not old["slots"].any()

@@ -66,6 +66,20 @@ def row_of(index: Array, key: int) -> int:
     return int(index[_probe(index, key)].row)
 
 
+@kernel
+def low_bits(key: int) -> np.uint32:
+    """They stand for a key where room is short, and a rare mistake does no harm."""
+    return np.uint32(key & 0xFFFFFFFF)
+
+
+@kernel
+def row_of_low_bits(index: Array, bits: int) -> int:
+    at = bits & (len(index) - 1)
+    while low_bits(index[at].key) != bits and index[at].row != 0:
+        at = (at + 1) & (len(index) - 1)
+    return int(index[at].row)
+
+
 @entry_kernel
 def add_to_index(index: Array, keys: Array, first_row: int) -> None:
     for offset, key in enumerate(keys):

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 LEVEL = 16  # a signal's steps per doubling, and the width of a CMAC tile
+FLAG = 4 * LEVEL  # the byte for "yes"
 
 
 class Signal(IntEnum):
@@ -42,6 +43,11 @@ class Signal(IntEnum):
     DWELL = 26
     RETREAT_RATE = 27
     RETURNED = 28  # how far back the visitor had seen the current item
+    # Of the candidate again.
+    AGE = 29  # since it was published; 0 if it has no date
+    NEAR_COPY = 30  # 0 unless it is of the current item's family
+    PASSED_OVER = 31  # how prominently this visitor has lately been shown it, without a click
+    SECOND_SHARE = 32  # is a neighbour of the neighbours
 
 
 SIGNALS = len(Signal)
@@ -52,7 +58,7 @@ FROM_SOURCES = (
     *COUNTS_FROM_SOURCES,
     *(Signal.NEXT_SHARE, Signal.NEXT_RECENT, Signal.PAIR_SHARE, Signal.LATER_SHARE),
     *(Signal.EARLIER_SHARE, Signal.SESSION_NEXT, Signal.SESSION_LATER, Signal.SESSION_EARLIER),
-    *(Signal.NEAR_RECENT, Signal.SIMILARITY),
+    *(Signal.NEAR_RECENT, Signal.SIMILARITY, Signal.SECOND_SHARE),
 )
 
 # Each tiling of the CMAC is a grid over two signals. One named twice gives tiles of half the width.
@@ -80,6 +86,19 @@ TILED_PAIRS = (
     (Signal.POSITION, Signal.DEPTH),
     (Signal.POSITION, Signal.RETURNED),
     (Signal.RELATION, Signal.RETREAT_RATE),
+    (Signal.AGE, Signal.VIEWS_MEDIUM),
+)
+# The click model's tilings.
+CLICK_PAIRS = (
+    (Signal.RELATION, Signal.NEAR_COPY),
+    (Signal.RELATION, Signal.POSITION),
+    (Signal.PASSED_OVER, Signal.PASSED_OVER),
+    (Signal.NEWNESS, Signal.SIMILARITY),
+    (Signal.NEXT_SHARE, Signal.EVIDENCE),
+    (Signal.LATER_SHARE, Signal.EVIDENCE),
+    (Signal.SESSION_LATER, Signal.DEPTH),
+    (Signal.VIEWS_LONG, Signal.VIEWS_MEDIUM),
+    (Signal.INTEREST, Signal.AFFINITY),
 )
 
 # What a user is told of a candidate, and the least value of the signal that is worth the mention.

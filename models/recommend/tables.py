@@ -36,6 +36,7 @@ ITEM = np.dtype(
     [
         ("key", "i8"),
         ("arrived", "i8"),  # the tick at which it was listed or first viewed
+        ("first_viewed", "i8"),
         ("last_viewed", "i8"),
         ("popularity", "f8", len(HALF_LIVES)),
         ("views", "f4"),

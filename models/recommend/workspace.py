@@ -13,6 +13,7 @@ from trodden.models.recommend.retrieval.pool import POOL
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.annealing import Members, members_of
 from trodden.models.recommend.value.paper import PAPER
+from trodden.models.recommend.visitor.record import VISITOR
 
 _BUFFERS = np.dtype(
     [
@@ -22,6 +23,7 @@ _BUFFERS = np.dtype(
         ("ranking", RANKING),
         ("baseline", BASELINE),
         ("paper", PAPER),
+        ("visitor", VISITOR),  # a copy, for a slate that must not move its visitor on
     ],
     align=True,
 )

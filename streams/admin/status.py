@@ -29,6 +29,8 @@ class Status(Totals):
     lag: dict[str, int]  # records not yet applied, by input topic
     unsent: int  # commits whose output Kafka has not confirmed
     live_usefulness: float | None
+    slates: int  # that /v1/recommend has served to visitors
+    clicks: int
     trials: list[Trial]  # the lift over each holdout that has been set
     last_delta: str | None = field(name="lesson")  # its id, which is the model's version
     alarms: list[Alarm]  # the latest first
@@ -55,6 +57,8 @@ async def read_status(site: Site) -> Status:
             lag=dict(behind),
             unsent=await unsent(database, topics.ends),
             live_usefulness=counts[f"{Topic.EVENTS}:followed"] / continued if continued else None,
+            slates=counts[f"{Topic.EVENTS}:slates"],
+            clicks=counts[f"{Topic.EVENTS}:clicks"],
             trials=trials_in(counts),
             last_delta=head and head.decode(),
             alarms=await read_alarms(database, await read_health(database)),

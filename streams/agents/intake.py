@@ -6,11 +6,11 @@ from typing import TypeAlias
 import msgspec
 from aiokafka import ConsumerRecord
 
-from trodden.models.recommend.event import Event, Served
+from trodden.models.recommend.event import Event
 from trodden.streams.schemas.events import (
-    Choice,
     Erase,
     EventRecord,
+    LoggedSlate,
     LoggedView,
     ReplayEnd,
     describe_error,
@@ -25,6 +25,7 @@ MAX_EVENT_BYTES = 64 * 1024
 Content: TypeAlias = EventRecord | ReplayEnd | Item | Deletion | Blocking | DeadLetter
 
 _QUOTED_BYTES = 4096
+_WITH_SLATES = LoggedView, LoggedSlate
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -42,7 +43,9 @@ def dead_letter(record: ConsumerRecord, reason: str) -> DeadLetter:
 @cache
 def _decoder(topic: Topic, feedback_types: tuple[str, ...]) -> msgspec.json.Decoder[Content]:
     events = event_union(LoggedView, feedback_types)
-    return msgspec.json.Decoder(events | (Erase if topic is Topic.EVENTS else ReplayEnd))
+    return msgspec.json.Decoder(
+        events | (Erase | LoggedSlate if topic is Topic.EVENTS else ReplayEnd)
+    )
 
 
 def _from_catalogue(record: ConsumerRecord) -> Content:
@@ -66,10 +69,8 @@ def decode_records(
             content = dead_letter(record, describe_error(error))
         if isinstance(content, EventRecord) and content.consent is not False:
             event = content.to_event(record.timestamp if live else None)
-            if isinstance(content, LoggedView) and isinstance(content.served, Choice):
-                served = content.served
-                items = [item.item_id for item in served.items]
-                event.served = Served(items, served.explored, served.shown, served.held_out)
+            if isinstance(content, _WITH_SLATES) and content.served:
+                event.served = content.served.as_served()
             entries.append(Entry(record, content, event, event.time))
         else:
             entries.append(Entry(record, content))

@@ -65,6 +65,7 @@ def counts_of(model: Model, batch: Batch, result: BatchResult, holdout: Holdout)
     cases["throttled"] = cases["applied"] & throttled
     # Live usefulness comes from these two, and a burst from one address must not move it.
     cases |= {name: results[name] & ~throttled for name in ("continued", "followed")}
+    cases |= {"slates": results["served"], "clicks": results["clicked"]}
     counts = Counter({f"{batch.topic}:{name}": int(it.sum()) for name, it in cases.items()})
     counts["searches"] = len(result.trails)
     if holdout.share and batch.topic is Topic.EVENTS:
@@ -76,8 +77,8 @@ def _trial_counts(model: Model, batch: Batch, results: Array, holdout: Holdout) 
     events, applied = batch.events, results["status"] == EventStatus.APPLIED
     rewards = np.array([model.config.rewards.get(event.kind, 0) for event in events])
     cases = {
-        "slates": applied & np.array([event.served is not None for event in events], bool),
-        "follows": results["rewarded"],
+        "slates": results["served"],
+        "follows": results["clicked"],
         "sessions": results["session_ended"],
         "deeds": applied & (rewards > 0),
     }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
+from trodden.models.recommend.visitor.storage import with_imported
 from trodden.streams.agents.backlog import Backlog
 from trodden.streams.agents.cataloguing import catalogue_delta, search_delta
 from trodden.streams.agents.fetches import PartitionFetch
@@ -32,7 +33,7 @@ from trodden.streams.store.redis.checkpoint import (
     Lease,
     stored_positions,
 )
-from trodden.streams.store.redis.database import Database
+from trodden.streams.store.redis.database import Database, States
 from trodden.streams.store.redis.outbox import unsent
 from trodden.streams.store.replica import Replica
 
@@ -119,7 +120,7 @@ class Task:
         if batch.homes:
             # 4. Read the visitors from Redis, and learn.
             needed = visitors_needed(batch)
-            states = dict(zip(needed, await self.database.states(topic, needed), strict=True))
+            states = dict(zip(needed, await self._states(topic, needed), strict=True))
             result = learn(model, batch, states, watermarks)
 
             # 5. Put the new state, the counts and the output into the checkpoint.
@@ -152,6 +153,12 @@ class Task:
             await take_snapshot(self.database)
         while result.unsent > _UNSENT_CAP and await unsent(self.database, checkpoint.partitions):
             await asyncio.sleep(0.05)
+
+    async def _states(self, topic: Topic, visitor_ids: list[str]) -> States:
+        if topic is Topic.REPLAY:
+            return await self.database.states(topic, visitor_ids)
+        both = await self.database.live_and_replayed(visitor_ids)
+        return with_imported(self.replica.model.tables, *both)
 
     async def _advance_forwarding_watermark(self) -> None:
         offsets = self.kafka_offsets

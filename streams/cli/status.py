@@ -43,6 +43,7 @@ def status(as_json: AsJson = False) -> None:
             f"{found.dead_letters:,} not understood",
             "Searches": f"{found.searches:,} logged, policy version {found.policy_version}",
             "Lag": ", ".join(f"{topic} {records:,}" for topic, records in found.lag.items()),
+            "Served": f"{found.slates:,} slates, {found.clicks:,} clicks",
             "Live usefulness": usefulness if usefulness is None else f"{usefulness:.3f}, all time",
             "Alarms": f"{sum(it.is_open for it in found.alarms)} open",
         }
@@ -59,7 +60,7 @@ def status(as_json: AsJson = False) -> None:
         )
         print_fields(
             {
-                "Follows a slate": _describe_lift(trial.follows),
+                "Clicks a slate": _describe_lift(trial.follows),
                 "Conversions a session": _describe_lift(trial.conversions),
             }
         )

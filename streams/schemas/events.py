@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
 from trodden.models.recommend.config import FOLLOW
-from trodden.models.recommend.event import Event
+from trodden.models.recommend.event import Event, Served
+from trodden.models.recommend.visitor.record import LONGEST_SLATE
 from trodden.models.tightening.search import Decision, Kind, Move
 
 MAX_ID = 1024  # characters
-MAX_SERVED = 50  # items of one slate
 MAX_COUNT = 10**12  # results of a query
 SKEW = 60_000  # milliseconds by which a site's clock may be fast and still be believed
 LAST_TIME = 253402300799999  # the end of the year 9999, in epoch milliseconds
@@ -204,17 +204,28 @@ class Recommended(Struct, gc=False):
 class Choice(Struct, gc=False):
     """The items of a slate, and the probability with which its last slot was filled this way."""
 
-    items: Annotated[list[Recommended], Meta(max_length=MAX_SERVED)]
+    items: Annotated[list[Recommended], Meta(max_length=LONGEST_SLATE)]
     explored: bool
     probability: float
     shown: bool = True  # or else the site reports an impression when it is
     held_out: bool = False  # the holdout's baseline chose them
+    reports_clicks: bool = False  # only a view that names the slate is a click on it
+
+    def as_served(self) -> Served:
+        item_ids = [item.item_id for item in self.items]
+        return Served(item_ids, self.explored, self.shown, self.held_out, self.reports_clicks)
 
 
 class LoggedView(View, tag="view", kw_only=True):
     """A view in a topic. The web role adds the slate that it answered with."""
 
     served: Choice | UnsetType = UNSET
+
+
+class LoggedSlate(Feedback, tag="served_slate", kw_only=True):
+    """A slate that the web role served with no view, as on a home page. Its id is the slate's."""
+
+    served: Choice
 
 
 class ReplayEnd(Struct, tag_field="type", tag="replay_end"):

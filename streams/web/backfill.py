@@ -9,12 +9,17 @@ from trodden.models.arrays import Array, Record
 from trodden.models.ontology.records import CATEGORIES
 from trodden.models.recommend.config import Policy
 from trodden.models.recommend.model.model import Model
-from trodden.models.recommend.serving.preview import Preview, baseline_items, reasons_for
+from trodden.models.recommend.serving.preview import (
+    Preview,
+    baseline_items,
+    reasons_for,
+    remembered,
+)
 from trodden.models.recommend.serving.results import rank, retrieved
 from trodden.models.tightening.finder import Filters
 from trodden.streams.catalogue.index import SearchIndex
 from trodden.streams.catalogue.view import CatalogueView
-from trodden.streams.schemas.events import Choice, Recommended
+from trodden.streams.schemas.events import Choice, Recommended, milliseconds_now
 
 _MANY = 50_000  # items, more than one request should score at once
 
@@ -52,7 +57,6 @@ class RankedView(NamedTuple):
     """What the learner made of one view."""
 
     choice: Choice
-    bought: list[int]  # item keys
     state: bytes | None  # as it was stored
     preview: Preview
     row: int  # of the preview
@@ -75,7 +79,7 @@ class Backfill:
 
     def slate(self, limit: int, excluded: Iterable[str]) -> list[Recommended]:
         """The best eligible items that the visitor has not bought."""
-        bought = map(self._model.item_ids.get, self._ranked.bought)
+        bought = remembered(self._model, self._ranked.visitor, bought=True)
         passed, slate = {"", *bought, *excluded}, list[Recommended]()
         for source in self._sources():
             for it in source():
@@ -114,18 +118,18 @@ class Backfill:
 
     def _the_rest(self) -> Iterator[Recommended]:
         model, (index, rows, _), listed = self._model, self._scope, self._has_catalogue
-        state = None if self._ranked.by_baseline else self._ranked.state
+        state, now = None if self._ranked.by_baseline else self._ranked.state, milliseconds_now()
         keys = index.keys if listed else model.arrays()["items"]["key"]
         size = len(keys if rows is None else rows)
         if size > _MANY:  # scoring them all would hold up other requests, so that comes last
-            near = retrieved(model, state)
-            item_ids = model.ids_of(near[rank(model, state, near, len(near))])
+            near = retrieved(model, state, now)
+            item_ids = model.ids_of(near[rank(model, state, near, len(near), now)])
             yield from self._unscored(item_ids)
         for stride in dict.fromkeys([1 + size // _MANY, 1]):
             part = np.arange(0, size, stride) if rows is None else rows[::stride]
             wanted, done = 128, 0
             while done < len(part):
-                best = part[rank(model, state, keys[part], wanted)[done:]]
+                best = part[rank(model, state, keys[part], wanted, now)[done:]]
                 item_ids = (
                     [index.item_ids[it] for it in best] if listed else model.ids_of(keys[best])
                 )

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from trodden.models.errors import ServiceError
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.storage import with_imported
 from trodden.streams.config.site import Site
 from trodden.streams.store.kafka.producer import Producer, producing
-from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.database import Database, connected
 from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
@@ -33,11 +33,12 @@ class Service:
         return self._replica.model
 
     async def try_for_states(self, visitor_ids: Sequence[str]) -> dict[str, bytes | None]:
-        """Those that Redis gave in time. "" is nobody, who has none."""
-        states = None
+        """Those that Redis gave in time, with any imported history. "" is nobody, who has none."""
+        both = None
         if known := list(filter(None, visitor_ids)):
-            states, _ = await self._breaker.call(self._dedicated.states(Topic.EVENTS, known))
-        return {"": None} | dict(zip(known, states or (), strict=False))
+            both, _ = await self._breaker.call(self._dedicated.live_and_replayed(known))
+        states = with_imported(self.model.tables, *both) if both else []
+        return {"": None} | dict(zip(known, states, strict=False))
 
     async def check(self) -> None:
         """Raise unless Redis takes writes and Kafka answers."""

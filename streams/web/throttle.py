@@ -89,10 +89,11 @@ class Throttle:
         table, who = self._table, event.visitor_id
         if isinstance(event, View):
             # The total comes before the item, or made-up items could fill the table.
+            # A home page comes as a view of no item.
             return (
                 self._may_begin(client, who)
                 and table.take(VIEWS, client)
-                and table.take(ITEM_VIEWS, (client, event.item_id))
+                and (not event.item_id or table.take(ITEM_VIEWS, (client, event.item_id)))
             )
         cost = self._cost(event)
         teaches = not cost or table.take(REWARDS, client, cost)

@@ -10,8 +10,8 @@ from trodden.models.arrays import Array
 from trodden.models.kernel import entry_kernel
 from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS, TERM, ItemFeatures
 from trodden.models.recommend.hashing import keys_of, row_of, short_keys
+from trodden.models.recommend.retrieval.eligibility import Exclusion
 from trodden.models.recommend.retrieval.popularity import remove_from_top, update_top_lists
-from trodden.models.recommend.retrieval.sources import Exclusion
 from trodden.models.recommend.retrieval.terms import prefetch_postings, reindex
 from trodden.models.recommend.tables import DATES, TERMS, Tables
 

@@ -10,7 +10,7 @@ from trodden.models.arrays import Array
 from trodden.models.formats import check_format, copy_by_name
 from trodden.models.recommend import format_1
 from trodden.models.recommend.model.catalogue import UPSERT, Upserts
-from trodden.models.recommend.weights import LAYOUT, Layout, is_visit_count, places_from
+from trodden.models.recommend.weights import LAYOUT, Layout, is_count, places_from
 
 FORMAT = 2
 
@@ -58,7 +58,7 @@ def weight_changes(before: Array, after: Array, share: float) -> WeightChanges:
     """
     places = np.flatnonzero(after != before)
     if share != 1:
-        scaled = places[~is_visit_count(places)]
+        scaled = places[~is_count(places)]
         after[scaled] = before[scaled] + np.rint(share * (after[scaled] - before[scaled]))
     amounts = (after[places] - before[places]).astype("<i4")
     return WeightChanges(_OWN_LAYOUT, places.astype("<i4").tobytes(), amounts.tobytes())

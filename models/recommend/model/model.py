@@ -30,9 +30,9 @@ from trodden.models.recommend.model.storage import (
 )
 from trodden.models.recommend.model.vectors import store_vectors
 from trodden.models.recommend.ranking.choice import initialise
+from trodden.models.recommend.retrieval.eligibility import Exclusion
 from trodden.models.recommend.retrieval.neighbours import TRANSITION, observe_all
 from trodden.models.recommend.retrieval.popularity import UNSEEN
-from trodden.models.recommend.retrieval.sources import Exclusion
 from trodden.models.recommend.tables import BY_ITEM, EMBEDDING, NEIGHBOUR_LISTS, new_tables
 from trodden.models.recommend.workspace import Workspace, new_workspace
 
@@ -178,6 +178,8 @@ class Model:
         if delta.links.rows is None:
             delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
         copy_links(tables, np.frombuffer(delta.links.rows, LINK))
+        if delta.upserts.item_ids and not delta.upserts.words:  # it is of format 1, with no priors
+            return
         if len(changed) or np.isin(tables.trending["items"], upserted).any():
             set_priors(tables, count, np.union1d(changed, upserted), now)
 

@@ -9,7 +9,7 @@ same items at the same delta.
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.recommend.retrieval.sources import Exclusion
+from trodden.models.recommend.retrieval.eligibility import Exclusion
 from trodden.models.recommend.tables import BY_ITEM, NEIGHBOUR_LISTS, Tables
 
 _LEAST_SHARE = 1 / 8  # of the items. Every table is copied, so fewer are not worth it

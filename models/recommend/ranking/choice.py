@@ -1,12 +1,14 @@
 """The choice model: which candidate c is viewed next in the state s, if any is.
 
     p(c|s) = softmax over the candidates of
-             linear(signals) + CMAC(signals) + network(signals) + crosses + biases
+             linear(signals) + CMAC(signals) + network(signals) + crosses + cold start
+             + position bias
 
 The CMAC is tile coding (Albus 1975) over pairs of signals. A cross is a hashed weight for the
-candidate after one of the last two items. A candidate that was shown also has the position bias of
-its slot and its own item bias, by which an item that nobody finds unaided can prove itself. Each
-term is learned by Adagrad on the log-likelihood of the next view.
+candidate after one of the last two items. The cold start term is the candidate's similarity to the
+current item, unless it is a near-copy, over 1 + how often that has been followed. A candidate that
+was shown also has the position bias of its slot. Each term is learned by Adagrad on the
+log-likelihood of the next view.
 
 Whether any candidate is viewed, the *hit rate*, is a plain running mean: learning both in one ranks
 worse. `trodden.Recommender` has an example that runs.
@@ -19,15 +21,16 @@ from trodden.models.kernel import kernel, prefetch
 from trodden.models.recommend.hashing import mix
 from trodden.models.recommend.ranking.network import NETWORK, backward, forward, initialise_network
 from trodden.models.recommend.signals import LEVEL, SIGNALS, TILED_PAIRS, Signal
+from trodden.models.recommend.visitor.history import candidate_of
+from trodden.models.recommend.visitor.impressions import Status, pages_since
 from trodden.models.recommend.visitor.record import CANDIDATES, NONE, SLATE_SIZE
 from trodden.models.recommend.weights import (
     CMAC_START,
+    COLD_START,
     CROSS_SIZE,
     CROSS_START,
     GRID_SIDE,
     HIT_RATE_START,
-    ITEM_BIAS_SIZE,
-    ITEM_BIAS_START,
     LINEAR_START,
     ONE,
     POSITION_BIAS_START,
@@ -42,10 +45,10 @@ INPUT_UNIT, INPUT_CENTRE = 64, 0.7  # an input is its signal / unit − centre
 TILINGS = len(TILED_PAIRS)
 CROSSED = 2  # items of the history
 
-_CMAC, _LINEAR = Adagrad(rate=0.03, floor=0.5), Adagrad(rate=0.01, floor=0.5)
+_CMAC, _LINEAR = Adagrad(rate=0.03, floor=0.5), Adagrad(rate=0.02, floor=0.5)
 _CROSS, _POSITION_BIAS = Adagrad(rate=0.15, floor=5.0), Adagrad(rate=0.3, floor=2.0)
-_ITEM_BIAS, _NEW_ITEM_BIAS = Adagrad(rate=0.5, floor=1.0), Adagrad(rate=2.0, floor=1.0)
 _QUANTUM = 0.06  # the least error that is worth an update of the CMAC and the crosses
+_COLD, _UNLIKE = Adagrad(rate=0.3, floor=1.0), 6 * LEVEL  # the byte of a cosine of 1/32
 _HIT_RATE_STEP = 0.01
 _MOST_POSITION_BIAS = 100.0
 
@@ -59,8 +62,10 @@ CHOICE = np.dtype(
         ("crosses", "u4", (CROSSED, CANDIDATES)),  # likewise
         ("logits", "f4", CANDIDATES),
         ("chance", "f4", CANDIDATES),  # p(c|s)
+        ("cold", "f4", CANDIDATES),  # the input of the cold start term
         ("errors", "f4", CANDIDATES),
         ("network", NETWORK),
+        ("slots", "u1", CANDIDATES),  # in which each candidate was shown, from 1, or else 0
     ]
 )
 
@@ -70,9 +75,11 @@ def initialise(weights: Array) -> None:
     weights[HIT_RATE_START:VALUE_START] = ONE // 2
     by_slot = [ONE // 2] * (SLATE_SIZE - 1) + [3 * ONE // 2]
     weights[POSITION_BIAS_START : POSITION_BIAS_START + SLATE_SIZE] = by_slot
-    weights[LINEAR_START + Signal.NEXT_SHARE] = ONE
-    for signal in Signal.LATER_SHARE, Signal.AFFINITY, Signal.SIMILARITY, Signal.VIEWS_MEDIUM:
+    weights[LINEAR_START + Signal.NEXT_SHARE] = 3 * ONE // 2
+    weights[LINEAR_START + Signal.VIEWS_MEDIUM] = 3 * ONE // 4
+    for signal in Signal.LATER_SHARE, Signal.AFFINITY, Signal.SIMILARITY:
         weights[LINEAR_START + signal] = ONE // 4
+    weights[COLD_START] = 7 * ONE
     initialise_network(weights)
 
 
@@ -88,18 +95,6 @@ def tile_of(signals: Array, tiling: int, candidate: int) -> int:
 def cross_of(visitor: Record, position: int, candidate: int) -> int:
     earlier = visitor.history[position] if position < visitor.depth else 0
     return CROSS_START + (mix(earlier + position, visitor.candidates[candidate]) & CROSS_SIZE - 1)
-
-
-@kernel
-def _item_bias_of(visitor: Record, candidate: int) -> int:
-    return int(ITEM_BIAS_START + (visitor.candidates[candidate] & ITEM_BIAS_SIZE - 1))
-
-
-@kernel
-def item_bias(weights: Array, visitor: Record, candidate: int) -> float:
-    """How many times more this item gains by being shown than others do."""
-    logit = weight(weights, _item_bias_of(visitor, candidate))
-    return float(np.exp(logit)) if logit != 0 else 1.0
 
 
 @kernel
@@ -138,6 +133,7 @@ def hit_rate(weights: Array, visitor: Record) -> float:
 def predict(weights: Array, visitor: Record, choice: Record) -> None:
     """Write p(c|s) of the visitor's pending candidates to `choice.chance`."""
     network = choice.network
+    coldness = np.exp2(-np.float32(visitor.evidence) / LEVEL) / INPUT_UNIT
     for candidate in range(CANDIDATES):
         for position in range(CROSSED):
             choice.crosses[position, candidate] = at = cross_of(visitor, position, candidate)
@@ -146,14 +142,17 @@ def predict(weights: Array, visitor: Record, choice: Record) -> None:
         for candidate in range(CANDIDATES):
             choice.tiles[tiling, candidate] = tile_of(visitor.signals, tiling, candidate)
     for candidate in range(CANDIDATES):
-        found, slot = 0, visitor.slots[candidate]
-        if slot != 0:
-            found = _position_term(weights, slot) + weights[_item_bias_of(visitor, candidate)]
+        found = _position_term(weights, choice.slots[candidate])
         for tiling in range(TILINGS):
             found += weights[choice.tiles[tiling, candidate]]
         for position in range(CROSSED):
             found += weights[choice.crosses[position, candidate]]
-        choice.logits[candidate] = found / ONE
+        nearness = max(np.int64(visitor.signals[Signal.SIMILARITY.value, candidate]) - _UNLIKE, 0)
+        is_copy = visitor.signals[Signal.NEAR_COPY.value, candidate] > 0
+        choice.cold[candidate] = 0 if is_copy else coldness * nearness
+        choice.logits[candidate] = (
+            found / ONE + weight(weights, COLD_START) * choice.cold[candidate]
+        )
         network.inputs[SIGNALS, candidate] = 1
     for signal in range(SIGNALS):
         slope = weight(weights, LINEAR_START + signal)
@@ -181,6 +180,18 @@ def _softmax(visitor: Record, choice: Record) -> None:
 
 
 @kernel
+def _note_slots(visitor: Record, choice: Record) -> None:
+    """A shown item is viewed because it is shown. Its slot takes that credit, and is 0 whenever
+    candidates are ranked, so the service does not learn to repeat itself."""
+    choice.slots[:] = 0
+    for impression in visitor.impressions[: visitor.impressions_held]:
+        if pages_since(visitor, impression) == 0 and impression.status != Status.SERVED.value:
+            candidate = candidate_of(visitor, impression.item)
+            if candidate != NONE:
+                choice.slots[candidate] = min(1 + impression.slot, SLATE_SIZE)
+
+
+@kernel
 def learn_choice(weights: Array, visitor: Record, chosen: int, choice: Record) -> None:
     """Learn that this candidate was viewed next, or that NONE was."""
     at = _hit_rate_of(visitor)
@@ -189,17 +200,14 @@ def learn_choice(weights: Array, visitor: Record, chosen: int, choice: Record) -
         return
     for position in range(CROSSED):
         prefetch(weights, TO_SQUARES + cross_of(visitor, position, chosen))
+    _note_slots(visitor, choice)
     predict(weights, visitor, choice)
     carry = (visitor.slate_id & 1023) / 1024 * _QUANTUM
     for candidate in range(CANDIDATES):
         error = np.float32(candidate == chosen) - choice.chance[candidate]
         choice.errors[candidate] = error
-        slot = visitor.slots[candidate]
-        if slot != 0:
-            adagrad = _NEW_ITEM_BIAS if is_new(visitor, candidate) else _ITEM_BIAS
-            ascend(weights, _item_bias_of(visitor, candidate), error, adagrad)
         if visitor.slate.explored:  # in other slates, the slot says only what was expected anyway
-            for parameter in _position_biases_of(slot):
+            for parameter in _position_biases_of(choice.slots[candidate]):
                 ascend(weights, parameter, error, _POSITION_BIAS)
         if candidate != chosen and error > -_QUANTUM:
             # Small errors are handed on until they add up, which saves most of the updates.
@@ -217,9 +225,8 @@ def learn_choice(weights: Array, visitor: Record, chosen: int, choice: Record) -
         for candidate in range(CANDIDATES):
             gradient += choice.errors[candidate] * choice.network.inputs[signal, candidate]
         ascend(weights, LINEAR_START + signal, gradient, _LINEAR)
+    gradient = np.float32(0)
+    for candidate in range(CANDIDATES):
+        gradient += choice.errors[candidate] * choice.cold[candidate]
+    ascend(weights, COLD_START, gradient, _COLD)
     backward(weights, choice)
-
-
-@kernel
-def is_new(visitor: Record, candidate: int) -> bool:
-    return bool(visitor.signals[Signal.NEWNESS.value, candidate] > 0)

@@ -14,26 +14,30 @@ from trodden.models.recommend.retrieval.popularity import (
     BRIEF,
     LONG,
     MEDIUM,
+    arrived_late,
     is_new_item,
     log_views,
 )
 from trodden.models.recommend.retrieval.sources import viewed_row
 from trodden.models.recommend.signals import (
     COUNTS_FROM_SOURCES,
+    FLAG,
     FROM_SOURCES,
     LEVEL,
     SIGNALS,
     Signal,
 )
 from trodden.models.recommend.tables import Tables
-from trodden.models.recommend.visitor.feedback import candidate_of
-from trodden.models.recommend.visitor.history import position_in_session, session_span
+from trodden.models.recommend.visitor.history import candidate_of, position_in_session, session_span
+from trodden.models.recommend.visitor.impressions import Status
 from trodden.models.recommend.visitor.record import HISTORY, INTERESTS, NONE
 
 _SHARE = 2048.0  # shares from 1/2048 up can be told apart
 _COUNT = 4.0  # and counts from a quarter up
 _COSINE = 160  # the byte for a cosine of 1
 _NO_TREND = 80  # the byte for concepts that are viewed as much as usual
+_HOUR = 3_600_000
+_PER_SLOT = 0.3  # an item that was passed over lower down may not have been noticed
 _X, _U = 0, 1  # x(s), and the current item's u
 # How a candidate in the history relates to the current item.
 _EARLIER_SESSION, _THIS_SESSION, _TRIED_FROM_HERE, _CAME_FROM = 1, 2, 3, 4
@@ -50,10 +54,10 @@ def log_byte(value: float) -> int:
 
 @kernel
 def describe(
-    tables: Tables, config: Record, pool: Record, by_concept: Array, visitor: Record
+    tables: Tables, config: Record, pool: Record, by_concept: Array, time: int, visitor: Record
 ) -> None:
     current, tick = tables.items[viewed_row(tables, visitor, 0)], tables.ticks[0]
-    visitor.candidates[:], visitor.signals[:], visitor.slots[:] = 0, 0, 0
+    visitor.candidates[:], visitor.signals[:] = 0, 0
     _describe_sources(pool, visitor)  # while the candidates' items come from memory
     for candidate in range(pool.count):
         item = tables.items[candidate_row(pool, candidate)]
@@ -61,8 +65,12 @@ def describe(
         prefetch(tables.concepts, item.concepts[0])
         _describe_traffic(item, tick, visitor, candidate)
         _describe_arrival(tables, pool, current, visitor, candidate)
+        if item.family != 0 and item.family == current.family:
+            visitor.signals[Signal.NEAR_COPY.value, candidate] = FLAG
+    _describe_ages(tables, pool, time, visitor)
     _describe_concepts(tables, pool, by_concept, visitor)
     _describe_history(visitor)
+    _describe_impressions(visitor)
     _describe_context(tables, current, visitor)
     for signal in range(SIGNALS):
         if config.muted >> signal & 1:
@@ -98,14 +106,26 @@ def _describe_arrival(
     """Hold nothing against a candidate that happened before it arrived."""
     item, tick = tables.items[candidate_row(pool, candidate)], tables.ticks[0]
     total = tables.successors[current.neighbours].total
-    views_since = current.views * (1 + tick - item.arrived) / (1 + tick - current.arrived)
+    # Where the site did not say when it arrived, its first view does.
+    was_told = arrived_late(item.arrived, tick)
+    arrived = item.arrived if was_told else max(item.arrived, item.first_viewed)
+    views_since = current.views * (1 + tick - arrived) / (1 + tick - current.arrived)
     chances = min(total, views_since)
     share = pool.measured[pool.candidates[candidate], column_of(Signal.NEXT_SHARE)]
     fair_share = share * (total + 1) / (chances + 1)
     visitor.signals[Signal.NEXT_SHARE.value, candidate] = log_byte(_SHARE * min(fair_share, 1))
     visitor.signals[Signal.EVIDENCE.value, candidate] = log_byte(chances)
     if is_new_item(item, tick):
-        visitor.signals[Signal.NEWNESS.value, candidate] = 4 * LEVEL
+        visitor.signals[Signal.NEWNESS.value, candidate] = FLAG
+
+
+@kernel
+def _describe_ages(tables: Tables, pool: Record, time: int, visitor: Record) -> None:
+    for candidate in range(pool.count if tables.catalogue[0].has_dates else 0):
+        published = tables.dates[candidate_row(pool, candidate)].published
+        if published:
+            hours = max(time - published, 0) / _HOUR
+            visitor.signals[Signal.AGE.value, candidate] = log_byte(1 + hours)
 
 
 @kernel
@@ -176,6 +196,11 @@ def _describe_history(visitor: Record) -> None:
     for position in range(1, span):
         if visitor.history[position] == current:
             came_from = position + 1
+    for entry in visitor.memory[: visitor.memory_held]:
+        candidate = candidate_of(visitor, entry.item)
+        if candidate != NONE:
+            signals[Signal.POSITION.value, candidate] = _position_byte(HISTORY)
+            signals[Signal.RELATION.value, candidate] = _EARLIER_SESSION * LEVEL
     for position in range(min(visitor.views, HISTORY) - 1, 0, -1):
         candidate = candidate_of(visitor, visitor.history[position])
         if candidate == NONE:
@@ -194,6 +219,17 @@ def _describe_history(visitor: Record) -> None:
         signals[Signal.RELATION.value, candidate] = max(
             signals[Signal.RELATION.value, candidate], relation * LEVEL
         )
+
+
+@kernel
+def _describe_impressions(visitor: Record) -> None:
+    passed_over = visitor.signals[Signal.PASSED_OVER.value]
+    for impression in visitor.impressions[: visitor.impressions_held]:
+        if impression.status == Status.PASSED_OVER.value:
+            candidate = candidate_of(visitor, impression.item)
+            if candidate != NONE:
+                prominence = FLAG / (1 + _PER_SLOT * impression.slot)
+                passed_over[candidate] = min(passed_over[candidate] + prominence, 255)
 
 
 @kernel

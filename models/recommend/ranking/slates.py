@@ -1,53 +1,68 @@
 """Decides on the slate among a visitor's candidates, by the decomposition of SlateQ.
 
-Q(s, a) sums p(c|s, a) q(s, c) over all that the visitor may do next (Ie et al. 2019). q(s, c) is
-w(s, c) plus, if c is in the slate, the reward for following it. A slot multiplies its item's odds
-by the position bias L and the item bias B, at the expense of all else. So the best candidate for
-it has the largest *ranking score*
+Q(s, a) sums over all that the visitor may do next (Ie et al. 2019). They click an item c of the
+slate, which earns the reward and is worth w(s, c), or else they go on as the forecast has it. A
+click comes at the expense of all below it, so a slot gets the largest *ranking score*
 
-    p(c|s) (B × reward + (B − 1/L) (w(s, c) − Q(s, a))),
+    P(click on c) (reward + w(s, c) − the value of the slots below),
 
-where Q(s, a) is that of the slate found in the round before.
+where those are the slots of the slate found in the round before.
 """
 
 import numpy as np
 
 from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel, prefetch
-from trodden.models.recommend.hashing import uniform
-from trodden.models.recommend.ranking.choice import (
-    hit_rate,
-    is_new,
-    item_bias,
-    position_bias,
-    predict,
+from trodden.models.recommend.ranking.choice import hit_rate, predict
+from trodden.models.recommend.ranking.clicks import (
+    attraction,
+    cross_of,
+    forecast_byte,
+    near_copy_term,
+    seen_term,
+    sigmoid,
+    slot_term,
 )
+from trodden.models.recommend.ranking.exploration import curiosity_about, doubt_about, explore
 from trodden.models.recommend.retrieval.pool import candidate_row
+from trodden.models.recommend.retrieval.popularity import is_discovery
+from trodden.models.recommend.signals import Signal
 from trodden.models.recommend.tables import Tables
-from trodden.models.recommend.value.sarsa import item_tiles, outcome_tiles, state_tiles, total
-from trodden.models.recommend.visitor.feedback import candidate_of, mark_shown
-from trodden.models.recommend.visitor.record import (
-    CANDIDATES,
-    EXPLORATION,
-    NONE,
-    SLATE_SIZE,
-    VALUE_TILINGS,
+from trodden.models.recommend.value.sarsa import (
+    item_tiles,
+    outcome_tiles,
+    shrunk,
+    state_tiles,
+    total,
 )
+from trodden.models.recommend.visitor.history import candidate_of
+from trodden.models.recommend.visitor.record import CANDIDATES, NONE, SLATE_SIZE, VALUE_TILINGS
 
 _ROUNDS = 2
-_OPTIMISM = 3.0  # a new item ranks as if it were this much likelier, until it has had its views
-_CURIOSITY = 60.0  # and is this much likelier to be explored
-_DEMOTION = 1 / 3  # the share of exploring slates whose last item is their best
+_OF_THOSE_BELOW, _OF_THE_SLATE = 0.8, 0.97  # under 1, so that no slot is wasted for their sake
+# Until it has had its views, an item is forecast as if it were so many times likelier.
+_IF_NEW, _IF_DISCOVERED = 4.0, 2.0
+_NEW_OPTIMISM = 1.1  # added to the logit of a new item that has never been shown
+_CLEAR_GAIN = 0.3  # in units of the reward for a click
 
 RANKING = np.dtype(
     [
         ("count", "i8"),  # of the candidates
-        ("reward", "f8"),  # for following the slate
+        ("reward", "f8"),  # for a click
+        ("best_gain", "f8"),  # the most by which a candidate is worth more than the mean
+        ("unaided", "f8"),  # the mean advantage of what the visitor does with no click
         ("tiles", "u4", (CANDIDATES, VALUE_TILINGS // 2)),  # of each one's value
         ("chance", "f4", CANDIDATES),  # p(c|s)
         ("advantage", "f4", CANDIDATES),  # w(s, c) − w(s, none)
-        ("item_bias", "f4", CANDIDATES),
+        ("worth", "f4", CANDIDATES),  # the reward, and as much of the advantage as is not noise
+        ("attraction", "f4", CANDIDATES),  # the click model's logit, but for the slot
+        ("clicks", "f4", CANDIDATES),  # the chance of one in the top slot
         ("scores", "f4", CANDIDATES),
+        ("curiosity", "f4", CANDIDATES),
+        ("families", "i4", CANDIDATES),
+        ("forecast", "u1", CANDIDATES),  # p(c|s) as the click model takes it
+        ("repeats", "u1", CANDIDATES),  # it is a near-copy of an item higher in the slate
+        ("below", "f8", SLATE_SIZE),  # the value of what comes after each slot
         ("picks", "i8", SLATE_SIZE),  # the candidate in each slot
     ],
     align=True,
@@ -55,116 +70,168 @@ RANKING = np.dtype(
 
 
 @kernel
-def adopt_served(visitor: Record, view: Record, ranking: Record) -> None:
-    """Take the slate that the view has been served already. Only a shown slate moves anyone."""
-    for slot in range(SLATE_SIZE):
-        ranking.picks[slot] = candidate_of(visitor, view.served[slot])
-        visitor.slate.items[slot] = view.served[slot]
-    if view.shown:
-        mark_shown(visitor)
-
-
-@kernel
-def score_candidates(
+def forecast(
     tables: Tables, config: Record, pool: Record, visitor: Record, choice: Record, ranking: Record
-) -> float:
-    """Write the described candidates' scores for the top slot, and return their mean advantage."""
+) -> None:
+    """Score the candidates by their chance and worth as next views, and note the best."""
     ranking.count, ranking.reward, mean = pool.count, config.follow, 0.0
     for candidate in range(ranking.count):
         row = candidate_row(pool, candidate)
+        ranking.families[candidate] = tables.items[row].family
         for tiling, tile in enumerate(item_tiles(tables, visitor, candidate, row)):
             ranking.tiles[candidate, tiling] = tile
             prefetch(tables.weights, tile)
+    choice.slots[:], ranking.scores[:], ranking.picks[:] = 0, -np.inf, NONE
     predict(tables.weights, visitor, choice)
     ignored = total(tables.weights, outcome_tiles(tables, visitor, NONE))
     for candidate in range(ranking.count):
         ranking.chance[candidate] = choice.chance[candidate]
         ranking.advantage[candidate] = total(tables.weights, ranking.tiles[candidate]) - ignored
-        ranking.item_bias[candidate] = item_bias(tables.weights, visitor, candidate)
         mean += ranking.chance[candidate] * ranking.advantage[candidate]
-    _score_for_slot(visitor, position_bias(tables.weights, 1), mean, ranking)
-    return mean
+    ranking.unaided, ranking.best_gain = hit_rate(tables.weights, visitor) * mean, 0
+    for candidate in range(ranking.count):
+        item, optimism = tables.items[candidate_row(pool, candidate)], 1.0
+        if _is_new(visitor, candidate):
+            optimism = _IF_NEW
+        elif item.listed and is_discovery(item, tables.ticks[0]):
+            optimism = _IF_DISCOVERED
+        gain = shrunk(
+            tables.weights, ranking.tiles[candidate, 0], ranking.advantage[candidate] - mean
+        )
+        ranking.worth[candidate] = ranking.reward + mean + gain
+        ranking.best_gain = max(ranking.best_gain, gain)
+        worth = ranking.worth[candidate] - ranking.unaided
+        ranking.scores[candidate] = ranking.chance[candidate] * optimism * worth
+    for slot in range(SLATE_SIZE):
+        ranking.picks[slot] = best = _best_left(ranking)
+        visitor.forecast[slot] = visitor.candidates[best] if best != NONE else 0
 
 
 @kernel
-def compose_slate(
-    tables: Tables, ranking: Record, mean_advantage: float, view: Record, visitor: Record
-) -> float:
-    """Note the slate of the scored candidates in the visitor's record, and return Q(s, a)."""
-    slate, gain, hits = visitor.slate, mean_advantage, hit_rate(tables.weights, visitor)
-    if not view.answered:
-        shown_gain = gain
-        for _ in range(_ROUNDS):
-            shown_gain = _pick(tables.weights, visitor, gain, hits * shown_gain, ranking)
-        _explore(visitor, view.id, ranking)
+def _is_new(visitor: Record, candidate: int) -> bool:
+    return bool(visitor.signals[Signal.NEWNESS.value, candidate] > 0)
 
-    ceiling = np.inf
+
+@kernel
+def _best_left(ranking: Record) -> int:
+    best = NONE
+    for candidate in range(ranking.count):
+        better = best == NONE or ranking.scores[candidate] > ranking.scores[best]
+        if better and candidate not in ranking.picks:
+            best = candidate
+    return best
+
+
+@kernel
+def adopt_forecast(tables: Tables, ranking: Record, visitor: Record) -> float:
+    """A replayed view's slate is never shown, so it is the forecast. Return Q(s, a)."""
+    hits, gain = hit_rate(tables.weights, visitor), ranking.unaided
+    _note_picks(ranking, hits, visitor)
+    for pick in ranking.picks:
+        gain += hits * ranking.chance[pick] * ranking.reward if pick != NONE else 0
+    return float(_base_value(tables, visitor) + gain)
+
+
+@kernel
+def score_clicks(weights: Array, origin: int, visitor: Record, ranking: Record) -> None:
+    """Score the forecast candidates for the top slot of a slate on this item's page."""
+    # Where reminders are not clicked, that a visitor may turn back counts against no other item.
+    top, clickable = slot_term(weights, 0), 1e-6
+    for candidate in range(ranking.count):
+        prefetch(weights, cross_of(origin, visitor.candidates[candidate]))
+        seen = seen_term(weights, visitor.signals[Signal.RELATION.value, candidate])
+        clickable += ranking.chance[candidate] * (np.exp(seen) if seen < 0 else 1)
+    for candidate in range(ranking.count):
+        key, signals = visitor.candidates[candidate], visitor.signals[:, candidate]
+        ranking.forecast[candidate] = likely = forecast_byte(ranking.chance[candidate] / clickable)
+        ranking.attraction[candidate] = logit = attraction(weights, signals, likely, origin, key)
+        is_new = _is_new(visitor, candidate)
+        optimism = _NEW_OPTIMISM * doubt_about(weights, key) if is_new else 0
+        ranking.clicks[candidate] = sigmoid(top + logit + optimism)
+        ranking.curiosity[candidate] = curiosity_about(weights, key, is_new)
+        ranking.repeats[candidate] = False
+    _score(ranking, ranking.unaided, 1.0)
+
+
+@kernel
+def _score(ranking: Record, forgone: float, near_copy: float) -> None:
+    for candidate in range(ranking.count):
+        worth = ranking.worth[candidate] - forgone
+        clicks = ranking.clicks[candidate] * (near_copy if ranking.repeats[candidate] else 1)
+        ranking.scores[candidate] = clicks * worth
+
+
+@kernel
+def compose_slate(tables: Tables, ranking: Record, seed: int, visitor: Record) -> float:
+    """Note the best slate in the visitor's record, and return Q(s, a)."""
+    weights = tables.weights
+    near_copy, ranking.below[:] = np.exp(min(near_copy_term(weights), 0)), ranking.unaided
+    for _ in range(_ROUNDS):
+        ranking.picks[:], ranking.repeats[:] = NONE, False
+        for slot in range(min(SLATE_SIZE, ranking.count)):
+            _score(ranking, ranking.below[slot], near_copy)
+            _place(ranking, slot, _best_left(ranking))
+        _value_slots(weights, ranking)
+    explore(visitor.slate, seed, ranking)
+    _note_picks(ranking, 1.0, visitor)
+    return _base_value(tables, visitor) + _gain(weights, ranking, 0)
+
+
+@kernel
+def _value_slots(weights: Array, ranking: Record) -> None:
+    """Note what a click in each slot forgoes.
+
+    Where a candidate is clearly worth more than the rest, that is nearly the whole slate's value.
+    It gets that candidate shown while the click model still underrates it for want of showings.
+    """
+    whole = _OF_THE_SLATE * (_gain(weights, ranking, 0) - ranking.unaided)
+    clarity = min((ranking.best_gain / ranking.reward / _CLEAR_GAIN) ** 2, 1)
+    for slot in range(SLATE_SIZE):
+        below = _OF_THOSE_BELOW * (_gain(weights, ranking, slot + 1) - ranking.unaided)
+        ranking.below[slot] = ranking.unaided + below + clarity * (whole - below)
+
+
+@kernel
+def adopt_served(tables: Tables, ranking: Record, served: Array, visitor: Record) -> float:
+    """Take the slate that has been served already, and return Q(s, a)."""
+    ranking.picks[:] = NONE
+    for slot, key in enumerate(served[:SLATE_SIZE]):
+        _place(ranking, slot, candidate_of(visitor, key))
+    _note_picks(ranking, 1.0, visitor)
+    return _base_value(tables, visitor) + _gain(tables.weights, ranking, 0)
+
+
+@kernel
+def _place(ranking: Record, slot: int, pick: int) -> None:
+    ranking.picks[slot] = pick
+    if pick != NONE and ranking.families[pick] != 0:
+        for other in range(ranking.count):
+            is_copy = ranking.families[other] == ranking.families[pick]
+            ranking.repeats[other] |= is_copy and other not in ranking.picks
+
+
+@kernel
+def _gain(weights: Array, ranking: Record, first: int) -> float:
+    """Q(s, a) − w(s, none) of the picks from this slot on."""
+    gain, reading = 0.0, 1.0
+    for slot, pick in enumerate(ranking.picks):
+        if pick != NONE and slot >= first:
+            click = reading * sigmoid(ranking.attraction[pick] + slot_term(weights, slot))
+            gain += click * (ranking.reward + ranking.advantage[pick])
+            reading -= click
+    return float(gain + reading * ranking.unaided)
+
+
+@kernel
+def _base_value(tables: Tables, visitor: Record) -> float:
+    return total(tables.weights, state_tiles(visitor) + outcome_tiles(tables, visitor, NONE))
+
+
+@kernel
+def _note_picks(ranking: Record, unit: float, visitor: Record) -> None:
+    slate, ceiling = visitor.slate, np.inf
     for slot, pick in enumerate(ranking.picks):
         slate.items[slot], slate.scores[slot] = 0, 0
         if pick != NONE:
-            ceiling = min(ceiling, hits * ranking.scores[pick])
+            ceiling = min(ceiling, unit * ranking.scores[pick])
             slate.items[slot], slate.scores[slot] = visitor.candidates[pick], ceiling
-            gain += ranking.chance[pick] * ranking.reward * (visitor.earns or view.answered)
-    tiles = state_tiles(visitor) + outcome_tiles(tables, visitor, NONE)
-    return total(tables.weights, tiles) + hits * gain
-
-
-@kernel
-def _score_for_slot(visitor: Record, bias: float, forgone: float, ranking: Record) -> None:
-    for candidate in range(CANDIDATES):
-        chance = ranking.chance[candidate] * (_OPTIMISM if is_new(visitor, candidate) else 1)
-        later = ranking.advantage[candidate] - forgone
-        worth = ranking.item_bias[candidate] * (ranking.reward + later) - later / bias
-        ranking.scores[candidate] = chance * worth if candidate < ranking.count else -np.inf
-
-
-@kernel
-def _pick(weights: Array, visitor: Record, gain: float, forgone: float, ranking: Record) -> float:
-    """Fill the slots from the top, and return what the mean advantage is if they are shown."""
-    odds = 1.0
-    ranking.picks[:] = NONE
-    for slot in range(min(SLATE_SIZE, ranking.count)):
-        bias, best = position_bias(weights, 1 + slot), NONE
-        _score_for_slot(visitor, bias, forgone, ranking)
-        for candidate in range(ranking.count):
-            better = best == NONE or ranking.scores[candidate] > ranking.scores[best]
-            if better and candidate not in ranking.picks:
-                best = candidate
-        ranking.picks[slot] = best
-        bias *= ranking.item_bias[best]
-        odds += ranking.chance[best] * (bias - 1)
-        worth = bias * ranking.reward + (bias - 1) * ranking.advantage[best]
-        gain += ranking.chance[best] * worth
-    return gain / odds
-
-
-@kernel
-def demotes(seed: int) -> bool:
-    """Whether the slate of this id, if it explores, does so by moving its best item last."""
-    return uniform(seed, 1) < _DEMOTION
-
-
-@kernel
-def _explore(visitor: Record, seed: int, ranking: Record) -> None:
-    """Draw the last item. Only by moving the best one there can position bias be measured."""
-    slate, picks = visitor.slate, ranking.picks
-    if ranking.count <= SLATE_SIZE:
-        slate.explored = False
-    elif not slate.explored:
-        slate.probability = 1 - EXPLORATION
-    elif demotes(seed):
-        for slot in range(1, SLATE_SIZE):
-            picks[slot - 1], picks[slot] = picks[slot], picks[slot - 1]
-        slate.probability = EXPLORATION * _DEMOTION
-    else:
-        drawn, seen, odds = NONE, 0.0, 0.0
-        for candidate in range(ranking.count):
-            if candidate not in picks:
-                # An item that has done better than expected when shown deserves another look.
-                own = min(max(ranking.item_bias[candidate] ** 2, 1), _CURIOSITY)
-                own = _CURIOSITY if is_new(visitor, candidate) else own
-                seen += own
-                if uniform(seed, 2 + candidate) * seen < own:
-                    drawn, odds = candidate, own
-        picks[SLATE_SIZE - 1] = drawn
-        slate.probability = EXPLORATION * (1 - _DEMOTION) * odds / seen

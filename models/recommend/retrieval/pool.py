@@ -19,6 +19,7 @@ POOL = np.dtype(
         ("last", "i8"),  # the last place in use; place 0 soaks up the empty entries of lists
         ("items", "u4", POOL_SIZE),  # rows; an unsigned index needs no check for wrapping round
         ("scores", "f4", POOL_SIZE),  # retrieval scores
+        ("first_scores", "f4", POOL_SIZE),  # as they were before the second neighbours
         ("measured", "f4", (POOL_SIZE, COLUMNS)),  # the signals that come from the sources
         ("count", "i8"),  # of the candidates
         ("candidates", "u4", CANDIDATES + 1),  # their places

@@ -21,8 +21,8 @@ _HALVE_AT = 1e5  # views; a much larger float32 would drop small amounts
 @kernel
 def count_view(tables: Tables, row: int, amount: float, revisit: bool) -> None:
     item, tick = tables.items[row], tables.ticks[0]
-    if item.views == 0 and not item.listed:
-        item.arrived = tick
+    if item.views == 0:
+        item.arrived, item.first_viewed = item.arrived if item.listed else tick, tick
     if item.views > _HALVE_AT:
         item.views /= 2
         item.revisits /= 2
@@ -106,3 +106,9 @@ def arrived_late(arrived: float, tick: int) -> bool:
 @kernel
 def is_new_item(item: Record, tick: int) -> bool:
     return bool(item.listed and item.views < NEW_VIEWS and arrived_late(item.arrived, tick))
+
+
+@kernel
+def is_discovery(item: Record, tick: int) -> bool:
+    """Whether its first few views are recent. A site need not say when an item becomes visible."""
+    return bool(item.views < NEW_VIEWS and arrived_late(item.first_viewed, tick))

@@ -1,13 +1,12 @@
 """The candidate sources. Each adds to some items' retrieval scores, and may measure a signal."""
 
-from enum import IntEnum
-
 import numpy as np
 
 from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel, prefetch
 from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS
 from trodden.models.recommend.hashing import row_of
+from trodden.models.recommend.retrieval.eligibility import drop_ineligible
 from trodden.models.recommend.retrieval.neighbours import WINDOW, decay_of, find_pair
 from trodden.models.recommend.retrieval.pool import (
     CERTAIN,
@@ -17,7 +16,12 @@ from trodden.models.recommend.retrieval.pool import (
     column_of,
     place_of,
 )
-from trodden.models.recommend.retrieval.popularity import arrived_late, is_new_item
+from trodden.models.recommend.retrieval.popularity import (
+    NEW_VIEWS,
+    arrived_late,
+    is_discovery,
+    is_new_item,
+)
 from trodden.models.recommend.retrieval.terms import postings_of, prefetch_postings
 from trodden.models.recommend.signals import Signal
 from trodden.models.recommend.tables import (
@@ -26,64 +30,58 @@ from trodden.models.recommend.tables import (
     NEXT_SIZE,
     PAIR_SIZE,
     POSTINGS_SIZE,
+    SIMILAR_SIZE,
     TOP_SIZE,
     Tables,
 )
-from trodden.models.recommend.visitor.record import HISTORY, SLATE_SIZE
+from trodden.models.recommend.visitor.record import HISTORY
 
+_MOST_SERVED = 10  # of a served slate that are sure to be candidates
+_FEW_OFFERED, _FOLLOWED_UP = 150, 4  # with fewer items in the pool, so many add their neighbours
+_IN_LISTS = NEXT_SIZE + 2 * NEAR_SIZE  # of one item
 MOST_OFFERED = (
-    WINDOW * (NEXT_SIZE + 2 * NEAR_SIZE)
-    + PAIR_SIZE
+    max(WINDOW * _IN_LISTS + PAIR_SIZE, _FEW_OFFERED + _FOLLOWED_UP * _IN_LISTS)
     + HISTORY
     + (ITEM_CONCEPTS + len(HALF_LIVES)) * TOP_SIZE
     + ITEM_TERMS * POSTINGS_SIZE
-    + SLATE_SIZE
+    + SIMILAR_SIZE
+    + _MOST_SERVED
 )
 
 # What each source adds to the retrieval score: for a share of 1, or else for each of its items.
-_NEXT, _PAIR, _NEAR = 1.0, 0.5, 0.3
+_NEXT, _PAIR, _NEAR, _SECOND = 1.0, 0.5, 0.3, 0.2
 _SESSION_NEXT, _SESSION_LATER, _SESSION_EARLIER = 0.1, 0.2, 0.1
 _HISTORY, _TOP_OF_CONCEPT, _TRENDING = 0.2, 0.004, 0.001
-_SIMILAR, _SIMILAR_AND_NEW = 0.1, 1.0
+_SIMILAR, _SIMILAR_AND_NEW, _NEXT_AND_NEW = 0.1, 1.0, 0.05
 
 _PRIOR_COUNT = 1.0  # a list with little in it is trusted less
 _VIEW_DECAY, _SESSION_DECAY = 0.7, 0.2  # from view to view, and from a session to the one before
-_ENOUGH_TRAFFIC = 20  # times that an item has been followed
-
-
-class Exclusion(IntEnum):
-    """Bits of `Tables.exclusions`. An item with none is eligible for any slate."""
-
-    UNLISTED = 1  # it excludes only from live slates, and only once there is a catalogue
-    UNAVAILABLE = 2  # out of stock or deleted
-    BLOCKED = 4
-
-
-@kernel
-def exclusions_in_force(tables: Tables, live: bool) -> int:
-    unlisted = Exclusion.UNLISTED.value if live and tables.catalogue[0].most_listed > 0 else 0
-    return Exclusion.UNAVAILABLE.value | Exclusion.BLOCKED.value | unlisted
+_ENOUGH_TRAFFIC, _WELL_KNOWN = 20, 100  # times that an item has been followed
 
 
 @kernel
 def retrieve(
-    tables: Tables, visitor: Record, served: Array, live: bool, pool: Record, places: Array
+    tables: Tables,
+    visitor: Record,
+    served: Array,
+    live: bool,
+    time: int,
+    pool: Record,
+    places: Array,
 ) -> None:
     """Fill the pool and choose its candidates: never the current item, always the served ones."""
     _prefetch_sources(tables, visitor)
     clear(pool, places)
     _offer_neighbours(tables, visitor, pool, places)
     _offer_session_neighbours(tables, visitor, pool, places)
+    _offer_second_neighbours(tables, visitor, pool, places)
     _offer_history(tables, visitor, pool, places)
     _offer_popular(tables, visitor, pool, places)
+    _offer_arrivals(tables, visitor, pool, places)
     _offer_similar(tables, visitor, pool, places)
 
-    excluded = exclusions_in_force(tables, live)
-    for place in range(pool.last + 1):
-        pool.scores[place] *= not tables.exclusions[pool.items[place]] & excluded
-    for key in visitor.bought:
-        pool.scores[places[row_of(tables.item_index, key)]] = 0
-    for key in served:
+    drop_ineligible(tables, visitor, live, time, pool, places)
+    for key in served[:_MOST_SERVED]:
         pool.scores[place_of(pool, places, row_of(tables.item_index, key))] += CERTAIN
     pool.scores[0] = pool.scores[places[viewed_row(tables, visitor, 0)]] = 0
     choose_candidates(pool)
@@ -98,6 +96,12 @@ def viewed_row(tables: Tables, visitor: Record, position: int) -> int:
 
 
 @kernel
+def _times_followed(tables: Tables, visitor: Record) -> float:
+    """Of the current item."""
+    return float(tables.successors[tables.items[viewed_row(tables, visitor, 0)].neighbours].total)
+
+
+@kernel
 def _prefetch_sources(tables: Tables, visitor: Record) -> None:
     for key in visitor.history:
         prefetch(tables.item_index, key & (len(tables.item_index) - 1))
@@ -106,6 +110,7 @@ def _prefetch_sources(tables: Tables, visitor: Record) -> None:
         prefetch(tables.successors, lists)
         prefetch(tables.later, lists)
         prefetch(tables.earlier, lists)
+    prefetch(tables.similar, viewed_row(tables, visitor, 0))
     for key in tables.terms[viewed_row(tables, visitor, 0)].keys:
         prefetch_postings(tables.postings, key)
 
@@ -148,6 +153,11 @@ def _offer_neighbours(tables: Tables, visitor: Record, pool: Record, places: Arr
     successors, signals = tables.successors[lists], (Signal.NEXT_SHARE, Signal.NEXT_RECENT)
     _offer_list(successors, tick, signals, 1.0, _NEXT, pool, places)
     _note_counts(successors, Signal.NEXT_COUNT, pool, places)
+    for entry in range(NEXT_SIZE if successors.total > _ENOUGH_TRAFFIC else 0):
+        item = successors.items[entry]  # a share of all time is unfair to one that is new
+        is_fresh = 0 < successors.counts[entry] < min(NEW_VIEWS, 2 * successors.recent[entry])
+        if is_fresh and is_discovery(tables.items[item], tick):
+            pool.scores[places[item]] += _NEXT_AND_NEW
     if visitor.depth > 1:
         pair = tables.pair_successors[find_pair(tables, visitor.history[1], visitor.history[0])]
         _offer_list(pair, tick, (Signal.PAIR_SHARE, Signal.PAIR_COUNT), 1.0, _PAIR, pool, places)
@@ -173,6 +183,25 @@ def _offer_session_neighbours(tables: Tables, visitor: Record, pool: Record, pla
 
 
 @kernel
+def _offer_second_neighbours(tables: Tables, visitor: Record, pool: Record, places: Array) -> None:
+    """Where the traffic has offered little, add the neighbours of what it has."""
+    tick, found, signals = tables.ticks[0], pool.last, (Signal.SECOND_SHARE, Signal.SECOND_SHARE)
+    if found >= _FEW_OFFERED or _times_followed(tables, visitor) >= _WELL_KNOWN:
+        return
+    for place in range(1, found + 1):
+        pool.first_scores[place] = pool.scores[place]
+    for _ in range(_FOLLOWED_UP):
+        best = 0
+        for place in range(1, found + 1):
+            best = place if pool.first_scores[place] > pool.first_scores[best] else best
+        weight, pool.first_scores[best] = min(pool.first_scores[best], 1), 0
+        lists = tables.items[pool.items[best]].neighbours
+        _offer_list(tables.successors[lists], tick, signals, weight, _SECOND, pool, places)
+        _offer_list(tables.later[lists], tick, signals, weight, _SECOND, pool, places)
+        _offer_list(tables.earlier[lists], tick, signals, weight, _SECOND, pool, places)
+
+
+@kernel
 def _offer_history(tables: Tables, visitor: Record, pool: Record, places: Array) -> None:
     for position in range(1, HISTORY):
         item = viewed_row(tables, visitor, position)
@@ -192,17 +221,29 @@ def _offer_popular(tables: Tables, visitor: Record, pool: Record, places: Array)
 
 @kernel
 def _offer_similar(tables: Tables, visitor: Record, pool: Record, places: Array) -> None:
-    """Offer items with the current one's terms, wherever the traffic cannot speak for them yet."""
+    """Offer the current item's nearest neighbours, which count for less as its traffic grows."""
+    similar = tables.similar[viewed_row(tables, visitor, 0)]
+    trust = _SIMILAR / (1 + _times_followed(tables, visitor) / _ENOUGH_TRAFFIC)
+    for entry, item in enumerate(similar.items):
+        if item == 0:
+            break
+        place, column = place_of(pool, places, item), column_of(Signal.SIMILARITY)
+        pool.measured[place, column] = max(pool.measured[place, column], similar.cosines[entry])
+        pool.scores[place] += trust * similar.cosines[entry]
+
+
+@kernel
+def _offer_arrivals(tables: Tables, visitor: Record, pool: Record, places: Array) -> None:
+    """Offer the latest items with the current one's terms. The traffic says little of them yet."""
     current, tick = viewed_row(tables, visitor, 0), tables.ticks[0]
-    terms = tables.terms[current]
-    is_cold = tables.successors[tables.items[current].neighbours].total < _ENOUGH_TRAFFIC
+    terms, has_no_neighbours = tables.terms[current], tables.similar[current].items[0] == 0
     for entry, key in enumerate(terms.keys):
         if key == 0:
             break
         postings = postings_of(tables.postings, key)
         for at, item in enumerate(postings.items):
             late = arrived_late(postings.arrived[at], tick)
-            if not (is_cold or late):
+            if not (has_no_neighbours or late):
                 break
             if postings.keys[at] == key:
                 place = place_of(pool, places, item)

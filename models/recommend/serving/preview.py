@@ -8,17 +8,20 @@ import numpy as np
 
 from trodden.models.arrays import Array, Record
 from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.recommend.attribution import credit_click, pass_over
 from trodden.models.recommend.config import Policy
 from trodden.models.recommend.event import Event, encode
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.policy import RANKED, respond
 from trodden.models.recommend.ranking.baselines import LONGEST, item_to_item
-from trodden.models.recommend.ranking.slates import demotes
+from trodden.models.recommend.ranking.exploration import demotes
 from trodden.models.recommend.retrieval.sources import viewed_row
 from trodden.models.recommend.signals import REASONS
 from trodden.models.recommend.tables import Tables
-from trodden.models.recommend.visitor.history import advance, remembered
+from trodden.models.recommend.visitor.history import advance, history_length, is_reload
+from trodden.models.recommend.visitor.memory import recall, remembered_keys
+from trodden.models.recommend.visitor.record import SLATE_SIZE
 from trodden.models.recommend.visitor.sessions import ends_session, forget_session
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.models.recommend.workspace import Workspace
@@ -58,10 +61,21 @@ def preview(
         for recent, view in zip(recents, views, strict=True)
     ]
     keys, bounds = keys_of(chain(*paths)), np.array([0, *accumulate(map(len, paths))])
-    encoded = encode(views, range(len(views)), model.config.rewards)
+    encoded, _ = encode(views, range(len(views)), model.config.rewards)
     found = Preview(unpack(states), np.zeros(len(views), RANKED))
     _respond_to_all(model.tables, model.workspace, encoded, keys, bounds, found)
     return found
+
+
+def remembered(model: Model, visitor: Record, *, bought: bool) -> list[str]:
+    """The items that the visitor has bought or else viewed, the latest first.
+
+    Only a hash of an item's id is stored, so one that the model does not know shows as that.
+    """
+    if bought and not visitor["memory"]["bought"].any():  # the usual case, without a kernel call
+        return []
+    keys = remembered_keys(model.tables, visitor, bought).tolist()
+    return [model.item_ids.get(key, str(key)) for key in keys]
 
 
 def reasons_for(model: Model, visitor: Record, item_id: str) -> list[str]:
@@ -102,13 +116,17 @@ def _respond_to_all(
         visitor, path = out.visitors[row], keys[bounds[row] : bounds[row + 1]]
         if visitor.depth > 0 and visitor.slate_id == view.id:  # asked again about the same view
             view.answered, view.explored = True, visitor.slate.explored
-            for slot, key in enumerate(visitor.slate.items):
-                view.served[slot] = key
         if ends_session(visitor, view):
             forget_session(visitor)
+        if not visitor.active:
+            recall(tables, visitor)
+        if view.item != 0 and not is_reload(visitor, view.item):
+            credit_click(tables.weights, visitor, view, False, False)
+            pass_over(tables.weights, visitor, False)
         for key in path[_overlap(visitor, path) : len(path) - (view.item != 0)]:
             advance(tables, work.buffers[0].config, visitor, key, view.time)
-        respond(tables, work, view, visitor, out.ranked[row])
+        served = visitor.slate.items[: SLATE_SIZE * view.answered]
+        respond(tables, work, view, served, visitor, out.ranked[row])
 
 
 @kernel
@@ -116,7 +134,7 @@ def _overlap(visitor: Record, path: Array) -> int:
     """The length of the longest start of the path that the visitor's history ends with."""
     for length in range(min(len(path), visitor.views), 0, -1):
         matches = True
-        for position in range(min(length, remembered(visitor))):
+        for position in range(min(length, history_length(visitor))):
             matches &= visitor.history[position] == path[length - 1 - position]
         if matches:
             return length

@@ -7,11 +7,12 @@ from trodden.models.kernel import entry_kernel
 from trodden.models.recommend.hashing import row_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.ranking.describe import cosines, describe, scatter
-from trodden.models.recommend.ranking.slates import score_candidates
+from trodden.models.recommend.ranking.slates import forecast
 from trodden.models.recommend.retrieval.pool import place_of
 from trodden.models.recommend.retrieval.popularity import MEDIUM, UNSEEN, log_views
 from trodden.models.recommend.retrieval.sources import retrieve
 from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor.memory import recall
 from trodden.models.recommend.visitor.record import CANDIDATES
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.models.recommend.workspace import Workspace
@@ -20,13 +21,13 @@ from trodden.models.recommend.workspace import Workspace
 _PER_INTEREST, _PER_DOUBLING_OF_VIEWS = 0.01, 0.0005
 
 
-def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
+def rank(model: Model, state: bytes | None, keys: Array, wanted: int, now: int = 0) -> Array:
     """The places in `keys` of the best `wanted`, in order. Equals keep the order they have.
 
     Those with the highest retrieval scores are the candidates, and rank as they would in a slate.
     The others follow by that score.
     """
-    tables, work, visitor = model.tables, model.workspace, _visitor_in(state)
+    tables, work, visitor = model.tables, model.workspace, _visitor_in(state, now)
     _retrieve(tables, work, visitor)
     scores = _retrieval_scores(tables, work, visitor, keys)
     kept = min(max(wanted, CANDIDATES), len(keys))
@@ -40,14 +41,14 @@ def rank(model: Model, state: bytes | None, keys: Array, wanted: int) -> Array:
     return np.asarray(order[:wanted])
 
 
-def retrieved(model: Model, state: bytes | None) -> Array:
+def retrieved(model: Model, state: bytes | None, now: int) -> Array:
     """The keys of all that the model links to the visitor's history or finds popular."""
-    return _retrieve(model.tables, model.workspace, _visitor_in(state))
+    return _retrieve(model.tables, model.workspace, _visitor_in(state, now))
 
 
-def _visitor_in(state: bytes | None) -> Record:
+def _visitor_in(state: bytes | None, now: int) -> Record:
     [visitor] = unpack([state])
-    visitor["depth"] = max(visitor["depth"], 1)  # it goes on from the last view
+    visitor["time"] = max(visitor["time"], now)
     return visitor
 
 
@@ -55,7 +56,10 @@ def _visitor_in(state: bytes | None) -> Record:
 def _retrieve(tables: Tables, work: Workspace, visitor: Record) -> Array:
     """Fill the pool, and return its items' keys."""
     pool = work.buffers[0].pool
-    retrieve(tables, visitor, visitor.slate.items[:0], False, pool, work.places)
+    if not visitor.active:
+        recall(tables, visitor)
+    visitor.depth = max(visitor.depth, 1)  # it goes on from the last view
+    retrieve(tables, visitor, visitor.slate.items[:0], False, visitor.time, pool, work.places)
     keys = np.zeros(pool.last, np.int64)
     for at in range(pool.last):
         keys[at] = tables.items[pool.items[1 + at]].key
@@ -85,8 +89,8 @@ def _ranking_scores(tables: Tables, work: Workspace, visitor: Record, keys: Arra
     pool.count = len(keys)
     for candidate, key in enumerate(keys):
         pool.candidates[candidate] = place_of(pool, work.places, row_of(tables.item_index, key))
-    describe(tables, config, pool, work.by_concept, visitor)
-    score_candidates(tables, config, pool, visitor, buffers.choice, ranking)
+    describe(tables, config, pool, work.by_concept, visitor.time, visitor)
+    forecast(tables, config, pool, visitor, buffers.choice, ranking)
     for candidate in range(len(keys)):
         scores[candidate] = ranking.scores[candidate]
     return scores

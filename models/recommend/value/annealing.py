@@ -8,10 +8,14 @@ from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.config import Policy
 from trodden.models.recommend.hashing import mix, uniform
-from trodden.models.recommend.retrieval.sources import exclusions_in_force, viewed_row
+from trodden.models.recommend.retrieval.eligibility import exclusions_in_force, is_in_date
+from trodden.models.recommend.retrieval.sources import viewed_row
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.paper import code_state, slate_value, trial_value
-from trodden.models.recommend.visitor.record import EXPLORATION, SLATE_SIZE
+from trodden.models.recommend.visitor.memory import remembers
+from trodden.models.recommend.visitor.record import SLATE_SIZE
+
+EPSILON = 0.05  # the share of slates that are random
 
 _MOVES = 48
 _MOST_DRAWS = 4 * _MOVES  # while the slate is not full
@@ -34,19 +38,27 @@ def members_of(items: Array, concept_count: int) -> Members:
 
 @kernel
 def search_slate(
-    tables: Tables, config: Record, members: Members, paper: Record, view: Record, visitor: Record
+    tables: Tables,
+    config: Record,
+    members: Members,
+    paper: Record,
+    view: Record,
+    served: Array,
+    visitor: Record,
 ) -> float:
     """Note the slate in the visitor's record, and return Q(s, a)."""
     slate = visitor.slate
-    slate.probability = EXPLORATION if slate.explored else 1 - EXPLORATION
+    slate.explored = view.explored if view.answered else uniform(view.id, 0) < EPSILON
+    slate.probability = EPSILON if slate.explored else 1 - EPSILON
     if view.answered:
         for slot in range(SLATE_SIZE):
-            slate.items[slot] = view.served[slot]
+            slate.items[slot] = served[slot] if slot < len(served) else 0
     else:
         code_state(paper, visitor)
         _anneal(tables, config, members, paper, view, visitor)
     value = slate_value(tables, paper, visitor)
-    slate.scores[:] = value
+    for slot in range(SLATE_SIZE):
+        slate.scores[slot], visitor.forecast[slot] = value, slate.items[slot]
     return value
 
 
@@ -65,8 +77,9 @@ def _anneal(
             break
         span = paper.spans[mix(seed, 4 * move) % spans]
         item = members.items[span[0] + mix(seed, 4 * move + 1) % (span[1] - span[0])]
-        excluded = tables.exclusions[item] & exclusions or tables.items[item].key in visitor.bought
-        if excluded or item == current or item in paper.trial:
+        excluded = tables.exclusions[item] & exclusions or not is_in_date(tables, item, view.time)
+        is_bought = remembers(visitor, tables.items[item].key, True)
+        if excluded or is_bought or item == current or item in paper.trial:
             continue
         grows = filled < SLATE_SIZE
         if slate.explored and not grows:

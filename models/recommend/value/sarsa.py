@@ -15,10 +15,12 @@ from trodden.models.recommend.hashing import mix, row_of
 from trodden.models.recommend.signals import LEVEL, Signal
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.visitor.record import INTERESTS, NONE, TRACE_STEPS, VALUE_TILINGS
-from trodden.models.recommend.weights import ONE, VALUE_SIZE, VALUE_START
+from trodden.models.recommend.weights import ONE, VALUE_SIZE, VALUE_START, VALUE_VARIANCE
 
 # A tile's step is 1 / (FIRST_VISITS + its visits), so a rare item's value is soon roughly known.
 FIRST_VISITS, MOST_VISITS = 24, 200
+_VARIANCE_STEP, _MOST_VARIANCE = 0.0005, 1000.0
+_NOISE = 6.0  # in an advantage, over that in one tile, since errors reach many tiles and steps
 
 _Tiles = tuple[int, int, int, int]
 
@@ -82,6 +84,16 @@ def total(weights: Array, tiles: Iterable[int]) -> float:
 
 
 @kernel
+def shrunk(weights: Array, item_tile: int, advantage: float) -> float:
+    """Shrink an advantage towards 0 as far as it may be noise, as James and Stein's estimate does.
+
+    Rare large rewards make values noisy, and a slate that followed the noise would lose clicks.
+    """
+    noise = _NOISE * weights[VALUE_VARIANCE] / ONE / (FIRST_VISITS + weights[item_tile + 1])
+    return float(advantage**3 / (advantage**2 + noise + 1e-12))
+
+
+@kernel
 def trace(weights: Array, visitor: Record, tiles: Iterable[int]) -> None:
     """Put a step's tiles at the head of the visitor's trace."""
     for tiling, tile in enumerate(tiles):
@@ -94,7 +106,9 @@ def trace(weights: Array, visitor: Record, tiles: Iterable[int]) -> None:
 @kernel
 def reinforce(weights: Array, config: Record, visitor: Record, error: float) -> None:
     """Share a temporal-difference error among the visitor's traced steps."""
-    change = error * ONE
+    change, square = error * ONE, min(error * error, _MOST_VARIANCE) * ONE
+    if visitor.traces[0, 0] != 0:
+        weights[VALUE_VARIANCE] += round(_VARIANCE_STEP * (square - weights[VALUE_VARIANCE]))
     for step in range(TRACE_STEPS):
         if visitor.traces[step, 0] == 0:
             break

@@ -1,74 +1,79 @@
-"""What an event that is no view does to its visitor: a reward, purchase, impression or login."""
+"""What a reward, a purchase or a login does to a visitor, and how two visitors become one."""
 
 from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.config import MAX_REWARD
 from trodden.models.recommend.event import FeedbackType
 from trodden.models.recommend.hashing import mix
-from trodden.models.recommend.visitor.history import add_interest, remembered
-from trodden.models.recommend.visitor.record import (
-    BOUGHT,
-    CANDIDATES,
-    HISTORY,
-    INTERESTS,
-    NONE,
-    SLATE_SIZE,
-)
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor.history import add_interest, interest_in
+from trodden.models.recommend.visitor.impressions import Status, make_room, pages_since
+from trodden.models.recommend.visitor.memory import DAY, recall, remember, remembers
+from trodden.models.recommend.visitor.record import INTERESTS
 
 
 @kernel
-def apply_feedback(visitors: Array, visitor: Record, event: Record) -> None:
+def apply_feedback(tables: Tables, visitors: Array, visitor: Record, event: Record) -> None:
     if visitor.depth > 0:
         visitor.earned = min(max(visitor.earned + event.reward, -MAX_REWARD), MAX_REWARD)
     if event.feedback == FeedbackType.PURCHASE.value and event.subject != 0:
-        for place in range(BOUGHT - 1, 0, -1):
-            visitor.bought[place] = visitor.bought[place - 1]
-        visitor.bought[0] = event.subject
-    elif event.feedback == FeedbackType.IMPRESSION.value:
-        if visitor.depth > 0 and event.slate_id == visitor.slate_id:
-            mark_shown(visitor)
-        else:
-            visitor.seen_early = event.slate_id
+        remember(visitor, event.subject, event.time // DAY, True, 0)
     elif event.feedback == FeedbackType.LOGIN.value and event.subject != event.visitor:
-        _merge(visitor, visitors[event.subject])
+        _log_in(tables, visitor, visitors[event.subject])
 
 
 @kernel
-def mark_shown(visitor: Record) -> None:
-    # A shown item is clicked because it is shown. Its slot takes that credit, and is 0 whenever
-    # candidates are ranked, so the service does not learn to repeat itself.
-    visitor.earns = True
-    for slot in range(SLATE_SIZE):
-        candidate = candidate_of(visitor, visitor.slate.items[slot])
-        if candidate != NONE:
-            visitor.slots[candidate] = 1 + slot
+def _stamp(visitor: Record) -> int:
+    """It changes with each event of theirs that is worth a merge."""
+    return mix(visitor.time, visitor.views + visitor.memory_held) >> 32
 
 
 @kernel
-def candidate_of(visitor: Record, item_key: int) -> int:
-    """Which of the pending candidates this item is, or NONE."""
-    found = NONE
-    for candidate in range(CANDIDATES):
-        found = max(found, candidate if visitor.candidates[candidate] == item_key else NONE)
-    return found if item_key != 0 else NONE
-
-
-@kernel
-def _merge(user: Record, anonymous: Record) -> None:
-    """Put the anonymous history in front of the user's own, unless it has just been."""
-    stamp = mix(anonymous.history[0], anonymous.time) >> 32
-    if anonymous.views == 0 or user.merged == stamp:
+def _log_in(tables: Tables, user: Record, anonymous: Record) -> None:
+    """Add all that the anonymous visitor did to the user's own, unless it has just been."""
+    if anonymous.time == 0 or user.merged == _stamp(anonymous):
         return
-    moved = remembered(anonymous)
-    for position in range(HISTORY - 1, -1, -1):
-        earlier = position - moved
-        user.history[position] = (
-            anonymous.history[position] if earlier < 0 else user.history[earlier]
-        )
-    for entry in range(INTERESTS):
-        if anonymous.interest[entry] > 0:
-            add_interest(user, anonymous.concepts[entry], anonymous.interest[entry])
-    for place in range(BOUGHT):
-        user.bought[place] = anonymous.bought[place] or user.bought[place]
+    user.merged = _stamp(anonymous)
+    for entry in anonymous.memory[: anonymous.memory_held]:
+        remember(user, entry.item, entry.day, entry.bought, 0)
+    for at in range(INTERESTS):
+        if anonymous.interest[at] > 0:
+            add_interest(user, anonymous.concepts[at], anonymous.interest[at])
+    # A click may lead through the login. What comes of no click is learned from the guest.
+    make_room(user, anonymous.impressions_held)
+    for impression in anonymous.impressions[: anonymous.impressions_held]:
+        user.impressions[user.impressions_held] = impression
+        copy = user.impressions[user.impressions_held]
+        copy.page = (user.page - pages_since(anonymous, impression)) & 0xFF
+        if copy.status == Status.SHOWN.value:
+            copy.status = Status.PASSED_OVER.value
+        user.impressions_held += 1
     user.views += anonymous.views
-    user.merged = stamp
+    recall(tables, user)
+
+
+@kernel
+def import_history(tables: Tables, live: Record, replayed: Record) -> None:
+    """Add what a live visitor lacks of their replayed history. A second time adds nothing."""
+    if replayed.time == 0 or live.imported == _stamp(replayed):
+        return
+    live.imported, live.views = _stamp(replayed), max(live.views, replayed.views)
+    live.time = live.time or replayed.time
+    for at in range(replayed.memory_held - 1, -1, -1):  # the latest first, each behind the last
+        entry = replayed.memory[at]
+        if not remembers(live, entry.item, entry.bought):
+            remember(live, entry.item, entry.day, entry.bought, _since(live, entry.day))
+    for at in range(INTERESTS):
+        lacking = replayed.interest[at] - interest_in(live, replayed.concepts[at])
+        if lacking > 0:
+            add_interest(live, replayed.concepts[at], lacking)
+    recall(tables, live)
+
+
+@kernel
+def _since(visitor: Record, day: int) -> int:
+    """How many entries of the memory are from this day on."""
+    count = 0
+    for entry in visitor.memory[: visitor.memory_held]:
+        count += entry.day >= day
+    return count

@@ -3,9 +3,10 @@
 from trodden.models.arrays import Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.config import Policy
-from trodden.models.recommend.hashing import row_of
+from trodden.models.recommend.hashing import low_bits, row_of
 from trodden.models.recommend.tables import Tables
-from trodden.models.recommend.visitor.record import HISTORY, INTERESTS
+from trodden.models.recommend.visitor.memory import DAY, remember
+from trodden.models.recommend.visitor.record import CANDIDATES, HISTORY, INTERESTS, NONE
 
 THETA_X = 0.9
 
@@ -13,6 +14,7 @@ THETA_X = 0.9
 @kernel
 def advance(tables: Tables, config: Record, visitor: Record, item_key: int, time: int) -> None:
     visitor.dwell = min(max(time - visitor.viewed_at[0], 0), 2**30) if visitor.depth else 0
+    visitor.page = (visitor.page + 1) & 0xFF
     insert(tables, config, visitor, item_key, time, 0)
 
 
@@ -30,6 +32,7 @@ def insert(
     visitor.history[at], visitor.viewed_at[at] = item_key, time
     visitor.depth += 1
     visitor.views += 1
+    remember(visitor, item_key, time // DAY, False, at)
 
     for entry in range(INTERESTS):
         decayed = visitor.interest[entry] * THETA_X
@@ -71,8 +74,24 @@ def add_interest(visitor: Record, concept_key: int, amount: float) -> None:
 
 
 @kernel
-def remembered(visitor: Record) -> int:
-    """How many entries the history has."""
+def interest_in(visitor: Record, concept_key: int) -> float:
+    found = 0.0
+    for entry in range(INTERESTS):
+        found += visitor.interest[entry] * (visitor.concepts[entry] == concept_key)
+    return found
+
+
+@kernel
+def candidate_of(visitor: Record, item_key: int) -> int:
+    """Which of the pending candidates this item is, or NONE. Its key's low bits will do."""
+    found, bits = NONE, low_bits(item_key)
+    for candidate in range(CANDIDATES):
+        found = max(found, candidate if low_bits(visitor.candidates[candidate]) == bits else NONE)
+    return found if item_key != 0 else NONE
+
+
+@kernel
+def history_length(visitor: Record) -> int:
     count = 0
     for item_key in visitor.history:
         count += item_key != 0

@@ -5,16 +5,14 @@ import numpy as np
 from trodden.models.recommend.signals import SIGNALS
 
 HISTORY = 20
-IDLE_HISTORY = 8  # Redis allocates in steps, and a ninth item would take an idle visitor up one
 INTERESTS = 12  # entries kept of x(s)
 CANDIDATES = 24
-SLATE_SIZE = 3
-EXPLORATION = 0.05  # the share of slates that explore
+SLATE_SIZE, LONGEST_SLATE = 3, 50  # items that the learner picks, and that a site may show
 TRACE_STEPS, VALUE_TILINGS = 5, 8
-EVENT_IDS = 256
-BOUGHT = 3
 STEP_BYTES = 128
 NONE = -1  # in place of a candidate
+# The most that each list holds. The first two keep an idle visitor within 2 KB.
+SPANS, MEMORY, EVENT_IDS, IMPRESSIONS = 4, 256, 256, 160
 
 SLATE = np.dtype(
     [
@@ -25,24 +23,47 @@ SLATE = np.dtype(
     ],
     align=True,
 )
+SPAN = np.dtype([("start", "<i8"), ("end", "<i8")])  # of time, with both ends
+# A view or a purchase. Here and below, "<u4" holds the low bits of a key.
+REMEMBERED = np.dtype([("item", "<u4"), ("day", "<u2"), ("bought", "?")])
+
+
+def impression_type(signals: int) -> np.dtype[np.void]:
+    """One item of one slate."""
+    fields = [
+        ("slate", "<u4"),
+        ("item", "<u4"),
+        ("origin", "<u4"),  # the item on whose page it was
+        ("page", "u1"),  # the visitor's, when it was served
+        ("slot", "u1"),  # from 0
+        ("status", "u1"),  # an impressions.Status
+        ("teaches", "?"),
+        ("reports_clicks", "?"),  # its request said that a click would name it
+        ("forecast", "u1"),  # see `clicks.forecast_byte`; 0 if it was no candidate
+        ("signals", "u1", signals),
+    ]
+    return np.dtype(fields, align=True)
 
 
 def visitor_type(signals: int) -> np.dtype[np.void]:
-    """The fields are ordered so that what must be stored is always a prefix of the record."""
+    """Of each list, only the entries that are held are stored."""
     lasting = [
         ("format", "u1"),
-        ("active", "?"),  # there has been an event within the session timeout
+        ("signal_count", "u1"),  # of the release that stored it
+        ("active", "<u2"),  # 1 if there has been an event within the session timeout
+        ("spans_held", "<u2"),
+        ("memory_held", "<u2"),
         ("ids_held", "<u2"),
+        ("impressions_held", "<u2"),
         ("views", "<u4"),  # n of equation 5
-        ("time", "<i8"),  # of the latest event
-        ("late_until", "<i8"),  # events up to this time can no longer be told from repeats
+        ("time", "<i8"),  # of the latest event; while active, of the latest since they were idle
         ("concepts", "<i4", INTERESTS),
         ("interest", "<f4", INTERESTS),  # the sum of equation 5
-        ("bought", "<i8", BOUGHT),  # item keys, the latest first
-        ("merged", "<i4"),  # a stamp of the anonymous history that was merged last
-        ("history", "<i8", HISTORY),  # item keys, the latest first; 0 beyond those remembered
+        ("merged", "<i4"),  # a stamp of the anonymous visitor who was merged last
+        ("imported", "<i4"),  # and of the replayed one
     ]
     while_active = [
+        ("history", "<i8", HISTORY),  # item keys, the latest first, padded with 0
         ("ingestion_time", "<i8"),  # of the latest event
         ("session", "<i8"),
         ("viewed_at", "<i8", HISTORY),  # of the open session's part of the history
@@ -50,22 +71,26 @@ def visitor_type(signals: int) -> np.dtype[np.void]:
         ("depth", "<i4"),  # views in the open session; 0 if none is open
         ("earned", "<f4"),  # rewards since the pending slate
         ("evidence", "u1"),  # Signal.EVIDENCE, as it is for a candidate that has always been there
-        ("earns", "?"),  # following the pending slate is rewarded
+        ("earns", "?"),  # the pending slate is never shown, so it is rewarded for being right
         ("teaches", "?"),  # the pending step is learned from
-        ("signal_count", "u1"),  # of the release that stored it
+        ("page", "u1"),  # it counts their views, modulo 256
         ("slate_id", "<i8"),
-        ("seen_early", "<i8"),  # a slate whose impression has overtaken its view
-        ("slate", SLATE),
+        ("slate", SLATE),  # that of the latest view
+        ("forecast", "<i8", SLATE_SIZE),  # the slate, had it been one that is never shown
         ("candidates", "<i8", CANDIDATES),  # keys, padded with 0
         ("signals", "u1", (signals, CANDIDATES)),
-        ("slots", "u1", CANDIDATES),  # in which each candidate was shown, from 1, or else 0
         ("traces", "<i4", (TRACE_STEPS, VALUE_TILINGS)),
         ("steps", "u1", (2, STEP_BYTES)),  # see `sessions.is_new_step`
-        ("search_bytes", "<i8"),  # an open search is stored after the record
+        ("first_time", "<i8"),  # of the earliest event since they were last idle
         ("halfway_time", "<i8"),  # the time when half of `ids` had been filled
-        ("ids", "<i8", EVENT_IDS),
     ]
-    return np.dtype([*lasting, *while_active], align=True)
+    lists = [  # each has the oldest first
+        ("spans", SPAN, SPANS + 1),  # in which events' ids have been forgotten; one is spare
+        ("memory", REMEMBERED, MEMORY),
+        ("ids", "<i8", EVENT_IDS),
+        ("impressions", impression_type(signals), IMPRESSIONS),
+    ]
+    return np.dtype([*lasting, *while_active, *lists], align=True)
 
 
 VISITOR = visitor_type(SIGNALS)

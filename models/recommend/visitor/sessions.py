@@ -5,7 +5,7 @@ from enum import IntEnum
 from trodden.models.arrays import Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.hashing import mix
-from trodden.models.recommend.visitor.record import EVENT_IDS, IDLE_HISTORY, STEP_BYTES
+from trodden.models.recommend.visitor.record import EVENT_IDS, SPANS, STEP_BYTES
 
 SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds
 
@@ -13,7 +13,7 @@ SESSION_TIMEOUT = 30 * 60 * 1000  # milliseconds
 class EventStatus(IntEnum):
     APPLIED = 0
     REPEAT = 1  # its id has been applied
-    LATE = 2  # it is older than the ids that are remembered
+    LATE = 2  # it is from a time whose ids have been forgotten
     IMPOSSIBLE = 3  # it is a move that the visitor's search does not allow
 
 
@@ -23,20 +23,49 @@ def deduplicate(visitor: Record, event: Record) -> EventStatus:
     for held in range(visitor.ids_held):
         if visitor.ids[held] == event.id:
             return EventStatus.REPEAT
-    if visitor.late_until != 0 and event.time <= visitor.late_until:
-        return EventStatus.LATE
+    for span in visitor.spans[: visitor.spans_held]:
+        # History may be replayed in any order, but live events come in that of their times.
+        if event.time <= span.end and (event.live or event.time >= span.start):
+            return EventStatus.LATE
     half = EVENT_IDS // 2
     if visitor.ids_held == EVENT_IDS:
         for held in range(half):
             visitor.ids[held] = visitor.ids[half + held]
         visitor.ids_held = half
         # Logs with coarse times give many events the same one, so the latest time stays open.
-        visitor.late_until = min(visitor.halfway_time, visitor.time - 1)
+        _add_span(visitor, min(visitor.halfway_time, visitor.time - 1))
     if visitor.ids_held == half:
         visitor.halfway_time = visitor.time
     visitor.ids[visitor.ids_held] = event.id
     visitor.ids_held += 1
     return EventStatus.APPLIED
+
+
+@kernel
+def _add_span(visitor: Record, end: int) -> None:
+    """Note that the ids from the visitor's first time up to this one are forgotten."""
+    spans, at = visitor.spans, int(visitor.spans_held)
+    if end < visitor.first_time:
+        return
+    while at > 0 and spans[at - 1].start > visitor.first_time:
+        spans[at] = spans[at - 1]
+        at -= 1
+    spans[at].start, spans[at].end = visitor.first_time, end
+    visitor.spans_held += 1
+    while visitor.spans_held > 1:
+        # Join those that overlap, and the two nearest if there are too many. The gap that comes
+        # next stays open, since a replay may go on there.
+        nearest, least = 0, 2**62
+        for at in range(visitor.spans_held - 1):
+            gap = spans[at + 1].start - spans[at].end
+            if gap < least and (gap <= 0 or spans[at].end != end):
+                nearest, least = at, gap
+        if least > 0 and visitor.spans_held <= SPANS:
+            break
+        spans[nearest].end = max(spans[nearest].end, spans[nearest + 1].end)
+        visitor.spans_held -= 1
+        for at in range(nearest + 1, visitor.spans_held):
+            spans[at] = spans[at + 1]
 
 
 @kernel
@@ -65,9 +94,16 @@ def ends_session(visitor: Record, event: Record) -> bool:
 
 
 @kernel
+def goes_back(visitor: Record, event: Record) -> bool:
+    """Whether this is history from before all that the visitor has done since they were idle."""
+    return bool(not event.live and event.time < visitor.first_time - SESSION_TIMEOUT)
+
+
+@kernel
 def mark_active(visitor: Record, event: Record) -> None:
+    visitor.time = max(visitor.time, event.time) if visitor.active else event.time
+    visitor.first_time = min(visitor.first_time, event.time) if visitor.active else event.time
     visitor.active = True
-    visitor.time = max(visitor.time, event.time)
     visitor.ingestion_time = event.ingestion_time
     if not event.closes and event.session != 0:
         visitor.session = event.session
@@ -76,19 +112,22 @@ def mark_active(visitor: Record, event: Record) -> None:
 @kernel
 def forget_session(visitor: Record) -> None:
     visitor.depth = visitor.session = visitor.earned = 0
-    visitor.candidates[:], visitor.signals[:], visitor.slots[:], visitor.traces[:] = 0, 0, 0, 0
+    visitor.candidates[:], visitor.signals[:], visitor.traces[:] = 0, 0, 0
 
 
 @kernel
 def mark_idle(visitor: Record) -> None:
-    visitor.active, visitor.ids_held, visitor.late_until = False, 0, visitor.time
-    visitor.steps[:] = 0
-    visitor.history[IDLE_HISTORY:] = 0
+    _add_span(visitor, visitor.time)
+    for span in visitor.spans[: visitor.spans_held]:  # this may have been an older log
+        visitor.time = max(visitor.time, span.end)
+    visitor.active = visitor.ids_held = visitor.impressions_held = visitor.page = 0
+    visitor.steps[:], visitor.history[:] = 0, 0
 
 
 @kernel
 def erase(visitor: Record) -> None:
     forget_session(visitor)
-    visitor.time = visitor.views = visitor.merged = 0
-    visitor.history[:], visitor.concepts[:], visitor.interest[:], visitor.bought[:] = 0, 0, 0, 0
     mark_idle(visitor)
+    visitor.time = visitor.views = visitor.merged = visitor.imported = 0
+    visitor.spans_held = visitor.memory_held = 0
+    visitor.concepts[:], visitor.interest[:] = 0, 0

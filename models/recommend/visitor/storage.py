@@ -1,25 +1,32 @@
-"""Turns visitors' records into the bytes that are stored, and back from any released format."""
+"""Turns visitors' records into the bytes that are stored, and back from any released format.
+
+A stored state is the record's sections end to end, each only as far as it is in use. An open search
+comes after them. It travels with its visitor, and is not the recommender's to read.
+"""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from trodden.models.arrays import Array
+from trodden.models.errors import FormatError
 from trodden.models.formats import check_format, copy_by_name
+from trodden.models.kernel import entry_kernel, kernel
 from trodden.models.recommend import format_1
 from trodden.models.recommend.signals import SIGNALS
-from trodden.models.recommend.visitor.record import EVENT_IDS, IDLE_HISTORY, VISITOR, visitor_type
+from trodden.models.recommend.tables import Tables
+from trodden.models.recommend.visitor.feedback import import_history
+from trodden.models.recommend.visitor.record import VISITOR, visitor_type
 
 FORMAT = 2
 
-_OFFSETS = {name: field[1] for name, field in (VISITOR.fields or {}).items()}
-_IDLE_BYTES = _OFFSETS["history"] + 8 * IDLE_HISTORY
-_ACTIVE_BYTES = VISITOR.itemsize - 8 * EVENT_IDS
-# These bytes say how a state is laid out: its format and, if it is active, its number of signals.
-_LAYOUT = slice(0, _OFFSETS["signal_count"] + 1, _OFFSETS["signal_count"])
-_OWN_LAYOUTS = {bytes([FORMAT]), bytes([FORMAT, SIGNALS])}
-_BLANK = bytes([FORMAT])
+_OWN_LAYOUT = bytes([FORMAT, SIGNALS])  # a state's first bytes
+# Where a section starts in the record, the bytes of one entry, how many there can be, and where
+# the record says how many there are. That is 0 for the first section, which is always there.
+_SECTION = np.dtype([("start", "i8"), ("size", "i8"), ("most", "i8"), ("count_at", "i8")])
 
 
 class VisitorUpdate(NamedTuple):
@@ -33,57 +40,141 @@ class VisitorBatch:
     def __init__(self, states: Mapping[str, bytes | None]) -> None:
         stored = list(states.values())
         self.rows = {visitor_id: row for row, visitor_id in enumerate(states)}
-        self.records = unpack(stored)
-        sizes = self.records["search_bytes"]
-        # By row. An open search travels with its visitor, and is not the recommender's to read.
-        self.searches = {
+        self.records, sizes = _decoded(stored)
+        self.searches = {  # by row
             at: (stored[at] or b"")[-sizes[at] :] for at in sizes.nonzero()[0].tolist()
         }
 
-    def updates(self) -> dict[str, VisitorUpdate]:
-        times = self.records[["active", "ingestion_time"]].tolist()
-        updates = map(
-            VisitorUpdate, self._packed(), [at if active else None for active, at in times]
-        )
-        return dict(zip(self.rows, updates, strict=True))
-
-    def _packed(self) -> list[bytes]:
-        records, active = self.records, self.records["active"]
-        records["signal_count"], records["search_bytes"] = SIGNALS, 0
-        records["search_bytes"][list(self.searches)] = list(map(len, self.searches.values()))
-        starts = np.arange(len(records)) * VISITOR.itemsize
-        sizes = np.where(active, _ACTIVE_BYTES + 8 * records["ids_held"], _IDLE_BYTES)
-        sizes *= active | (records["time"] > 0)  # of an erased visitor, nothing is left
-        memory = records.view(np.uint8).data
-        spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
-        states = [memory[start:end].tobytes() for start, end in spans]
+    def states(self) -> list[bytes]:
+        states = pack(self.records)
         for row, search in self.searches.items():
             states[row] += search
         return states
 
+    def updates(self) -> dict[str, VisitorUpdate]:
+        times = self.records[["active", "ingestion_time"]].tolist()
+        latest = [at if active else None for active, at in times]
+        updates = map(VisitorUpdate, self.states(), latest)
+        return dict(zip(self.rows, updates, strict=True))
+
+
+def pack(visitors: Array) -> list[bytes]:
+    """Of an erased visitor, nothing is left."""
+    signals = visitors.dtype["signals"].shape[0]
+    visitors["format"], visitors["signal_count"] = FORMAT, signals
+    kept = (visitors["active"] > 0) | (visitors["time"] > 0)
+    data, bounds = _pack(_as_bytes(visitors), kept, _sections(signals))
+    return [data.data[start:end].tobytes() for start, end in pairwise(bounds.tolist())]
+
 
 def unpack(states: Sequence[bytes | None]) -> Array:
     """Return a record for each stored state, and a blank one for each None."""
-    visitors = _as_records(states, VISITOR)
-    for layout in {state[_LAYOUT] for state in states if state} - _OWN_LAYOUTS:
-        rows = [row for row, state in enumerate(states) if state and state[_LAYOUT] == layout]
-        visitors[rows] = _migrated([states[row] for row in rows], *layout)
-    return visitors
+    return _decoded(states)[0]
 
 
-def _migrated(states: Sequence[bytes | None], stored_format: int, signals: int = 0) -> Array:
-    check_format("A visitor", stored_format, FORMAT)
-    visitors = np.zeros(len(states), VISITOR)
-    if stored_format == 1:
-        copy_by_name(visitors, _as_records(states, format_1.VISITOR))
-        format_1.move_traces(visitors["traces"])
-    else:
-        copy_by_name(visitors, _as_records(states, visitor_type(signals)))
-    visitors["format"] = FORMAT
-    return visitors
+def with_imported(
+    tables: Tables, live: Sequence[bytes | None], replayed: Sequence[bytes | None]
+) -> list[bytes | None]:
+    """Each visitor's live state, with what it lacks of their replayed one."""
+    states, rows = list(live), [row for row, state in enumerate(replayed) if state]
+    if rows:
+        batch = VisitorBatch({str(row): live[row] for row in rows})
+        _import_all(tables, batch.records, unpack([replayed[row] for row in rows]))
+        for row, state in zip(rows, batch.states(), strict=True):
+            states[row] = state
+    return states
 
 
-def _as_records(states: Sequence[bytes | None], dtype: np.dtype[np.void]) -> Array:
-    size = dtype.itemsize
-    padded = bytearray().join([(state or _BLANK).ljust(size, b"\0")[:size] for state in states])
-    return np.frombuffer(padded, dtype)
+def _decoded(states: Sequence[bytes | None]) -> tuple[Array, Array]:
+    """The records, and the bytes of each one's search."""
+    layouts = {state[:2] for state in states if state} - {_OWN_LAYOUT}
+    own = [it if it and it[:2] == _OWN_LAYOUT else None for it in states] if layouts else states
+    visitors, search_bytes = _read(own, SIGNALS)
+    for layout in layouts:
+        check_format("A visitor", layout[0], FORMAT)
+        rows = [row for row, state in enumerate(states) if state and state[:2] == layout]
+        stored, migrated = [states[row] or b"" for row in rows], np.zeros(len(rows), VISITOR)
+        if layout[0] == 1:
+            search_bytes[rows] = format_1.read_visitors(stored, migrated)
+        else:
+            older, search_bytes[rows] = _read(stored, layout[1])
+            copy_by_name(migrated, older)
+        visitors[rows] = migrated
+    return visitors, search_bytes
+
+
+def _read(states: Sequence[bytes | None], signals: int) -> tuple[Array, Array]:
+    present = [state or b"" for state in states]
+    data, bounds = np.frombuffer(b"".join(present), np.uint8), [0, *accumulate(map(len, present))]
+    visitors = np.zeros(len(states), VISITOR if signals == SIGNALS else visitor_type(signals))
+    left_over = np.zeros(len(states), np.int64)
+    if not _unpack(data, np.array(bounds), _sections(signals), _as_bytes(visitors), left_over):
+        raise FormatError("A stored visitor does not have the size that it should.")
+    return visitors, left_over
+
+
+def _as_bytes(visitors: Array) -> Array:
+    return visitors.view(np.uint8).reshape(len(visitors), visitors.itemsize)
+
+
+@cache
+def _sections(signals: int) -> Array:
+    dtype = visitor_type(signals)
+    at = {name: field[1] for name, field in (dtype.fields or {}).items()}
+    fixed = [
+        (0, at["history"], 1, 0),
+        (at["history"], at["spans"] - at["history"], 1, at["active"]),
+    ]
+    lists = [
+        (at[name], dtype[name].base.itemsize, dtype[name].shape[0], at[f"{name}_held"])
+        for name in ("spans", "memory", "ids", "impressions")
+    ]
+    return np.array(fixed + lists, _SECTION)
+
+
+@kernel
+def _entries(record: Array, count_at: int) -> int:
+    return int(np.int64(record[count_at]) | np.int64(record[count_at + 1]) << 8) if count_at else 1
+
+
+@kernel
+def _copy(target: Array, source: Array) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]
+
+
+@entry_kernel
+def _pack(records: Array, kept: Array, sections: Array) -> tuple[Array, Array]:
+    bounds = np.zeros(len(records) + 1, np.int64)
+    for row, record in enumerate(records):
+        bounds[row + 1] = bounds[row]
+        for section in sections:
+            bounds[row + 1] += kept[row] * section.size * _entries(record, section.count_at)
+    data, at = np.empty(bounds[-1], np.uint8), 0
+    for row, record in enumerate(records):
+        for section in sections:
+            size = kept[row] * section.size * _entries(record, section.count_at)
+            _copy(data[at:], record[section.start : section.start + size])
+            at += size
+    return data, bounds
+
+
+@entry_kernel
+def _unpack(data: Array, bounds: Array, sections: Array, records: Array, left_over: Array) -> bool:
+    """Return whether all states were whole."""
+    for row, record in enumerate(records):
+        at, end = bounds[row], bounds[row + 1]
+        for section in sections[: len(sections) if at < end else 0]:
+            entries = _entries(record, section.count_at)
+            if entries > section.most or at + entries * section.size > end:
+                return False
+            _copy(record[section.start :], data[at : at + entries * section.size])
+            at += entries * section.size
+        left_over[row] = end - at
+    return True
+
+
+@entry_kernel
+def _import_all(tables: Tables, live: Array, replayed: Array) -> None:
+    for row in range(len(live)):
+        import_history(tables, live[row], replayed[row])

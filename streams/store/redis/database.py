@@ -29,6 +29,8 @@ from trodden.streams.store.redis.keys import RedisKeys
 FORMAT = 2
 SCAN_PAGE = 1000  # keys
 
+States: TypeAlias = list[bytes | None]
+
 _FSYNC_WAIT = 3000  # milliseconds, after which Redis is asked whether it syncs at all
 _FSYNC_RECHECK = 60  # seconds for which its answer is believed
 
@@ -54,9 +56,15 @@ class Database:
     async def merged_into(self, visitor_id: str) -> list[str]:
         return [it.decode() for it in await self.redis.zrange(self.keys.merged(visitor_id), 0, -1)]
 
-    async def states(self, topic: Topic, visitor_ids: list[str]) -> list[bytes | None]:
+    async def states(self, topic: Topic, visitor_ids: list[str]) -> States:
         prefix = self.keys.visitor_prefix(topic)
         return list(await self.redis.mget([prefix + visitor_id for visitor_id in visitor_ids]))
+
+    async def live_and_replayed(self, visitor_ids: list[str]) -> tuple[States, States]:
+        """Both states of each visitor, in one round trip."""
+        prefixes = map(self.keys.visitor_prefix, (Topic.EVENTS, Topic.REPLAY))
+        found = await self.redis.mget([prefix + who for prefix in prefixes for who in visitor_ids])
+        return found[: len(visitor_ids)], found[len(visitor_ids) :]
 
     async def pages_of(self, family: str = "") -> AsyncIterator[list[bytes]]:
         """The names of the site's keys, or of one family of them, some at a time."""

@@ -8,15 +8,15 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from trodden.models.arrays import Record
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.serving.preview import preview
-from trodden.models.recommend.visitor.record import HISTORY, SLATE_SIZE
+from trodden.models.recommend.visitor.record import HISTORY, LONGEST_SLATE, SLATE_SIZE
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.models.tightening.finder import Constraint
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.holdout import Holdout
 from trodden.streams.schemas.events import (
-    MAX_SERVED,
     Choice,
     Id,
+    LoggedSlate,
     LoggedView,
     OptionalId,
     Recommended,
@@ -36,7 +36,7 @@ _NOT_RECORDED = "Kafka did not confirm the view in time. Send it again, with the
 
 
 class RecommendRequest(Struct, forbid_unknown_fields=True):
-    """Asks for a slate, and records the view if there is an item."""
+    """Asks for a slate, and records it together with the view, if there is an item."""
 
     visitor_id: Id | None = None  # without it, as without consent, nothing is read or stored
     item_id: Id | None = None  # none on the home page
@@ -44,13 +44,14 @@ class RecommendRequest(Struct, forbid_unknown_fields=True):
     session_id: OptionalId = UNSET
     slate_id: OptionalId = UNSET
     recent: Annotated[list[Id], Meta(max_length=HISTORY)] = []  # viewed before, oldest first
-    limit: Annotated[int, Meta(ge=1, le=MAX_SERVED)] = SLATE_SIZE
+    limit: Annotated[int, Meta(ge=1, le=LONGEST_SLATE)] = SLATE_SIZE
     exclude: Annotated[list[Id], Meta(max_length=1000)] = []
     category: Id | None = None
     filters: Annotated[dict[Id, Constraint], Meta(max_length=64)] = {}
     explain: bool = False
     consent: bool = True
     reports_impressions: bool = False
+    reports_clicks: bool = False
 
 
 class Offer(Struct):
@@ -67,7 +68,7 @@ class Recommendation(Struct):
     slate_id: str
     items: list[Offer]
     holdout: bool  # the baseline chose them
-    recorded: bool  # the view is safe, and will be learned
+    recorded: bool  # the view and the slate are safe, and will be learned
     warnings: list[str]
 
 
@@ -78,7 +79,16 @@ class _Pending(NamedTuple):
     scope: Scope
     view: LoggedView
     answer: Recommendation
-    is_to_be_recorded: bool
+    is_admitted: bool
+
+    def record(self) -> LoggedView | LoggedSlate | None:
+        """What there is to record once it has been ranked."""
+        view = self.view
+        if not self.is_admitted or view.item_id:
+            return view if self.is_admitted else None
+        if not (view.served and view.served.items):
+            return None
+        return LoggedSlate(**{it: getattr(view, it) for it in LoggedSlate.__struct_fields__})
 
 
 class RecommendEndpoint:
@@ -106,13 +116,13 @@ class RecommendEndpoint:
         answer.warnings += scope.warnings
         pending = _Pending(request, scope, view, answer, self._admit(caller, view, answer))
         await self._batcher.join(pending)
-        if not answer.recorded and pending.is_to_be_recorded:
-            answer.recorded = await self._service.recorder.try_to_record(view)
+        if not answer.recorded and (record := pending.record()):
+            answer.recorded = await self._service.recorder.try_to_record(record)
             answer.warnings += [_NOT_RECORDED] * (not answer.recorded)
         return answer
 
     def _admit(self, caller: Caller, view: LoggedView, answer: Recommendation) -> bool:
-        if not (view.visitor_id and view.item_id):
+        if not view.visitor_id:
             return False
         if not (admitted := self._throttle.admit(caller, [view])):
             answer.warnings.append(TOO_MANY_VISITORS)
@@ -123,10 +133,10 @@ class RecommendEndpoint:
     async def _serve(self, batch: list[_Pending]) -> None:
         if not self._service.model.config.shadow:
             await self._rank(batch)
-        kept = [pending for pending in batch if pending.is_to_be_recorded]
-        if kept and await self._service.recorder.try_to_deposit([pending.view for pending in kept]):
-            for pending in kept:
-                pending.answer.recorded = True
+        kept = [(it.answer, record) for it in batch if (record := it.record())]
+        if kept and await self._service.recorder.try_to_deposit([record for _, record in kept]):
+            for answer, _ in kept:
+                answer.recorded = True
 
     async def _rank(self, batch: list[_Pending]) -> None:
         stored = await self._service.try_for_states([it.view.visitor_id for it in batch])
@@ -134,10 +144,10 @@ class RecommendEndpoint:
         states = [stored.get(it.view.visitor_id) for it in batch]
         recents = [[*map(catalogue.product_of, it.request.recent)] for it in batch]
         previewed = preview(model, states, [it.view.to_event(now) for it in batch], recents)
-        choices, bought = choices_of(model, previewed.slates), previewed.visitors["bought"].tolist()
+        choices = choices_of(model, previewed.slates)
         for row, (request, scope, view, answer, _) in enumerate(batch):
             by_baseline = answer.holdout and self._holdout.baseline != "same"
-            ranked = RankedView(choices[row], bought[row], states[row], previewed, row, by_baseline)
+            ranked = RankedView(choices[row], states[row], previewed, row, by_baseline)
             excluded = view.item_id, *map(catalogue.product_of, request.exclude)
             slate = Backfill(model, catalogue, scope, ranked).slate(request.limit, excluded)
             view.served = _as_served(slate, ranked, request)
@@ -166,4 +176,4 @@ def _as_served(slate: list[Recommended], ranked: RankedView, request: RecommendR
     chosen, shown = ranked.choice, not request.reports_impressions
     intact = slate[:SLATE_SIZE] == chosen.items
     explored, probability = (chosen.explored, chosen.probability) if intact else (False, 1.0)
-    return Choice(slate, explored, probability, shown, held_out=ranked.by_baseline)
+    return Choice(slate, explored, probability, shown, ranked.by_baseline, request.reports_clicks)

@@ -8,8 +8,8 @@ from uuid import uuid4
 import msgspec
 from litestar.exceptions import NotFoundException
 
-from trodden.models.arrays import Array
 from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import remembered
 from trodden.models.recommend.visitor.storage import VisitorBatch
 from trodden.models.tightening.search import Search
 from trodden.streams.schemas.events import Erase, milliseconds_now, moment
@@ -65,17 +65,12 @@ def _exported(model: Model, visitor_id: str, source: str, state: bytes) -> Store
         source,
         moment(int(visitor["time"])),
         int(visitor["views"]),
-        _items(model, visitor["history"]),
-        _items(model, visitor["bought"]),
+        remembered(model, visitor, bought=False),
+        remembered(model, visitor, bought=True),
         {model.concept_names.get(key, str(key)): it / int(visitor["views"]) for key, it in x if it},
-        _items(model, visitor["slate"]["items"]),
+        list(filter(None, model.ids_of(visitor["slate"]["items"]))),
         open_search or None,
     )
-
-
-def _items(model: Model, keys: Array) -> list[str]:
-    """Only a hash of an item's id is stored, so one that the model does not know shows as that."""
-    return [model.item_ids.get(key, str(key)) for key in keys.tolist() if key]
 
 
 async def erase_visitor(service: Service, visitor_id: str) -> Erased:

@@ -10,8 +10,9 @@ from trodden.models.arrays import Array, Record
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
-from trodden.models.recommend.serving.preview import Preview, preview
-from trodden.models.recommend.visitor.record import SLATE_SIZE
+from trodden.models.recommend.serving.preview import Preview, preview, remembered
+from trodden.models.recommend.visitor.impressions import saw_a_slate
+from trodden.models.recommend.visitor.record import HISTORY, SLATE_SIZE
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.config.holdout import Holdout
@@ -90,7 +91,8 @@ def title_of(catalogue: CatalogueView, item_id: str) -> str:
 def _visitor(model: Model, catalogue: CatalogueView, name: str, state: bytes) -> Found:
     [visitor] = unpack([state])
     x = _concepts(model, visitor["concepts"], visitor["interest"] / max(visitor["views"], 1))
-    viewed = [Named(it, title_of(catalogue, it)) for it in model.ids_of(visitor["history"]) if it]
+    latest = remembered(model, visitor, bought=False)[:HISTORY]
+    viewed = [Named(it, title_of(catalogue, it)) for it in latest]
     pending = visitor if visitor["depth"] else _after_view(model, state, "").visitors[0]
     return Found("visitor", name, x, viewed, _slate(model, catalogue, pending))
 
@@ -98,7 +100,7 @@ def _visitor(model: Model, catalogue: CatalogueView, name: str, state: bytes) ->
 def _after_view(model: Model, state: bytes | None, item_id: str) -> Preview:
     """The visitor after a view of this item, or of the home page."""
     now = milliseconds_now()
-    return preview(model, [state], [Event(_VIEW_ID, "", item_id, now, now)], [[]])
+    return preview(model, [state], [Event(_VIEW_ID, "", item_id, now, now, live=True)], [[]])
 
 
 def _concepts(model: Model, keys: Array, weights: Array) -> list[tuple[str, float]]:
@@ -114,12 +116,12 @@ def _slate(model: Model, catalogue: CatalogueView, visitor: Record) -> list[Name
 def _baseline_slate(model: Model, catalogue: CatalogueView, state: bytes) -> list[Named]:
     """The one that was shown, or else the one that the API would answer with."""
     [visitor] = unpack([state])
-    if visitor["depth"] and visitor["earns"]:
+    if visitor["depth"] and saw_a_slate(visitor):
         item_ids = list(filter(None, model.ids_of(visitor["slate"]["items"])))
     else:
         [current] = model.ids_of(visitor["history"][:1]) if visitor["depth"] else [""]
-        previewed, bought = _after_view(model, state, current), visitor["bought"].tolist()
-        ranked = RankedView(Choice([], False, 1), bought, state, previewed, 0, by_baseline=True)
+        previewed = _after_view(model, state, current)
+        ranked = RankedView(Choice([], False, 1), state, previewed, 0, by_baseline=True)
         backfill = Backfill(model, catalogue, Scope(catalogue.latest_index(), None), ranked)
         item_ids = [it.item_id for it in backfill.slate(SLATE_SIZE, [current])]
     reason = "the baseline's choice: most often viewed next, or else popular"

@@ -1,0 +1,43 @@
+"""Says which items may be in a slate, and takes the others out of the pool."""
+
+from enum import IntEnum
+
+from trodden.models.arrays import Array, Record
+from trodden.models.kernel import kernel
+from trodden.models.recommend.hashing import row_of_low_bits
+from trodden.models.recommend.tables import Tables
+
+
+class Exclusion(IntEnum):
+    """Bits of `Tables.exclusions`. An item with none is eligible for any slate."""
+
+    UNLISTED = 1  # it excludes only from live slates, and only once there is a catalogue
+    UNAVAILABLE = 2  # out of stock or deleted
+    BLOCKED = 4
+
+
+@kernel
+def exclusions_in_force(tables: Tables, live: bool) -> int:
+    unlisted = Exclusion.UNLISTED.value if live and tables.catalogue[0].most_listed > 0 else 0
+    return Exclusion.UNAVAILABLE.value | Exclusion.BLOCKED.value | unlisted
+
+
+@kernel
+def is_in_date(tables: Tables, row: int, time: int) -> bool:
+    dates = tables.dates[row]
+    return bool(dates.published <= time and (dates.expires == 0 or time < dates.expires))
+
+
+@kernel
+def drop_ineligible(
+    tables: Tables, visitor: Record, live: bool, time: int, pool: Record, places: Array
+) -> None:
+    """What is excluded, out of date or bought by this visitor gets a retrieval score of 0."""
+    excluded = exclusions_in_force(tables, live)
+    for place in range(pool.last + 1):
+        pool.scores[place] *= not tables.exclusions[pool.items[place]] & excluded
+    for place in range(pool.last + 1 if tables.catalogue[0].has_dates else 0):
+        pool.scores[place] *= is_in_date(tables, pool.items[place], time)
+    for entry in visitor.memory[: visitor.memory_held]:
+        if entry.bought:
+            pool.scores[places[row_of_low_bits(tables.item_index, entry.item)]] = 0
