@@ -8,6 +8,8 @@ import numba
 from trodden.models.learner import InMemoryLearner
 from trodden.models.recommend.event import Event, Served
 from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.serving.preview import remembered
+from trodden.models.recommend.visitor.impressions import Status
 from trodden.models.recommend.visitor.storage import unpack
 
 MINUTE = 60_000
@@ -32,6 +34,22 @@ def learned(events, model=None, batch=4000):
 
 def record_of(learner, visitor_id):
     return unpack([learner.states[visitor_id]])[0]
+
+
+def bought_by(learner, visitor_id):
+    return remembered(learner.model, record_of(learner, visitor_id), bought=True)
+
+
+def viewed_by(learner, visitor_id):
+    return remembered(learner.model, record_of(learner, visitor_id), bought=False)
+
+
+def shown_to(learner, visitor_id):
+    """The items that have been shown since their last view."""
+    visitor = record_of(learner, visitor_id)
+    held = visitor["impressions"][: visitor["impressions_held"]]
+    names = {key & 0xFFFFFFFF: item_id for key, item_id in learner.model.item_ids.items()}
+    return [names[it] for it in held["item"][held["status"] == Status.SHOWN].tolist()]
 
 
 def slates_of(model, steps):

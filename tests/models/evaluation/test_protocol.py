@@ -1,13 +1,13 @@
 import numpy as np
 
 from tests.models.learning import MINUTE, view
+from trodden.models.evaluation.experiments import encode_log
 from trodden.models.evaluation.protocol import split_log
-from trodden.models.recommend.event import encode
 from trodden.models.recommend.hashing import keys_of
 
 
 def split_of(events):
-    return split_log(encode(events, [ord(event.visitor_id) for event in events], {}))
+    return split_log(encode_log(events))
 
 
 def test_reloads_count_once_and_sessions_end():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.models.learning import compiled, learned, record_of, slates_of, view
+from tests.models.learning import compiled, learned, record_of, shown_to, slates_of, view
 from trodden.models.recommend.ranking.choice import (
     CROSSED,
     INPUT_CENTRE,
@@ -11,9 +11,10 @@ from trodden.models.recommend.ranking.choice import (
     tile_of,
 )
 from trodden.models.recommend.retrieval.neighbours import TRANSITION
-from trodden.models.recommend.signals import SIGNALS
+from trodden.models.recommend.signals import LEVEL, SIGNALS, Signal
 from trodden.models.recommend.visitor.record import CANDIDATES
 from trodden.models.recommend.weights import (
+    COLD_START,
     CROSS_START,
     LINEAR_START,
     NETWORK_START,
@@ -36,6 +37,8 @@ def chances(weights, visitor):
     inputs = np.vstack([signals[:SIGNALS] / INPUT_UNIT - INPUT_CENTRE, np.ones(CANDIDATES)])
     layers = weights[NETWORK_START:CROSS_START].reshape(SIGNALS + 2, -1)
     logits = weights[LINEAR_START : LINEAR_START + SIGNALS] @ inputs[:SIGNALS]
+    nearness = np.maximum(signals[Signal.SIMILARITY] / INPUT_UNIT - 1.5, 0)
+    logits += weights[COLD_START] * nearness / 2 ** (float(visitor["evidence"]) / LEVEL)
     logits += layers[-1] @ np.maximum(layers[:-1].T @ inputs, 0)
     for it in range(CANDIDATES):
         logits[it] += sum(weights[tile_of(signals, tiling, it)] for tiling in range(TILINGS))
@@ -96,11 +99,9 @@ def test_a_served_slate_is_marked_as_shown_and_a_computed_one_is_not(shop_model)
     events = [view("live", "tent-alder-1", served=served), view("replayed", "tent-alder-1")]
     learner, steps = learned(events, shop_model)
 
-    live = record_of(learner, "live")
-    shown = live["candidates"][live["slots"] > 0]
-    assert sorted(shop_model.ids_of(shown)) == sorted(served)
+    assert shown_to(learner, "live") == served
     assert slates_of(shop_model, steps)[0] == [*served, ""]
-    assert not record_of(learner, "replayed")["slots"].any()
+    assert shown_to(learner, "replayed") == []
 
 
 def test_only_the_slate_that_was_clicked_earns_the_reward(shop_model):
@@ -109,4 +110,4 @@ def test_only_the_slate_that_was_clicked_earns_the_reward(shop_model):
         second = view(f"v-{slate_id}", "pump-gale-2", slate_id=slate_id)
         return learned([first, second], shop_model)[1][0].results["followed"][1]
 
-    assert [follows("first"), follows(""), follows("another")] == [True, True, False]
+    assert [follows(""), follows("first"), follows("another")] == [True, True, False]

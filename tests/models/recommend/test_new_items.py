@@ -25,7 +25,7 @@ def signals_of(learner, item_id, on):
 def test_an_item_with_no_view_is_recommended_by_its_shelf_or_its_words(learner, products, item):
     publish(learner.model, [item], products.values())
 
-    views = [view("v", "tent-alder-1", id=str(number)) for number in range(500)]
+    views = [view("v", "tent-alder-1", id=str(number), live=True) for number in range(500)]
     slates = preview(learner.model, [None] * 500, views, [[]] * 500).slates
 
     assert learner.model.ids_of(slates["items"]).count("new") >= 5

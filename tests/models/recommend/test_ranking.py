@@ -52,7 +52,7 @@ def test_retrieval_finds_what_the_history_leads_to_and_what_is_popular():
     learner, _ = learned([view(f"{n}", item) for n in range(40) for item in (f"a{n}", f"b{n}")])
     learner.learn([view("v", "a3")])
 
-    near = learner.model.ids_of(retrieved(learner.model, learner.states["v"]))
+    near = learner.model.ids_of(retrieved(learner.model, learner.states["v"], 0))
 
     assert {"b3", "b39"} <= set(near)
     assert "b20" not in near

@@ -18,7 +18,7 @@ def test_the_pool_has_room_for_all_that_the_sources_offer():
     events = [view(f"v{at}", item) for at, path in enumerate(paths) for item in path]
     learner, _ = learned([*events, *(view("v", f"hub {hub}") for hub in range(6))])
 
-    offered = len(retrieved(learner.model, learner.states["v"]))
+    offered = len(retrieved(learner.model, learner.states["v"], 0))
 
     assert 6 * (48 + 24 + 24) - 40 < offered <= MOST_OFFERED < POOL_SIZE - CANDIDATES
 

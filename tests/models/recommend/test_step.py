@@ -1,15 +1,19 @@
+from itertools import islice
+
 import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.simulation.loop import closed_loop, publish
 from tests.models.learning import contents, learned, slates_of, view
+from trodden.models.evaluation.shop import Shop
 from trodden.models.ontology.records import ItemFeatures
 from trodden.models.pipeline import VisitorInput, process_batch
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta, decode_delta
 from trodden.models.recommend.model.model import Model
-from trodden.models.recommend.visitor.record import EXPLORATION
+from trodden.models.recommend.serving.preview import preview
 
 
 @pytest.fixture(scope="module")
@@ -82,16 +86,26 @@ def test_without_a_catalogue_slates_fill_as_items_appear():
     assert slates == [set(), {"a"}, {"a", "b"}, {"a", "b", "c"}]
 
 
-def test_one_slate_in_twenty_explores_and_logs_its_probability(shop_model, shop_log):
-    _, steps = learned(shop_log[:20_000], shop_model)
-    slates = np.concatenate([step.results["slate"] for step in steps])[4000:]
+def test_live_slates_explore_less_as_items_are_shown_and_log_their_probability():
+    model, shop = Model(), Shop(per_shelf=2)
+    publish(model, shop.products.values())
 
-    assert slates["explored"].mean() == pytest.approx(EXPLORATION, abs=0.007)
-    assert slates["probability"][~slates["explored"]] == pytest.approx(1 - EXPLORATION)
-    drawn = slates["probability"][slates["explored"]] / EXPLORATION
-    assert np.isclose(drawn, 1 / 3).mean() == pytest.approx(1 / 3, abs=0.05)
-    assert np.median(drawn) == pytest.approx(2 / 3 / 21)
-    assert (np.diff(slates["scores"]) <= 0).all()
+    def slates():
+        views = [view("v", "tent-alder-1", id=str(it), live=True) for it in range(20_000)]
+        return preview(model, [None] * len(views), views, [[]] * len(views)).slates
+
+    first = slates()
+    list(islice(closed_loop(shop, model, 200), 100))
+    shares = []
+    for found in first, slates():
+        [share] = set(1 - found["probability"][~found["explored"]])
+        assert found["explored"].mean() == pytest.approx(share, rel=0.2)
+        drawn = found["probability"][found["explored"]] / share
+        assert np.isclose(drawn, 1 / 3, rtol=1e-3).mean() == pytest.approx(1 / 3, abs=0.1)
+        assert (np.diff(found["scores"]) <= 0).all()
+        shares.append(share)
+    assert 0.02 < shares[0] < 0.005 + 0.03
+    assert shares[1] < shares[0] / 2
 
 
 def test_a_changed_item_leaves_its_old_concept():

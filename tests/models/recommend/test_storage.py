@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.lib.recfunctions import drop_fields
 
-from tests.models.learning import MINUTE, contents, learned, view
+from tests.models.learning import MINUTE, contents, learned, view, viewed_by
 from trodden.models.errors import FormatError
 from trodden.models.formats import copy_by_name
 from trodden.models.recommend import format_1
@@ -14,7 +14,7 @@ from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.model.storage import stored_model
 from trodden.models.recommend.signals import SIGNALS, Signal
 from trodden.models.recommend.visitor.record import visitor_type
-from trodden.models.recommend.visitor.storage import VisitorBatch, unpack
+from trodden.models.recommend.visitor.storage import VisitorBatch, pack, unpack
 from trodden.models.recommend.weights import LAYOUT, PAPER_START, VALUE_START, places_from
 
 LAST = list(Signal)[-1].name
@@ -64,16 +64,15 @@ def test_a_delta_from_another_layout_changes_the_same_sections():
 
 def test_an_open_session_from_before_a_signal_goes_on(learner, shop_log):
     state = learner.states[shop_log[2999].visitor_id]
-    expected, older = unpack([state]), np.zeros(1, visitor_type(SIGNALS - 2))
+    expected, older = unpack([state]), np.zeros(1, visitor_type(SIGNALS - 5))
     copy_by_name(older, expected)
-    older["signal_count"], older["search_bytes"] = SIGNALS - 2, len(b"a search")
 
-    batch = VisitorBatch({"old": older.tobytes() + b"a search", "new": state, "none": None})
+    batch = VisitorBatch({"old": pack(older)[0] + b"a search", "new": state, "none": None})
 
     assert batch.searches == {0: b"a search"}
-    assert expected["signals"][0, -2:].any()
-    expected["signals"][0, -2:], batch.searches = 0, {}
-    assert batch.updates()["old"].state == expected.tobytes()[: len(state)]
+    assert expected["signals"][0, -5:].any()
+    expected["signals"][0, -5:], batch.searches = 0, {}
+    assert batch.updates()["old"].state == pack(expected)[0]
     assert batch.updates()["new"].state == state
 
 
@@ -86,8 +85,8 @@ def test_what_stored_visitors_name_by_number_keeps_its_number():
 def test_an_idle_visitor_is_stored_small_and_keeps_their_history():
     learner, _ = learned([view("v", "a"), view("v", "b"), view("other", "a", 31 * MINUTE)])
 
-    assert len(learner.states["v"]) == 216
-    assert learner.model.ids_of(unpack([learner.states["v"]])["history"])[:2] == ["b", "a"]
+    assert len(learner.states["v"]) == 158
+    assert viewed_by(learner, "v") == ["b", "a"]
 
 
 def test_a_newer_format_is_refused(shop_model):

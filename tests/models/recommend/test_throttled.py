@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from tests.models.learning import MINUTE, contents, learned, record_of, view
+from tests.models.learning import MINUTE, bought_by, contents, learned, record_of, view
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.tightening.search import Move
 
@@ -24,7 +24,7 @@ def test_throttled_events_move_their_visitor_and_leave_the_model_as_it_was(shop_
     assert contents(shop_model) == before
     assert len(step.predictions.views) == 0
     assert shop_model.ids_of(visitor["history"][:4]) == [STOVE, PUMP, "", TENT]
-    assert shop_model.ids_of(visitor["bought"][:1]) == [STOVE]
+    assert bought_by(learner, "v") == [STOVE]
     assert step.results["slate"]["items"][2].all()
 
 

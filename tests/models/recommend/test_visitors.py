@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 from benchmarks.simulation.loop import publish
-from tests.models.learning import MINUTE, contents, learned, record_of, slates_of, view
+from tests.models.learning import (
+    MINUTE,
+    bought_by,
+    contents,
+    learned,
+    record_of,
+    shown_to,
+    slates_of,
+    view,
+)
 from trodden.models.ontology.records import Listing
 from trodden.models.recommend import step
 from trodden.models.recommend.config import LearnerConfig, Policy
@@ -17,10 +26,10 @@ TENT, STOVE = "tent-alder-1", "stove-alder-1"
 
 
 def offered(model, item_id=TENT, state=None, live=True):
+    """In a slate or, under the default policy, among the candidates."""
     views = [view("probe", item_id, id=str(number), live=live) for number in range(300)]
-    return set(model.ids_of(preview(model, [state] * 300, views, [[]] * 300).slates["items"])) - {
-        ""
-    }
+    found = preview(model, [state] * 300, views, [[]] * 300)
+    return {*model.ids_of(found.slates["items"]), *model.ids_of(found.candidates(0))} - {""}
 
 
 @pytest.mark.parametrize("policy", [Policy.DEFAULT, Policy.PAPER_SHARED])
@@ -91,8 +100,8 @@ def test_a_login_after_an_idle_spell_leaves_no_hole_in_the_history(shop_model, p
         [*events[:-1], view("other", "a", 35 * MINUTE), events[-1]], shop_model, batch
     )
 
-    history = shop_model.ids_of(record_of(learner, "user")["history"][:10])
-    assert history == [*path[::-1][:8], "old", ""]
+    history = shop_model.ids_of(record_of(learner, "user")["history"][:17])
+    assert history == [*path[::-1], "old", ""]
 
 
 def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
@@ -106,7 +115,7 @@ def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
 
     assert gone.states["v"] == b""
     assert shop_model.ids_of(record_of(back, "v")["history"][:2]) == [STOVE, ""]
-    assert not record_of(back, "v")["bought"].any()
+    assert bought_by(back, "v") == []
 
 
 @pytest.mark.parametrize(
@@ -117,19 +126,20 @@ def test_an_erased_visitor_leaves_nothing_and_starts_afresh(shop_model):
         (Served([STOVE], shown=False), "another", False, False),
         (Served([STOVE], shown=False), "first", False, True),
         (None, None, False, False),
-        (None, None, True, True),
+        (None, None, True, False),
     ],
 )
-def test_live_only_a_shown_slate_earns(shop_model, served, impression, shadow, earns):
+def test_only_a_shown_slate_is_clicked(shop_model, served, impression, shadow, earns):
     model = shop_model.copy(LearnerConfig(shadow=shadow))
     events = [view("v", TENT, id="first", served=served, live=True)]
     events += [view("v", "", feedback="impression", slate_id=impression)] * bool(impression)
     learner, steps = learned(events, model)
-    marked = record_of(learner, "v")["slots"].any()
+    marked = bool(shown_to(learner, "v"))
 
     [result] = learner.learn([view("v", slates_of(model, steps)[0][0], live=True)]).results
 
-    assert (result["followed"], result["rewarded"], marked) == (True, earns, earns and not shadow)
+    assert (result["clicked"], marked) == (earns, earns)
+    assert result["followed"] == (earns or served is None)
 
 
 @pytest.mark.parametrize(("impression", "earns"), [("first", True), ("another", False)])
@@ -138,8 +148,8 @@ def test_an_impression_may_overtake_its_view(shop_model, impression, earns):
     first = view("v", TENT, id="first", served=Served([STOVE], shown=False), live=True)
     learner, _ = learned([seen, first], shop_model, batch=1)
 
-    assert record_of(learner, "v")["slots"].any() == earns
-    assert learner.learn([view("v", STOVE, live=True)]).results["rewarded"][0] == earns
+    assert bool(shown_to(learner, "v")) == earns
+    assert learner.learn([view("v", STOVE, live=True)]).results["clicked"][0] == earns
 
 
 def test_the_home_page_goes_on_from_the_last_view_or_else_offers_what_is_popular(shop_model):

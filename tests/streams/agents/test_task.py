@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from tests.models.learning import learned, view
 from tests.streams.agents.fetched import record
 from tests.streams.running import event, produce, recovered, with_database
 from trodden.streams.agents.claiming import claim, move_into_range
@@ -93,7 +94,7 @@ def test_an_event_dated_in_the_future_is_known_again_after_an_idle_spell(site, a
 def test_an_erasure_is_completed_if_redis_has_lost_the_web_roles_part(site):
     async def work(database):
         left = database.keys.merged("v"), database.keys.visitor_prefix(Topic.REPLAY) + "v"
-        await database.redis.mset(dict.fromkeys(left, "personal"))
+        await database.redis.mset(dict.fromkeys(left, learned([view("v", "a")])[0].states["v"]))
         await (await begin(database)).process({PARTITION: arrived(0, event("v", "", type="erase"))})
         assert not await database.redis.exists(*left)
 

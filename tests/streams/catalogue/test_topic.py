@@ -13,7 +13,7 @@ from trodden.models.errors import InputError
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.model.model import Model
-from trodden.models.recommend.retrieval.sources import exclusions_in_force
+from trodden.models.recommend.retrieval.eligibility import exclusions_in_force
 from trodden.models.recommend.serving.preview import preview
 from trodden.streams.admin.loading import left_out, loading
 from trodden.streams.agents.cataloguing import catalogue_delta
@@ -81,7 +81,7 @@ def served(model, *batches):
     for batch in batches:
         catalogue.apply(batch)
     found = preview(model, [None], [Event("view", "", "", 1, 1)], [[]])
-    ranked = RankedView(choices_of(model, found.slates)[0], [], None, found, 0, False)
+    ranked = RankedView(choices_of(model, found.slates)[0], None, found, 0, False)
     backfill = Backfill(model, catalogue, Scope(indexed(catalogue), None), ranked)
     return {it.item_id for it in backfill.slate(50, [])}
 

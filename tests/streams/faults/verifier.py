@@ -1,6 +1,6 @@
 """Checks the promise from the topics and Redis alone.
 
-Of Trodden it takes two record layouts and no code: it reads, decodes and counts for itself.
+Of Trodden it takes only record layouts and no code: it reads, decodes and counts for itself.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from redis import Redis, RedisError
 from xxhash import xxh3_64_intdigest
 
 from trodden.models.recommend.retrieval.neighbours import TRANSITION
-from trodden.models.recommend.visitor.record import VISITOR
+from trodden.models.recommend.visitor.record import REMEMBERED, SPAN, VISITOR
 
 
 class _View(msgspec.Struct, gc=False):
@@ -38,6 +38,17 @@ class _Delta(msgspec.Struct):
 def _key(item_id):
     unsigned = xxh3_64_intdigest(item_id.encode()) ^ xxh3_64_intdigest(b"")
     return unsigned - (unsigned >> 63 << 64)
+
+
+def _viewed(state):
+    """A visitor's number of views, and the low bits of their items' keys."""
+    [head] = np.frombuffer(
+        (state or b"").ljust(VISITOR.itemsize, b"\0")[: VISITOR.itemsize], VISITOR
+    )
+    start = VISITOR.fields["spans" if head["active"] else "history"][1]
+    start += SPAN.itemsize * int(head["spans_held"])
+    memory = np.frombuffer(state, REMEMBERED, head["memory_held"], start) if state else []
+    return int(head["views"]), {int(it["item"]) for it in memory}
 
 
 class Verifier:
@@ -128,16 +139,14 @@ class Verifier:
             due[f"{self._name}:visitor:{topic}:{visitor_id}".encode()].append(key)
         names = list(due.keys() | self._redis.scan_iter(f"{self._name}:visitor:*", 10_000))
         for start in range(0, len(names), 5000):
-            some, size = names[start : start + 5000], VISITOR.itemsize
-            padded = ((it or b"").ljust(size, b"\0")[:size] for it in self._redis.mget(some))
-            states = np.frombuffer(b"".join(padded), VISITOR)
-            for name, views, history in zip(
-                some, states["views"].tolist(), states["history"].tolist(), strict=True
+            some = names[start : start + 5000]
+            for name, (views, history) in zip(
+                some, map(_viewed, self._redis.mget(some)), strict=True
             ):
                 found["lost to a visitor"] += max(0, len(due[name]) - views)
                 found["twice in a visitor"] += max(0, views - len(due[name]))
                 if views == len(due[name]):
-                    found["wrong history"] += sorted(filter(None, history)) != sorted(due[name])
+                    found["wrong history"] += history != {it & 0xFFFFFFFF for it in due[name]}
         return found
 
     def _chain(self):

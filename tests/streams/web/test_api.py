@@ -14,6 +14,7 @@ from tests.streams.running import (
     answer_of,
     event,
     eventually,
+    produce,
     settled,
     trodden,
     values,
@@ -171,7 +172,8 @@ def test_each_item_is_explained_by_the_reasons_that_hold_for_it(web, site):
 
     assert at_first[second] == {"viewed next after this item"}
     assert at_first[third] == {"viewed soon after this item"}
-    assert at_first["lantern-gale-2"] == {
+    assert at_first["lantern-basalt-1"] == {
+        "described in similar words",
         "shares concepts with this item",
         "fits this visitor's interests",
     }
@@ -184,13 +186,13 @@ def test_each_item_is_explained_by_the_reasons_that_hold_for_it(web, site):
     assert reasons(first, category="Clothing > Gloves")["gloves-ember-1"] == {"fills the slate"}
 
 
-def test_without_consent_or_an_item_it_answers_and_stores_nothing(web, public, site):
+def test_without_consent_or_a_visitor_it_answers_and_stores_nothing(web, public, site):
     before = settled(site).applied
     crawler = {"User-Agent": "Mozilla/5.0 (compatible; Searchbot/2.1)"}
 
     answers = [
         recommend(web, visitor_id="shy", item_id="tent-alder-1", consent=False),
-        recommend(web, visitor_id="at home"),
+        recommend(web, item_id="tent-alder-1"),
         public.post(
             "/v1/recommend", json={"visitor_id": ANONYMOUS, "item_id": "a"}, headers=crawler
         ).json(),
@@ -401,7 +403,7 @@ def test_an_export_shows_a_purchase_of_an_item_that_the_model_does_not_know(web,
     settled(site)
 
     [state] = web.get("/v1/visitors/collector").json()["states"]
-    assert state["bought"] == [str(keys_of(["gift card"])[0]), "tent-alder-1"]
+    assert state["bought"] == [str(keys_of(["gift card"])[0] & 0xFFFFFFFF), "tent-alder-1"]
     assert state["history"] == state["slate"] == []
 
 
@@ -464,3 +466,41 @@ def test_the_api_keeps_to_its_openapi_document(web):
 
     call()
     assert len(tried) == 9
+
+
+def test_every_click_counts_and_back_does_not(web, site):
+    def page(item_id, slate=None, **request):
+        request |= {"visitor_id": "clicker", "reports_clicks": True}
+        return recommend(web, item_id=item_id, slate_id=slate and slate["slate_id"], **request)
+
+    before = settled(site)
+    home = page(None)
+    here = ids(home)[0]
+    first = page(here, home)
+    second = page(here, limit=6, exclude=ids(first))
+    page(ids(first)[0], first)
+    page(ids(first)[1], first, category="Camping > Tent", limit=20)  # in a second tab
+    page(here)  # Back
+    page(ids(second)[5], second)
+
+    after = settled(site)
+    assert home["recorded"]
+    assert (after.slates - before.slates, after.clicks - before.clicks) == (7, 4)
+    assert len(slates_for(site, "clicker")) == 6
+
+
+def test_an_imported_customer_has_a_home_page_of_their_own(web, site):
+    path = "kayak-jetty-2", "socks-inlet-2"
+    rows = [event(f"imported-{n}", it) for n in range(30) for it in path]
+    rows += [event("customer", "lantern-alder-1", type="purchase"), event("customer", path[0])]
+    produce(site, Topic.REPLAY, rows)
+    settled(site)
+
+    eventually(lambda: ids(recommend(web, item_id=path[0]))[0] == path[1])
+
+    assert ids(recommend(web, visitor_id="customer"))[0] == path[1]
+    assert path[0] not in ids(recommend(web, visitor_id="customer"))
+    assert path[0] in ids(recommend(web, visitor_id="stranger"))
+    settled(site)
+    live, _ = web.get("/v1/visitors/customer").json()["states"]
+    assert (live["history"], live["bought"]) == ([path[0]], ["lantern-alder-1"])

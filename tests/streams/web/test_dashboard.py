@@ -3,6 +3,7 @@
 import signal
 from contextlib import closing, contextmanager, suppress
 
+import numpy as np
 import psutil
 import pytest
 from msgspec.structs import replace
@@ -22,6 +23,8 @@ from tests.streams.running import (
     status,
     values,
 )
+from trodden.models.recommend.hashing import keys_of
+from trodden.models.recommend.ranking.exploration import demotes
 from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports
 from trodden.streams.local.programs import installed
@@ -187,7 +190,7 @@ def test_metrics_agree_with_status(web, jobs, site):
 
 
 def test_look_up_says_which_slot_was_left_to_chance(web, site):
-    views = [event(f"explorer-{number}", "tent-alder-1") for number in range(200)]
+    views = [event(f"explorer-{number}", "tent-alder-1") for number in range(500)]
     produce(site, Topic.EVENTS, views)
     settled(site)
     slates = {it["visitor_id"]: it for it in values(site, Topic.RECOMMENDATIONS)}
@@ -197,7 +200,8 @@ def test_look_up_says_which_slot_was_left_to_chance(web, site):
         [found] = web.get("/dashboard/look-up", params={"name": who}).json()
         *chosen, last = (it["why"][0] for it in found["slate"])
         assert not any("random" in it for it in chosen)
-        demoted = slates[who]["probability"] == pytest.approx(0.05 / 3, abs=1e-6)
+        with np.errstate(over="ignore"):
+            demoted = slates[who]["explored"] and demotes(keys_of([slates[who]["slate_id"]])[0])
         drawn = slates[who]["explored"] and not demoted
         assert ("drawn at random" in last, "moved last" in last) == (drawn, demoted)
         told.add((drawn, demoted))
