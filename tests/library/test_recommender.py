@@ -19,6 +19,7 @@ from trodden.models.evaluation.dataset import Dataset
 from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
+from trodden.models.recommend.visitor.impressions import Status
 from trodden.streams.files.catalogues.catalog import read_catalog
 from trodden.streams.files.logs.log import read_log
 
@@ -258,3 +259,33 @@ def test_the_manuals_examples(tmp_path, monkeypatch, frame):
     monkeypatch.chdir(tmp_path)
     frame.write_csv("events.csv")
     run_examples(RECOMMENDER)
+
+
+@pytest.mark.parametrize(("clicked", "counted"), [(None, True), (False, False), (True, True)])
+@pytest.mark.parametrize("page", ["a", None])
+def test_a_view_of_a_shown_item_is_a_click_unless_it_says_otherwise(page, clicked, counted):
+    model = Recommender()
+    model.learn_one("v", page, shown=["b"], clicked=None if clicked is None else False)
+    model.learn_one("v", "b", clicked=clicked)
+    [impression, *_] = record_of(model._learner, "v")["impressions"]
+    assert (impression["status"] == Status.CLICKED) == counted
+
+
+def test_a_logged_purchase_is_not_recommended_back(tmp_path):
+    log = tmp_path / "events.csv"
+    log.write_text(
+        "timestamp,visitor_id,item_id,type,url\n"
+        f"{START},ada,,view,/products/lamp\n"
+        f"{START + 1},ada,TENT-GREEN,purchase,/products/lamp\n"
+        f"{START + 1},ada,stove,Order Completed,\n"
+        f"{START + 2},ada,,purchase,/products/pump\n"
+    )
+    items = [{"item_id": it} for it in ("lamp", "stove", "pump")]
+    model = Recommender()
+    model.upsert_items([*items, {"item_id": "tent", "variants": ["TENT-GREEN"]}])
+
+    assert model.learn_many(log) == 4
+
+    assert ids(model.recommend("ada", "lamp", limit=9)) == ["pump"]
+    records = read_log(log, feedback_types=["purchase"]).records()
+    assert [it.subject() for it in records[1:]] == ["TENT-GREEN", "stove", ""]
