@@ -32,8 +32,7 @@ def test_the_learner_finds_the_way_past_the_bait_and_traces_find_it_sooner():
 
 @pytest.mark.slow
 def test_the_shop_outgrows_its_own_slates_when_tastes_change_and_a_better_item_comes():
-    """An item that nothing links to has only a few dozen showings in which to be lucky."""
-    assert sum(share_of_the_better_item(seed) > 0.4 for seed in range(4)) >= 2
+    assert sum(share_of_the_better_item(seed) > 0.5 for seed in range(10)) >= 9
 
 
 def share_of_the_better_item(seed):
