@@ -50,10 +50,12 @@ async def bytes_each(site, visitor):
 
 
 @pytest.mark.parametrize(
-    ("views", "idle", "most"), [(300, True, 400), (5, False, 3000), (80, False, 3000)]
+    ("views", "idle", "most"),
+    [(8, True, 400), (300, True, 2300), (5, False, 3500), (80, False, 7600)],
 )
 def test_a_visitor_costs_redis_little(site, shop_model, products, views, idle, most):
-    events = [view("v", item_id) for item_id in list(products)[:views]]
+    items = list(products)
+    events = [view("v", item_id, served=items[-3:]) for item_id in items[:views]]
     events += [view("other", "a", 2 * SESSION_TIMEOUT)] * idle
     state = learned(events, shop_model)[0].states["v"]
 
