@@ -24,6 +24,7 @@ from tests.streams.running import (
     with_database,
 )
 from trodden.models.recommend import format_1
+from trodden.models.recommend.visitor.impressions import saw_a_slate
 from trodden.models.recommend.visitor.storage import FORMAT, unpack
 from trodden.models.recommend.weights import places_from
 from trodden.streams.config.secrets import read_keys, visitor_key
@@ -80,10 +81,16 @@ def assert_same_tables(model, arrays):
 
 def assert_same_visitors(found, weights, arrays):
     released = arrays["visitors"]
-    unchanged = sorted(set(released.dtype.names) - {"format", "signals", "traces"})
-    assert_same(found, released[unchanged], "visitors")
+    moved = {"format", "signals", "traces", "late_until", "bought", "seen_early", "search_bytes"}
+    assert_same(found, released[sorted(set(released.dtype.names) - moved - {"earns"})], "visitors")
+    assert np.array_equal(found["spans"]["end"][:, 0], released["late_until"])
+    for visitor, old in zip(found, released, strict=True):
+        memory = visitor["memory"][: visitor["memory_held"]][::-1]
+        for name, kept in ("bought", memory["bought"]), ("history", ~memory["bought"]):
+            assert memory["item"][kept].tolist() == [it & 0xFFFFFFFF for it in old[name] if it]
+        was_shown = old["signals"][29].any()
+        assert (saw_a_slate(visitor), visitor["earns"]) == (was_shown, old["earns"] & ~was_shown)
     assert np.array_equal(found["signals"][:, :29], released["signals"][:, :29])
-    assert np.array_equal(found["slots"], released["signals"][:, 29])
     # Traces name weights by their places, which have moved.
     traced = released["traces"] != 0
     assert np.array_equal(found["traces"] != 0, traced)
@@ -132,7 +139,7 @@ def test_it_holds_what_the_release_read_in_it(home, arrays, children, monkeypatc
 
     with closing(serving(children, site)) as web:
         assert within(answers_of(site, web, ANSWERS["pages"]), ANSWERS) == ANSWERS
-        assert scores_from(web) == pytest.approx(RELEASED["scores"], abs=1e-4)
+        assert list(scores_from(web)) == list(RELEASED["scores"])  # today's scores are of clicks
     children.stop("serve")
 
     replica = with_database(site, load_replica)
