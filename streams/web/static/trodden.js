@@ -7,6 +7,7 @@
   const options = script.dataset;
   const STORAGE_KEY = "trodden";
   const TIMEOUT = 5000;
+  const CLICK_LASTS = 5 * 60_000; // for its page to open, perhaps in a tab in the background
   const RETRY_FOR = 15 * 60_000; // Trodden knows a repeated event by its id for 30 minutes
 
   const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
@@ -27,11 +28,12 @@
     sending: new Set(), // ids of the events that this page delivers
   };
 
-  // It gains the `user`, the last `click`, and `unmerged` once `anonymous` has been used.
+  // It gains the `user`, and `unmerged` once `anonymous` has been used.
   const newState = () => ({
     person: randomId(), // outlasts a login, but not a logout
     anonymous: `anon-${randomId()}`,
     recent: [],
+    clicks: [], // whose pages have not been viewed yet, the latest first
     outbox: [], // events that Trodden has not confirmed
     asOf: 0, // of the newest page, which decides `user`
   });
@@ -40,7 +42,8 @@
     try {
       const state = page.unsaved ?? JSON.parse(localStorage.getItem(STORAGE_KEY));
       // The first release stored only `anonymous`, `recent`, `click` and `user`.
-      return { ...newState(), unmerged: !state.user && state.recent.length > 0, ...state };
+      const clicks = state.click ? [{ ...state.click, time: Date.now() }] : [];
+      return { ...newState(), unmerged: !state.user && state.recent.length > 0, clicks, ...state };
     } catch {} // there is none, it is damaged, or storage is blocked
   }
 
@@ -49,6 +52,7 @@
     if (page.consent !== "given") return;
     const state = identify(stored() ?? newState());
     state.outbox = state.outbox.filter((event) => Date.now() - event.timestamp < RETRY_FOR);
+    state.clicks = state.clicks.filter((click) => Date.now() - click.time < CLICK_LASTS);
     const result = change(state);
     try {
       localStorage.setItem(STORAGE_KEY, JSON.stringify(state));
@@ -119,7 +123,8 @@
   async function recommend(visit) {
     const latest = (page.latest = Symbol());
     const [limit, category] = [Number(options.limit) || undefined, options.category || undefined];
-    const request = { item_id: page.item, limit, category, reports_impressions: true };
+    const request = { item_id: page.item, limit, category };
+    request.reports_impressions = request.reports_clicks = true;
     await page.merging; // the guest's history comes before the user's view
     request.consent = Boolean(visit) && page.consent === "given";
     if (request.consent) Object.assign(request, visit);
@@ -141,8 +146,9 @@
     const { person } = page;
     const report = (change) =>
       slate.recorded && update((state) => state.person === person && change(state));
-    // The next page's view names the slate, which is how a click is reported.
-    const clicked = (item) => report((state) => (state.click = { item, slate: slate.slate_id }));
+    // The view of the item's page names the slate, which is how a click is reported.
+    const clicked = (item) =>
+      report((state) => state.clicks.unshift({ item, slate: slate.slate_id, time: Date.now() }));
     page.hostContent = [...target.childNodes];
     page.list = element("ul", "slate", ...slate.items.map((item) => card(item, clicked)));
     target.replaceChildren(page.list);
@@ -180,11 +186,12 @@
   function view(item) {
     page.item = asId(item);
     const visit = update((state) => {
-      const { recent, click } = state;
+      const { recent, clicks } = state;
       for (const event of state.outbox) if (!page.sending.has(event.id)) deliver(event);
       page.person = state.person;
-      if (page.item) [state.recent, state.click] = [[...recent, page.item].slice(-5), undefined];
-      const slate_id = click?.item === page.item ? click?.slate : undefined;
+      if (page.item) state.recent = [...recent, page.item].slice(-5);
+      const slate_id = clicks.find((click) => click.item === page.item)?.slate;
+      state.clicks = clicks.filter((click) => click.item !== page.item);
       return { ...visitorOf(state), recent, slate_id };
     });
     return recommend(visit);

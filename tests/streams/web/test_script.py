@@ -105,6 +105,28 @@ def test_the_page_shows_what_the_log_taught_and_reports_what_is_seen_and_clicked
     assert first["visitor_id"] == second["visitor_id"]
 
 
+def test_clicks_count_from_the_home_page_and_in_other_tabs_and_back_does_not(shop, page):
+    for handle in "bike", "bell", "pump", "lock", "tent":
+        shop.page(f"products/{handle}", handle)
+    before = settled(shop.site).clicks
+    with reported(page, "impression"):
+        page.goto(shop.page("home", ""))
+
+    links = page.locator(".trodden-link")
+    for at in 0, 1:  # both are clicked before either has opened
+        links.nth(at).dispatch_event("auxclick")
+    for at in 0, 1:
+        visit(page.context.new_page(), links.nth(at).evaluate("it => it.href"))
+    with reported(page, "impression"):
+        links.nth(2).click()
+    with reported(page, "impression"):
+        links.first.click()
+    with reported(page, "impression"):
+        page.go_back()
+
+    assert settled(shop.site).clicks - before == 4
+
+
 def test_a_login_merges_the_history_and_a_purchase_is_tracked(shop, page):
     with reported(page, "impression"):
         page.goto(shop.page("products/pump", "pump"))
