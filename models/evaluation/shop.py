@@ -19,6 +19,8 @@ RANGES = ("Alder", "Basalt", "Cairn", "Delta", "Ember", "Fjord", "Gale", "Heath"
 COLOURS = ("Black", "Blue", "Green", "Grey", "Orange", "Red")
 _LEAVE = 0.15  # the chance that a view is the last of its visit
 _DELAY = 2  # views between seeing a product and buying it
+_STARTING, _TURNING = 0.7, 0.25  # the chances that a shopper starts on, and turns to, their pastime
+_LIKED, _MOST_APPEAL = 2.0, 0.6  # times as appealing for each taste that a product meets
 _START = 1_700_000_000_000
 
 
@@ -58,7 +60,7 @@ class Shop:
     def change_tastes(self, favourite: str = "") -> None:
         """Pair the products anew. Each shelf of a favourite department weighs as four others."""
         favoured = [it for it in self._shelves if it.startswith(f"{favourite} >")]
-        self._weighted_shelves = [*self._shelves, *favoured * 3]
+        self.weighted_shelves = [*self._shelves, *favoured * 3]
         self._goes_with = {item: (self._anything(), self._anything()) for item in self.products}
 
     def leaving(self, here: str) -> float:
@@ -80,7 +82,7 @@ class Shop:
             return self.random.choice(self._goes_with[path[-1]])
         if urge < 0.5 and len(path) > 1:
             return path[-2]
-        return self._pick(self.products[path[-1]].categories) if urge < 0.9 else self._anything()
+        return self.pick(self.products[path[-1]].categories) if urge < 0.9 else self._anything()
 
     def buying(self, path: Sequence[str]) -> float:
         return 0.05 * self._quality[path[-1 - _DELAY]] if len(path) > _DELAY else 0
@@ -99,8 +101,37 @@ class Shop:
                 time = _START + tick * 20_000 // crowd
                 yield Event(f"view-{tick}", visitor_id, item_id, time, ingestion_time=time)
 
-    def _pick(self, category: str) -> str:
+    def pick(self, category: str) -> str:
         return self.random.choices(self._shelves[category], cum_weights=self._appeal)[0]
 
     def _anything(self) -> str:
-        return self._pick(self.random.choice(self._weighted_shelves))
+        return self.pick(self.random.choice(self.weighted_shelves))
+
+
+class Shopper:
+    """A visitor of the shop with tastes of their own: a pastime, and a range that they trust.
+
+    They behave like the others, but often turn to their pastime's department, and want most what
+    suits them.
+    """
+
+    def __init__(self, shop: Shop, name: str) -> None:
+        self._shop, self.random, tastes = shop, shop.random, Random(name)
+        self.leaving, self.buying = shop.leaving, shop.buying
+        self._pastime = tastes.choice(shop.weighted_shelves).split(" > ")[0]
+        self._range = tastes.choice(RANGES)
+
+    def appeal(self, here: str, item: str) -> float:
+        if (listing := self._shop.products.get(item)) is None:
+            return 0
+        suits = listing.categories.startswith(self._pastime)
+        browsed = self._shop.appeal(item, item) * suits  # as if they were on its shelf
+        trusted = listing.attributes.get("range") == self._range
+        liking = (_LIKED if suits else 1 / _LIKED) * (_LIKED if trusted else 1)
+        return min(max(self._shop.appeal(here, item), browsed) * liking, _MOST_APPEAL)
+
+    def wander(self, path: Sequence[str]) -> str | None:
+        if self.random.random() < (_TURNING if path else _STARTING):
+            shelf = self.random.choice(SHELVES[self._pastime])
+            return self._shop.pick(f"{self._pastime} > {shelf}")
+        return self._shop.wander(path)

@@ -26,13 +26,20 @@ class SimulatedSite(Protocol):
 
 
 def next_view(site: SimulatedSite, path: Sequence[str], slate: Sequence[str] = ()) -> str | None:
-    """The visitor reads the slate from the top. None means that they leave."""
+    """None means that the visitor leaves."""
+    return next_move(site, path, slate)[0]
+
+
+def next_move(
+    site: SimulatedSite, path: Sequence[str], slate: Sequence[str]
+) -> tuple[str | None, bool]:
+    """The next view, and whether a click leads to it. The visitor reads the slate from the top."""
     if path and site.random.random() < site.leaving(path[-1]):
-        return None
+        return None, False
     for attention, item in zip(ATTENTION, slate, strict=False):
         if site.random.random() < attention * site.appeal(path[-1], item):
-            return item
-    return site.wander(path)
+            return item, True
+    return site.wander(path), False
 
 
 def buys(site: SimulatedSite, path: Sequence[str]) -> bool:

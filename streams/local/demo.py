@@ -14,8 +14,8 @@ import aiohttp
 import msgspec
 
 from trodden.models.evaluation.searchers import Searchers
-from trodden.models.evaluation.shop import SHELVES, Shop
-from trodden.models.evaluation.visits import buys, next_view
+from trodden.models.evaluation.shop import SHELVES, Shop, Shopper
+from trodden.models.evaluation.visits import buys, next_move
 from trodden.models.ontology.records import Listing
 from trodden.models.tightening.policy import TighteningPolicy
 from trodden.streams.admin.loading import Loader, loading
@@ -101,18 +101,24 @@ class _Crowd:
     async def browse(self, visitor_id: str) -> None:
         path, slate, shown = list[str](), list[str](), random() > _UNSHOWN
         visit = {"visitor_id": visitor_id, "session_id": uuid4().hex}
-        while item_id := next_view(self._shop, path, slate):
-            self.tally.update(views=1, clicks=bool(slate), followed=item_id in slate)
+        shopper, slate_id = Shopper(self._shop, visitor_id), None
+        item_id, clicked = next_move(shopper, path, slate)
+        while item_id:
+            self.tally.update(views=1, clicks=clicked)
             view = visit | {"item_id": item_id}
             if shown:
-                answer = await self._post("recommend", view | {"recent": path[-5:]})
-                slate = [item["item_id"] for item in answer["items"]]
+                named = slate_id if clicked else None
+                request = {"recent": path[-5:], "slate_id": named, "reports_clicks": True}
+                answer = await self._post("recommend", view | request)
+                slate, slate_id = [it["item_id"] for it in answer["items"]], answer["slate_id"]
+                self.tally["slates"] += 1
             else:
                 await self._post("events", _event("view", view))
             path.append(item_id)
             if buys(self._shop, path):
                 await self._post("events", _event("purchase", visit))
             await self._dwell()
+            item_id, clicked = next_move(shopper, path, slate)
         await self._post("events", _event("session_end", visit))
 
     async def search(self, visitor_id: str) -> None:
@@ -170,8 +176,8 @@ async def run_visitors(site: Site, url: str) -> None:
         for visit in [crowd.browse] * _VISITORS + [crowd.search] * _SEARCHERS:
             tasks.create_task(crowd.keep_doing(visit))
         while True:
-            crowd.tally["clicks"] = crowd.tally["followed"] = 0
+            crowd.tally["slates"] = crowd.tally["clicks"] = 0
             await asyncio.sleep(_REPORT_INTERVAL)
-            share = crowd.tally["followed"] / max(crowd.tally["clicks"], 1)
+            share = crowd.tally["clicks"] / max(crowd.tally["slates"], 1)
             counts = "{views:>9,} views, {searches:>7,} searches".format_map(crowd.tally)
-            print(f"{counts}; {share:4.0%} of the latest clicks were recommended", flush=True)
+            print(f"{counts}; {share:4.0%} of the latest slates were clicked", flush=True)
