@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -10,10 +11,12 @@ from msgspec import Struct
 from trodden.models.arrays import Array
 from trodden.models.evaluation.baselines import sequential_rules, vstan
 from trodden.models.evaluation.baselines.counting import item_to_item, top_from_category
+from trodden.models.evaluation.baselines.sequential_rules import SequentialRules
 from trodden.models.evaluation.baselines.tuning import tuned
+from trodden.models.evaluation.baselines.vstan import Vstan
 from trodden.models.evaluation.dataset import Dataset, rankings_in
 from trodden.models.evaluation.scores import Outcomes, Score, score, slices_of
-from trodden.models.evaluation.view_log import ViewLog, ranks_of, view_log_of
+from trodden.models.evaluation.view_log import DEPTH, ViewLog, is_omitted, ranks_of, view_log_of
 from trodden.models.learner import InMemoryLearner
 from trodden.models.monitoring.shifts.detector import Shift, ShiftDetector
 from trodden.models.pipeline import BatchResult
@@ -23,11 +26,17 @@ from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
+
+def _grid_for(log: ViewLog, grid: Sequence[Any]) -> Sequence[Any]:
+    """The weight of a session's own items does nothing where they are left out."""
+    return [it for it in grid if not (it.own and log.omits_seen())]
+
+
 BASELINES: dict[str, Callable[[ViewLog, Array], Array]] = {
     "sequential_rules": lambda log, queries: tuned(
-        sequential_rules.SequentialRules(log), sequential_rules.GRID, 12_000, log, queries
+        SequentialRules(log), _grid_for(log, sequential_rules.GRID), 12_000, log, queries
     ),
-    "vstan": lambda log, queries: tuned(vstan.Vstan(log), vstan.GRID, 5000, log, queries),
+    "vstan": lambda log, queries: tuned(Vstan(log), _grid_for(log, vstan.GRID), 5000, log, queries),
     "item_to_item": item_to_item,
     "top_n_category": top_from_category,
 }
@@ -106,6 +115,7 @@ class Comparison:
         sample = earlier[:: 1 + len(earlier) // _CURVE_VIEWS] if thorough else earlier[:0]
         self._queries, self._unscored = np.append(sample, later), len(sample)
         self._answers = self._log.keys[self._log.items[following[self._queries]]]
+        self._unseen_log = self._log.omitting_seen()
         self._policies = [it for it in _paper_policies(dataset) if thorough and it != config.policy]
         self._done = 0
         self._on_progress: Callable[[int], None] = _ignore
@@ -131,7 +141,12 @@ class Comparison:
 
     def _run_baseline(self, name: str) -> Outcomes:
         rankings = self._log.keys[BASELINES[name](self._log, self._queries)]
-        return Outcomes(ranks_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy())
+        log, nexts = self._unseen_log, self._log.numbers_of(self._answers)
+        asked, hits = ~is_omitted(log, self._queries, nexts), np.zeros(len(nexts), bool)
+        asked[: self._unscored] = False
+        slates = BASELINES[name](log, self._queries[asked])[:, :SLATE_SIZE]
+        hits[asked] = ranks_of(nexts[asked], slates) > 0
+        return Outcomes(ranks_of(self._answers, rankings), rankings[:, :SLATE_SIZE].copy(), hits)
 
     def _run_trodden(self) -> dict[str, Outcomes]:
         dataset, learner, start = self._dataset, self._learner, self._dataset.split.start
@@ -154,15 +169,20 @@ class Comparison:
     def _ranks_in(self, batches: Iterable[Array], row: int) -> Outcomes:
         """Find the queries among the learner's results, which start at this row of the log."""
         rows = self._dataset.split.views[self._queries]
-        ranks, slates = [np.zeros(0, np.uint8)], [self.slates[:0]]
+        found = [Outcomes(np.zeros(0, np.uint8), self.slates[:0], np.zeros(0, bool))]
         for results in batches:
             span = slice(*np.searchsorted(rows, (row, row + len(results))))
-            rankings = rankings_in(results[rows[span] - row])
-            ranks.append(ranks_of(self._answers[span], rankings))
-            slates.append(rankings[:, :SLATE_SIZE].copy())
+            found.append(self._outcomes(span, rankings_in(results[rows[span] - row])))
             row, self._done = row + len(results), self._done + len(results)
             self._on_progress(self._done)
-        return Outcomes(np.concatenate(ranks), np.concatenate(slates))
+        return Outcomes(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _outcomes(self, span: slice, rankings: Array) -> Outcomes:
+        log, answers = self._unseen_log, self._answers[span]
+        is_new = ~is_omitted(log, self._queries[span, None], log.numbers_of(rankings))
+        unseen_slates = rankings * (is_new & (is_new.cumsum(axis=1) <= SLATE_SIZE))
+        ranks, slates = ranks_of(answers, rankings[:, :DEPTH]), rankings[:, :SLATE_SIZE].copy()
+        return Outcomes(ranks, slates, ranks_of(answers, unseen_slates) > 0)
 
     def _evaluation(self, outcomes: dict[str, Outcomes]) -> Evaluation:
         dataset, log, views = self._dataset, self._log, self._queries[self._unscored :]

@@ -9,7 +9,6 @@ import numpy as np
 from trodden.models.arrays import Array
 from trodden.models.arrivals import NEVER, Arrivals
 from trodden.models.evaluation.protocol import TestSplit, split_log
-from trodden.models.evaluation.view_log import DEPTH
 from trodden.models.learner import InMemoryLearner
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import ItemFeatures, Listing, OntologyConfig
@@ -42,7 +41,7 @@ class Dataset(NamedTuple):
         """Learn up to the test split, and yield the results of each batch."""
         for due, first, end in Arrivals(self.catalogue).along(self.encoded["time"]):
             if first < self.split.start:
-                _upsert(learner, due, self.features)
+                list_items(learner, due, self.features)
                 yield from self._learn(learner, first, min(end, self.split.start))
 
     def run_test(self, learner: InMemoryLearner) -> Iterator[Array]:
@@ -50,9 +49,9 @@ class Dataset(NamedTuple):
         arrivals, start = Arrivals(self.catalogue), self.split.start
         features = self.features | self.late_features
         for due, first, end in arrivals.along(self.encoded["time"]):
-            _upsert(learner, due, self.late_features if first < start else features)
+            list_items(learner, due, self.late_features if first < start else features)
             yield from self._learn(learner, max(first, start), end)
-        _upsert(learner, arrivals.due(NEVER), features)
+        list_items(learner, arrivals.due(NEVER), features)
 
     def run_all(self, learner: InMemoryLearner) -> Iterator[Array]:
         return chain(self.warm_up(learner), self.run_test(learner))
@@ -62,14 +61,18 @@ class Dataset(NamedTuple):
         slates = np.concatenate([results["slate"]["items"].copy() for results in batches])
         return np.asarray(slates[self.split.scored])
 
-    def _learn(self, learner: InMemoryLearner, start: int, end: int) -> Iterator[Array]:
+    def batches(self, start: int, end: int) -> Iterator[Sequence[Event]]:
         for first in range(start, end, _BATCH):
-            yield learner.learn(self.events(first, min(first + _BATCH, end))).results
+            yield self.events(first, min(first + _BATCH, end))
+
+    def _learn(self, learner: InMemoryLearner, start: int, end: int) -> Iterator[Array]:
+        return (learner.learn(events).results for events in self.batches(start, end))
 
 
-def _upsert(
+def list_items(
     learner: InMemoryLearner, items: Sequence[Listing], features: Mapping[str, ItemFeatures]
 ) -> None:
+    """Give the model those of the items that have features."""
     if due := {it.item_id: features[it.item_id] for it in items if it.item_id in features}:
         learner.model.upsert(due)
 
@@ -79,4 +82,4 @@ def rankings_in(results: Array) -> Array:
     slates, candidates = results["slate"]["items"], results["ranked"]["candidates"]
     others = candidates * (candidates[:, :, None] != slates[:, None, :]).all(axis=2)
     order = np.argsort(np.where(others, -results["ranked"]["scores"], np.inf), kind="stable")
-    return np.hstack([slates, np.take_along_axis(others, order, axis=1)])[:, :DEPTH]
+    return np.hstack([slates, np.take_along_axis(others, order, axis=1)])

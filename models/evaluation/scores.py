@@ -1,6 +1,6 @@
 """Turns where each method ranked the next view into figures, with intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Outcomes(NamedTuple):
 
     ranks: Array  # of the next view in its ranking, from 1; 0 if it is not there
     slates: Array  # item keys
+    unseen_hits: Array  # whether it is among the best three that the session has not seen
 
     def then(self, later: "Outcomes") -> "Outcomes":
         return Outcomes(*map(np.concatenate, zip(self, later, strict=True)))
@@ -39,6 +40,9 @@ class Score(Struct):
     mrr_at_20: float | None = None
     coverage: float | None = None  # the share of items that were in any slate
     slices: dict[str, float | None] = {}  # usefulness
+    # Where the session has not seen the next item, and the method leaves seen items out.
+    unseen: float | None = None
+    unseen_behind: Interval | None = None
 
 
 def slices_of(log: ViewLog, visitors: Array, views: Array) -> dict[str, Array]:
@@ -65,32 +69,37 @@ def score(
     """`sessions` has the session of each scored view, and `items` is how many the site has."""
     if not len(sessions):
         return {method: Score() for method in outcomes}
-    resampled = _bootstrap(np.array([it.hits() for it in outcomes.values()]), sessions)
+    unseen, hits = slices["unseen_next"], [it.hits() for it in outcomes.values()]
+    resampled = bootstrap(hits, [np.ones(len(sessions))], sessions)
+    of_unseen = bootstrap([it.unseen_hits for it in outcomes.values()], [unseen], sessions)
     return {
         method: Score(
             _mean(outcome.hits()),
-            _interval(resampled[row]),
-            _interval(resampled[0] - resampled[row]) if row else None,
+            interval_of(resampled[row]),
+            interval_of(resampled[0] - resampled[row]) if row else None,
             _mean((outcome.ranks > 0) / np.maximum(outcome.ranks, 1)),
             len(np.setdiff1d(outcome.slates, [0])) / items,
             {name: _mean(outcome.hits()[chosen]) for name, chosen in slices.items()},
+            _mean(outcome.unseen_hits[unseen]),
+            interval_of(of_unseen[0] - of_unseen[row]) if row and unseen.any() else None,
         )
         for row, (method, outcome) in enumerate(outcomes.items())
     }
 
 
-def _bootstrap(hits: Array, sessions: Array) -> Array:
-    """Each method's usefulness on the same resamples of whole sessions."""
+def bootstrap(hits: Sequence[Array], trials: Sequence[Array], sessions: Array) -> Array:
+    """Each method's hits a trial on the same resamples of whole sessions.
+
+    Each array has a number for each of `sessions`. Methods may share one array of trials.
+    """
     groups = np.unique(sessions, return_inverse=True)[1] % _GROUPS
-    views = np.bincount(groups)
-    even = np.full(len(views), 1 / len(views))
-    draws = np.random.default_rng(0).multinomial(len(views), even, _RESAMPLES).T
-    return np.asarray(
-        np.array([np.bincount(groups, row) for row in hits]) @ draws / (views @ draws)
-    )
+    count = groups.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).T
+    above, below = (np.array([np.bincount(groups, row) for row in it]) for it in (hits, trials))
+    return np.asarray(above @ draws / np.maximum(below @ draws, 1))
 
 
-def _interval(values: Array) -> Interval:
+def interval_of(values: Array) -> Interval:
     low, high = np.quantile(values, (0.025, 0.975)).tolist()
     return low, high
 

@@ -1,13 +1,13 @@
 """A log as the baselines and the scores see it: its views, numbered in order of time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.evaluation.protocol import TestSplit
-from trodden.models.kernel import entry_kernel
+from trodden.models.kernel import entry_kernel, kernel
 from trodden.models.ontology.records import Listing, concept_named
 from trodden.models.recommend.hashing import keys_of
 
@@ -23,12 +23,36 @@ class ViewLog(NamedTuple):
     times: Array
     keys: Array  # of each item
     categories: Array  # of each item: the number of its first category
+    # What a ranking must leave out beside the current item. See `omitting_seen`.
+    pairs: Array = np.array([2**62])  # of a session and an item, as one number, in rising order
+    first_views: Array = np.array([0])  # of each pair
+
+    def omitting_seen(self) -> "ViewLog":
+        """The same log, for rankings that hold no item which the session has seen."""
+        pairs, first_views = np.unique(self.sessions * len(self.keys) + self.items, True)
+        return self._replace(pairs=np.append(pairs, 2**62), first_views=np.append(first_views, 0))
+
+    def omits_seen(self) -> bool:
+        return len(self.pairs) > 1
+
+    def numbers_of(self, keys: Array) -> Array:
+        """Of the items with these keys, or 0 for one that is never viewed."""
+        numbers = np.minimum(1 + np.searchsorted(self.keys[1:], keys), len(self.keys) - 1)
+        return np.asarray(numbers * (self.keys[numbers] == keys))
 
     def following(self) -> Array:
         """The view after each one in its session, or -1. A baseline must not rank by this."""
         later, following = np.flatnonzero(self.previous >= 0), np.full(len(self.items), -1)
         following[self.previous[later]] = later
         return following
+
+
+@kernel
+def is_omitted(log: ViewLog, view: Any, item: Any) -> Any:
+    """Whether the view's ranking must leave the item out. From Python, both may be arrays."""
+    pair = log.sessions[view] * len(log.keys) + item
+    at = np.searchsorted(log.pairs, pair)
+    return (item == log.items[view]) | (log.pairs[at] == pair) & (log.first_views[at] <= view)
 
 
 def view_log_of(events: Array, split: TestSplit, catalogue: Sequence[Listing]) -> ViewLog:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
+from trodden.models.errors import InputError
 from trodden.streams.cli.inputs import (
     CatalogFile,
     ChosenColumns,
@@ -21,6 +22,9 @@ from trodden.streams.cli.output import AsJson, print_json, print_table, progress
 
 if TYPE_CHECKING:
     from trodden.models.evaluation.comparison import Evaluation
+    from trodden.models.evaluation.dataset import Dataset
+    from trodden.models.evaluation.live import Clicks
+    from trodden.models.recommend.config import LearnerConfig
 
 
 def evaluate(
@@ -34,6 +38,10 @@ def evaluate(
         Path | None,
         typer.Option(help="Try a shift and new items too, and write an HTML page.", metavar="OUT"),
     ] = None,
+    react: Annotated[
+        bool,
+        typer.Option("--react", help="Count the clicks of visitors who see the slates and react."),
+    ] = False,
     column: ChosenColumns = None,
     pattern: UrlPattern = None,
     rejected: RejectedFile = None,
@@ -50,6 +58,8 @@ def evaluate(
     from trodden.streams.cli.inputs import check_writable
     from trodden.streams.files.report import write_report, write_slates
 
+    if react and (slates or report):
+        raise InputError("--react writes no --slates or --report. Run it on its own.")
     check_writable([slates, report, rejected], inputs=[file, catalog, ontology])
     items, learning = read_ontology(catalog, ontology)
     scanned = read_events(file, items, learning, column, pattern, rejected)
@@ -62,6 +72,11 @@ def evaluate(
             "With no category pages, `paper` has no item to offer. Try paper-shared.",
             file=sys.stderr,
         )
+
+    counts = {"events": len(log.rows), "rejected": scanned.account.reasons().total()}
+    if react:
+        _react(dataset, learning.config, counts if as_json else None)
+        return
 
     def run(label: str, dataset: Dataset) -> "tuple[Evaluation, Comparison]":
         comparison = Comparison(dataset, learning.config, thorough=bool(report))
@@ -81,13 +96,34 @@ def evaluate(
         write_report(report, file.name, {"steady": evaluation} | others, examples)
 
     if as_json:
-        counts = {"events": len(log.rows), "rejected": scanned.account.reasons().total()}
         print_json(counts | asdict(evaluation) | {"experiments": others})
     else:
         _print(evaluation, len(log.rows))
         _print_shifts(evaluation)
         if report:
             print(f"\nThe experiments are in {report}.")
+
+
+def _react(dataset: "Dataset", config: "LearnerConfig", json_fields: dict[str, int] | None) -> None:
+    from trodden.models.evaluation.live import RUNS, LiveTrodden, compare_live, visits_in
+    from trodden.streams.files.report import share, span
+
+    def row(label: str, it: "Clicks") -> tuple[object, ...]:
+        return label, it.visits, it.trodden, it.plain_rival, share(it.ratio), span(it.interval)
+
+    visits = visits_in(dataset)
+    with progress("Visiting", RUNS * len(visits)) as show:
+        found = compare_live(dataset, visits, LiveTrodden(dataset, config), on_progress=show)
+    if json_fields:
+        print_json(json_fields | asdict(found))
+    elif found.scored is None:
+        print("There is nothing to score: the log has no view.")
+    else:
+        print("Clicks a slate, from visitors who react\n")
+        header = "", "Visits", "Trodden", "Plain rival", "Ratio", "95% interval"
+        tenths = [row(f"Tenth {number}", it) for number, it in enumerate(found.tenths, 1)]
+        print_table([header, row("The last 30%", found.scored), *tenths])
+        print(f"\n{found.seen_slots:.1%} of Trodden's slots held an item that the visit had seen.")
 
 
 def _print(evaluation: "Evaluation", events: int) -> None:
@@ -104,6 +140,12 @@ def _print(evaluation: "Evaluation", events: int) -> None:
             (name, it.usefulness, span(it.interval), span(it.behind), it.mrr_at_20, it.coverage)
             for name, it in scores
         ]
+    )
+    unseen = evaluation.slices["unseen_next"]
+    print(f"\nWith seen items left out, on the {unseen:,} views that led to one not yet seen\n")
+    print_table(
+        [("", "Usefulness", "Trodden's lead")]
+        + [(name, share(it.unseen), span(it.unseen_behind)) for name, it in scores]
     )
     print("\nUsefulness by slice\n")
     print_table(

@@ -24,7 +24,7 @@ def top_from_category(log: ViewLog, queries: Array) -> Array:
         offer(tops[0], item, counts[item])
         offer(tops[log.categories[item]], item, counts[item])
         if done < len(queries) and view == queries[done]:
-            write(rankings[done], item, tops[log.categories[item]], tops[0])
+            write(rankings[done], log, view, tops[log.categories[item]], tops[0])
             done += 1
     return rankings
 
@@ -55,6 +55,6 @@ def item_to_item(log: ViewLog, queries: Array) -> Array:
                 offer(tops[item], other, times)
                 offer(tops[other], item, times)
         if done < len(queries) and view == queries[done]:
-            write(rankings[done], item, tops[item], tops[0])
+            write(rankings[done], log, view, tops[item], tops[0])
             done += 1
     return rankings

@@ -73,5 +73,5 @@ def _rank(log: ViewLog, rules: _Rules, params: RuleParams, queries: Array) -> Ar
             total += weights[rule]
         consequents = rules.consequents[rules.first[item] : rules.first[item + 1]]
         choose(tops[1], log, query, params.own, consequents, scores, total)
-        write(rankings[row], item, tops[1], tops[0])
+        write(rankings[row], log, query, tops[1], tops[0])
     return rankings

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.evaluation.view_log import DEPTH, ViewLog
+from trodden.models.evaluation.view_log import DEPTH, ViewLog, is_omitted
 from trodden.models.kernel import kernel
 
 _OWN_ITEMS = 10
@@ -43,16 +43,17 @@ def choose(
             item, earlier = log.items[earlier], log.previous[earlier]
             offer(top, item, scores[item] / total + own / back)
     for item in items:
-        offer(top, item, scores[item] / total)
+        if scores[item] / total >= top.scores[DEPTH] and not is_omitted(log, view, item):
+            offer(top, item, scores[item] / total)
         scores[item] = 0
 
 
 @kernel
-def write(ranking: Array, current: int, best: Record, popular: Record) -> None:
+def write(ranking: Array, log: ViewLog, view: int, best: Record, popular: Record) -> None:
     """The popular items fill what room the best leave."""
     filled = 0
     for top in best, popular:
         for item in top.items:
-            if filled < DEPTH and item != current and item not in ranking:
+            if filled < DEPTH and item not in ranking and not is_omitted(log, view, item):
                 ranking[filled] = item
                 filled += 1

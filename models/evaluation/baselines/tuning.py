@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.evaluation.view_log import DEPTH, ViewLog, ranks_of
+from trodden.models.evaluation.view_log import DEPTH, ViewLog, is_omitted, ranks_of
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
 _STRETCHES = 20
@@ -28,6 +28,7 @@ def tuned(
         return rankings
     first = max(0, 2 * queries[0] - len(following))  # as long before the queries as they last
     answerable = first + np.flatnonzero(following[first:] >= 0)
+    answerable = answerable[~is_omitted(log, answerable, log.items[following[answerable]])]
     tried = answerable[:: 1 + len(answerable) // trials].copy()  # strides would compile anew
     edges = np.linspace(first, len(following), _STRETCHES + 1)[1:-1]
     known_in = np.searchsorted(edges, following[tried], "right")

@@ -92,7 +92,7 @@ def _rank(log: ViewLog, index: _Index, params: VstanParams, queries: Array) -> A
         worse = found - params.neighbours
         threshold = np.partition(work.similarities[:found], worse)[worse] if worse > 0 else 0.0
         _vote(log, index, params, work, now, found, threshold, tops[1])
-        write(rankings[row], log.items[now], tops[1], tops[0])
+        write(rankings[row], log, now, tops[1], tops[0])
     return rankings
 
 

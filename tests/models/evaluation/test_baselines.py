@@ -130,3 +130,11 @@ def test_no_baseline_looks_ahead(view_log, name):
     ]
     assert (rankings[0][:400] == rankings[1][:400]).all()
     assert (rankings[0][400:] != rankings[1][400:]).any()
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_can_leave_out_what_the_session_has_seen(view_log, name):
+    rankings = BASELINES[name](view_log.omitting_seen(), VIEWS)
+    for view, _, session, _ in walk(view_log):
+        assert not set(session) & set(rankings[view].tolist())
+        assert view < 100 or rankings[view, :3].all()

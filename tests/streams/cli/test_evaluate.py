@@ -28,6 +28,8 @@ def test_evaluate_ranks_the_methods_and_never_looks_ahead(
     assert scores["trodden"] > scores["vstan"] > scores["top_n_category"] > 0.1
     # The shop's visitors all but follow sequential rules, so those can hardly be beaten here.
     assert 1.02 * scores["trodden"] > scores["sequential_rules"] > scores["item_to_item"]
+    for it in report["methods"].values():
+        assert it["unseen"] > it["slices"]["unseen_next"]
     assert report["shifts"] == []
     assert len(rows_of(whole)) == 1 + len(shop_log)
     assert rows_of(cut) == rows_of(whole)[: 1 + 23_456]
@@ -109,3 +111,20 @@ def test_a_mistake_gets_one_line(tmp_path, write_events, arguments, message):
     assert done.returncode == 1
     [line] = done.stderr.splitlines()
     assert message in line
+
+
+def test_react_counts_clicks_beside_the_plain_rival(write_events, shop_log, catalog_file, tmp_path):
+    command = "evaluate", write_events(shop_log[:5000]), "--catalog", catalog_file, "--react"
+
+    found, printed = answer_of(*command), trodden(*command).stdout
+
+    assert 0.1 < found["scored"]["plain_rival"] < 0.5
+    assert 0.8 < found["scored"]["ratio"] < 1.3
+    assert len(found["tenths"]) == 10
+    assert re.search(rf"The last 30% +\d+ +{found['scored']['trodden']:.3f}", printed)
+    assert "on its own" in trodden(*command, "--report", tmp_path / "report.html").stderr
+
+
+def test_react_on_a_log_of_one_view_has_no_ratio(write_events):
+    found = answer_of("evaluate", write_events([view("v", "a", 1706693400000)]), "--react")
+    assert (found["scored"]["ratio"], found["scored"]["interval"]) == (None, None)
