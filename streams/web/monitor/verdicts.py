@@ -108,11 +108,12 @@ def _how_well(performance: Performance) -> Verdict:
     """It is green only if no comparison goes against Trodden."""
     trial, sums = performance.trial, performance.sums
     latest = performance.lately.last("unshown", STEADY).sums()
+    lately = _against_baselines(latest, "Lately", doubt=3)
     comparisons = (
-        trial and _against_holdout(trial.follows, "its slates are followed"),
+        trial and _against_holdout(trial.follows, "its slates are clicked"),
         trial and _against_holdout(trial.conversions, "its visitors convert"),
-        _against_baselines(sums, "In this period", doubt=0),
-        _against_baselines(latest, "Lately", doubt=3),
+        _against_baselines(sums, "In this period", doubt=2),
+        lately if lately and lately.tone == "warn" else None,
     )
     ahead, behind = ([it for it in comparisons if it and it.tone == of] for of in ("good", "warn"))
     if ahead and behind:
@@ -143,17 +144,20 @@ def _against_holdout(found: Lift, what: str) -> Verdict | None:
 
 
 def _against_baselines(sums: Row, when: str, doubt: float) -> Verdict | None:
-    """Against the better one. A gap within `doubt` standard errors says nothing."""
+    """Against the better one. To be behind by under `doubt` standard errors may be chance."""
     views, own = sums.get("unshown", 0), sums.get("unshown_followed", 0)
     theirs, name = max((sums.get(it, 0), name) for it, name in _BASELINES.items())
-    if views < FEWEST or (doubt and theirs - own <= doubt * (own + theirs) ** 0.5):
+    if views < FEWEST:
         return None
-    tone: Tone = "good" if own > theirs else "warn"
     text = (
         f"{when}, where no slate was shown, it foresaw {own / views:.1%} of next views, "
         f"against {theirs / views:.1%} for {name}."
     )
-    return Verdict(tone, "Yes" if tone == "good" else "Not well", text)
+    if own > theirs:
+        return Verdict("good", "Yes", text)
+    if theirs - own < doubt * (own + theirs) ** 0.5:
+        return Verdict("", "Too close to call", text)
+    return Verdict("warn", "Not well", text)
 
 
 def _changed(performance: Performance, *, unwell: bool) -> Verdict:

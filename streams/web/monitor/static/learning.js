@@ -62,7 +62,7 @@ export function showLift(trials) {
     return figure(label, signed(lift), interval.map(signed).join(" to "), tone);
   };
   const entry = ({ holdout, baseline, slates, follows, conversions }) => [
-    element("div.figures", [lifted("Slates followed", follows), lifted("Conversions", conversions)]),
+    element("div.figures", [lifted("Clicks a slate", follows), lifted("Conversions", conversions)]),
     element("p.note", `95% intervals, over all the time with ${percent(holdout)} held out (${baseline}), who had ${whole(slates[1])} slates.`),
   ];
   const none = element("p.quiet", "Set TRODDEN_HOLDOUT=0.1 to measure what the slates add.");
