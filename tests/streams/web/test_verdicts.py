@@ -45,11 +45,11 @@ def test_ahead_of_both_baselines_is_green():
 @pytest.mark.parametrize(
     ("rows", "state", "words"),
     [
-        ([unshown(199)], {}, "19.9% of next views, against 20.0% for item-to-item"),
-        ([unshown(300, category=310)], {}, "31.0% for the top of the category"),
+        ([unshown(160)], {}, "16.0% of next views, against 20.0% for item-to-item"),
+        ([unshown(300, category=360)], {}, "36.0% for the top of the category"),
         ([unshown(400)] * 5 + [unshown(400, items=550)], {}, "Lately"),
         ([unshown(100)], {"lifts": (AHEAD, UNKNOWN)}, "against 20.0%"),
-        ([unshown(400)], {"lifts": (BEHIND, UNKNOWN)}, "followed 50% less often"),
+        ([unshown(400)], {"lifts": (BEHIND, UNKNOWN)}, "clicked 50% less often"),
         ([unshown(400)], {"lifts": (AHEAD, BEHIND)}, "convert 50% less often"),
         ([{"shown": 1000}], {}, "None of 1,000"),
         ([{"shown": 1000, "shown_followed": it} for it in (500, 100)], {}, "from 50% to 10%"),
@@ -102,3 +102,8 @@ def test_the_holdout_that_is_set_is_the_one_that_counts():
     trials = [Trial(it, "item-to-item", (0, 0), AHEAD, UNKNOWN) for it in (0.1, 0.5)]
     assert Holdout(0.1).trial_among(trials) is trials[0]
     assert Holdout().trial_among(trials) is None
+
+
+def test_a_gap_that_may_be_chance_is_not_green_unless_the_holdout_is_clearly_behind():
+    assert judged(unshown(199))["working"].answer == "Too close to call"
+    assert judged(unshown(199), lifts=(AHEAD, UNKNOWN))["working"].answer == "Yes"
