@@ -2,8 +2,18 @@
 
 from enum import IntEnum
 
+import numpy as np
+
+from trodden.models.kernel import kernel
+
 LEVEL = 16  # a signal's steps per doubling, and the width of a CMAC tile
 FLAG = 4 * LEVEL  # the byte for "yes"
+
+
+@kernel
+def log_steps(value: float) -> int:
+    """About LEVEL log2(value), read off the float's exponent and leading bits."""
+    return (int(np.float32(value).view(np.int32)) >> 19) - 127 * LEVEL
 
 
 class Signal(IntEnum):

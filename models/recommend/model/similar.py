@@ -3,6 +3,7 @@
 import numpy as np
 
 from trodden.models.arrays import Array, Record
+from trodden.models.arrivals import NEVER
 from trodden.models.kernel import entry_kernel, kernel
 from trodden.models.recommend.hashing import row_of, uniform
 from trodden.models.recommend.tables import SIMILAR_SIZE, Tables
@@ -13,7 +14,6 @@ LINK = np.dtype([("key", "i8"), ("items", "i8", SIMILAR_SIZE), ("cosines", "f4",
 _OF_ONE_FAMILY = 2  # the most in a list
 _LEAST_COSINE = 0.01
 _JITTER = 1e-4  # so that equals are ordered by a hash of the pair, and not by their rows
-_NEVER = 2**62
 
 
 @entry_kernel
@@ -84,7 +84,7 @@ def _coexist(dates: Array, owner: int, row: int, now: int) -> bool:
     An owner that has expired is viewed only in a replay, and so at any time of its life.
     """
     own, other = dates[owner], dates[row]
-    own_end, other_end = own.expires or _NEVER, other.expires or _NEVER
+    own_end, other_end = own.expires or NEVER, other.expires or NEVER
     start = max(own.published, other.published, now if now < own_end else 0)
     return bool(start < min(own_end, other_end))
 

@@ -17,7 +17,7 @@ from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.hashing import low_bits, mix
 from trodden.models.recommend.ranking.choice import INPUT_CENTRE, INPUT_UNIT
-from trodden.models.recommend.signals import CLICK_PAIRS, FLAG, LEVEL, SIGNALS, Signal
+from trodden.models.recommend.signals import CLICK_PAIRS, FLAG, LEVEL, SIGNALS, Signal, log_steps
 from trodden.models.recommend.weights import (
     CLICK_CMAC_START,
     CLICK_CROSS_SIZE,
@@ -53,9 +53,8 @@ _MOST_SHOWINGS = 1 << 20
 
 @kernel
 def forecast_byte(chance: float) -> int:
-    """LEVEL less for each halving, read off the float's exponent and leading bits."""
-    bits = int(np.float32(min(chance, 1.0)).view(np.int32))
-    return max(_CERTAIN + (bits >> 19) - 127 * LEVEL, 0)
+    """LEVEL less for each halving."""
+    return max(_CERTAIN + log_steps(min(chance, 1.0)), 0)
 
 
 @kernel

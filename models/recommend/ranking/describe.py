@@ -26,6 +26,7 @@ from trodden.models.recommend.signals import (
     LEVEL,
     SIGNALS,
     Signal,
+    log_steps,
 )
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.visitor.history import candidate_of, position_in_session, session_span
@@ -48,8 +49,8 @@ _UNIT_OF = np.array([_COUNT if it in COUNTS_FROM_SOURCES else _SHARE for it in F
 
 @kernel
 def log_byte(value: float) -> int:
-    """About 16 log2(1 + value), read off the float's exponent and leading bits."""
-    return min(int(np.float32(1 + value).view(np.int32) >> 19) - 127 * LEVEL, 255)
+    """About 16 log2(1 + value)."""
+    return min(log_steps(1 + value), 255)
 
 
 @kernel
