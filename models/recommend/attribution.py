@@ -62,8 +62,10 @@ def credit_click(weights: Array, visitor: Record, view: Record, learns: bool, is
     A view names the slate that was clicked. On a site whose views never do, a view of an item
     that was on the last page counts as a click on it.
     """
-    at = NONE if is_late else on_this_page(visitor, view.item)
-    at = find_impression(visitor, view.slate_id, view.item) if view.clicked else at
+    if view.clicked:
+        at = find_impression(visitor, view.slate_id, view.item)
+    else:
+        at = NONE if is_late else on_this_page(visitor, view.item)
     if at == NONE and view.slate_id != 0 and not has_slate(visitor, view.slate_id):
         make_room(visitor, 1)
         add_impression(visitor, view.slate_id, view.item, Status.CLICKED_EARLY.value)

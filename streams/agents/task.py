@@ -108,9 +108,10 @@ class Task:
 
         # 3. Apply changes to the catalogue, or else add the visitors whose sessions have timed out.
         if topic is Topic.CATALOG:
-            checkpoint.delta = catalogue_delta(batch.others, self.learning.ontology)
             if positions and not entries:  # only the catalogue's owner, once it is quiet
                 checkpoint.delta = search_delta(model)
+            else:
+                checkpoint.delta = catalogue_delta(batch.others, self.learning.ontology)
             model.apply(checkpoint.delta)
         elif positions:
             watermarks = self._watermarks(topic, checkpoint)

@@ -166,12 +166,13 @@ def compose_slate(tables: Tables, ranking: Record, seed: int, visitor: Record) -
     """Note the best slate in the visitor's record, and return Q(s, a)."""
     weights = tables.weights
     near_copy, ranking.below[:] = np.exp(min(near_copy_term(weights), 0)), ranking.unaided
-    for _ in range(_ROUNDS):
+    for earlier_rounds in range(_ROUNDS):
+        if earlier_rounds:
+            _value_slots(weights, ranking)
         ranking.picks[:], ranking.repeats[:] = NONE, False
         for slot in range(min(SLATE_SIZE, ranking.count)):
             _score(ranking, ranking.below[slot], near_copy)
             _place(ranking, slot, _best_left(ranking))
-        _value_slots(weights, ranking)
     explore(visitor.slate, seed, ranking)
     _note_picks(ranking, 1.0, visitor)
     return _base_value(tables, visitor) + _gain(weights, ranking, 0)
