@@ -14,7 +14,7 @@ from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.model.storage import StoredModel
-from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT, EventStatus
+from trodden.models.recommend.visitor.sessions import SESSION_TIMEOUT
 from trodden.models.recommend.visitor.storage import VisitorUpdate
 
 
@@ -39,15 +39,11 @@ class InMemoryLearner:
         self._store(processed.visitors)
         return processed
 
-    def apply(self, events: Sequence[Event]) -> int:
-        """Learn the same, but only count the events that were neither repeats nor late.
+    def apply(self, events: Sequence[Event]) -> Array:
+        """Learn the same, but return only a step.RESULT for each event.
 
         A delta compares all the weights, which takes far longer than learning a few events.
         """
-        return int((self.apply_all(events)["status"] == EventStatus.APPLIED.value).sum())
-
-    def apply_all(self, events: Sequence[Event]) -> Array:
-        """Like `apply`, but return a step.RESULT for each event."""
         applied = apply_events(self.model, self._visitors_of(events), events)
         self._store(applied.visitors)
         return applied.results

@@ -11,6 +11,7 @@ from trodden.models.ontology.records import OntologyConfig
 from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.visitor.sessions import EventStatus
 from trodden.streams.files.logs.log import Log
 from trodden.streams.files.logs.timeline import Timeline
 from trodden.streams.schemas.items import Item
@@ -45,7 +46,8 @@ def learn_log(log: Log, learner: InMemoryLearner, catalogue: MemoryCatalogue, lo
                     add(due)
                 for batch in Timeline(part.rows[first:end]).batches():
                     with lock:
-                        learned += learner.apply(batch)
+                        statuses = learner.apply(batch)["status"]
+                    learned += int((statuses == EventStatus.APPLIED).sum())
     finally:  # an interruption must not leave the model short of items
         with lock:
             add(arrivals.due(NEVER))

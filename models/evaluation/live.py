@@ -53,7 +53,7 @@ class LiveTrodden:
         for page, view in zip(pages, views, strict=True):
             others.append(impression := self._event(page, "impression"))
             impression.feedback, impression.slate_id = "impression", view.id
-        results = self._learner.apply_all(views + others)
+        results = self._learner.apply(views + others)
         item_ids = self._learner.model.ids_of(results["slate"]["items"][: len(views)])
         starts = range(0, len(item_ids), SLATE_SIZE)
         return [list(filter(None, item_ids[at : at + SLATE_SIZE])) for at in starts]
@@ -89,6 +89,8 @@ def compare_live(
     on_progress: Callable[[int], object] = int,
 ) -> LiveEvaluation:
     """`on_progress` is told how many visits have begun, of RUNS times their number."""
+    if not visits:
+        return LiveEvaluation(None, [], 0)
     methods = [trodden, *(PlainRival(dataset.catalogue, it) for it in HALF_LIVES)]
     begun = count(1)
     own, *rivals = [
@@ -97,8 +99,6 @@ def compare_live(
         )
         for it in methods
     ]
-    if not visits:
-        return LiveEvaluation(None, [], 0)
     edges = np.linspace(0, len(visits), _PARTS + 1).astype(int).tolist()
     scored = slice(edges[-1 - _SCORED_PARTS], len(visits))
     rival = max(rivals, key=lambda it: _rate(it, scored))

@@ -40,10 +40,8 @@ def respond(
     if view.item != 0 and not is_reload(visitor, view.item):
         advance(tables, config, visitor, view.item, view.time)
     visitor.depth, visitor.views = max(visitor.depth, 1), max(visitor.views, 1)
-    visitor.slate_id, visitor.earns = (
-        view.id,
-        not view.answered and (config.shadow or not view.live),
-    )
+    visitor.slate_id = view.id
+    visitor.earns = not view.answered and (config.shadow or not view.live)
     slate.explored, slate.probability = view.explored, 1
     if config.policy != Policy.DEFAULT.value:
         visitor.candidates[:] = 0

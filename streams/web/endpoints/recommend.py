@@ -84,8 +84,10 @@ class _Pending(NamedTuple):
     def record(self) -> LoggedView | LoggedSlate | None:
         """What there is to record once it has been ranked."""
         view = self.view
-        if not self.is_admitted or view.item_id:
-            return view if self.is_admitted else None
+        if not self.is_admitted:
+            return None
+        if view.item_id:
+            return view
         if not (view.served and view.served.items):
             return None
         return LoggedSlate(**{it: getattr(view, it) for it in LoggedSlate.__struct_fields__})
