@@ -10,18 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.money.bookkeeping import count_money, counted_items
+from trodden.models.money.bookkeeping import Bookkeeper
 from trodden.models.money.takings import Accounting, MoneyCounts
 from trodden.models.monitoring.predictions import PredictionRecords, pack_searches
 from trodden.models.monitoring.zero_results import countable
 from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig
+from trodden.models.recommend.baskets.sales import LINE
 from trodden.models.recommend.event import Event
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.delta import ModelDelta, weight_changes
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.predictions import COHORTS
-from trodden.models.recommend.step import step
+from trodden.models.recommend.result import RESULT
+from trodden.models.recommend.step import Learned, step
 from trodden.models.recommend.visitor.sessions import EventStatus
 from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate, with_imported
 from trodden.models.tightening.search import ImpossibleMoveError, Searches, Trail
@@ -94,15 +96,37 @@ def apply_events(
     """All the learning of `process_batch`, without what it makes for replicas and monitoring."""
     batch = VisitorBatch({visitor_id: it.state for visitor_id, it in visitors.items()})
     watermarks = np.array([it.watermark for it in visitors.values()], np.int64)
-    counted = counted_items(batch, events)
-    results, new_items, lines = step(model, batch, watermarks, events, counted)
+    books, searches = Bookkeeper(batch, accounting), Searches(batch.searches)
+    runs, impossible, start = list[Learned](), dict[int, str](), 0
+    while start < len(events) or not runs:  # most batches are one run
+        end, counted = books.next_run(events, start)
+        until = events[end].ingestion_time if end < len(events) else NEVER
+        run = events[start:end]
+        runs.append(learned := step(model, batch, np.minimum(watermarks, until), run, counted))
+        reasons = _track_searches(searches, batch, run, learned.results)
+        impossible |= {start + at: why for at, why in reasons.items()}
+        books.count(run, learned.results)
+        start = end
 
-    searches, visitor_ids = Searches(batch.searches), list(visitors)
-    impossible = _track_searches(searches, batch, events, results)
-    batch.searches = searches.stored()
+    books.store()
+    batch.searches, visitor_ids = searches.stored(), list(visitors)
     trails = [(visitor_ids[row], trail) for row, trail in searches.ended]
-    takings = count_money(batch, events, results, accounting)
-    return AppliedEvents(results, batch.updates(), new_items, lines, trails, impossible, takings)
+    results, new_items, lines = _joined(runs)
+    updates = batch.updates()
+    return AppliedEvents(results, updates, new_items, lines, trails, impossible, books.takings)
+
+
+def _joined(runs: Sequence[Learned]) -> Learned:
+    if len(runs) == 1:
+        return runs[0]
+    transitions = 0
+    for run in runs:
+        run.lines["after"] += transitions
+        transitions += int(np.count_nonzero(run.results["transition"]["item"]))
+    # As bytes, since numpy would compare the fields of each two arrays.
+    results = np.frombuffer(bytearray().join(it.results.data for it in runs), RESULT)
+    lines = np.frombuffer(bytearray().join(it.lines.data for it in runs), LINE)
+    return Learned(results, [item_id for it in runs for item_id in it.new_items], lines)
 
 
 def _track_searches(

@@ -1,6 +1,6 @@
 """Enters a batch's clicks, orders and refunds into the visitors' ledgers, and counts them."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -26,72 +26,69 @@ from trodden.models.recommend.visitor.storage import VisitorBatch
 
 _CHANGE_ORDERS = frozenset(["purchase", "login", "erase"])  # which ones a ledger has
 _CONCERNED = _CHANGE_ORDERS | {"refund"}
+_ANY_ORDER = -1  # in place of an order's key, for all that a login or an erasure may change
 
 
-def count_money(
-    batch: VisitorBatch, events: Sequence[Event], results: Array, accounting: Accounting
-) -> MoneyCounts:
-    """Update `batch.ledgers`. Only those that an event concerns are decoded."""
-    applied = results["status"] == EventStatus.APPLIED.value
-    concerned = [at for at, event in enumerate(events) if event.feedback in _CONCERNED]
-    concerned += results["clicked"].nonzero()[0].tolist()
-    if accounting.trial:  # each visitor's first event, and their first after any erasure
-        _, first = np.unique(results["visitor"][applied], return_index=True)
-        concerned += [*applied.nonzero()[0][first], *results["session_ended"].nonzero()[0]]
-    if not concerned:
-        return MoneyCounts()
-    books = _Books(batch, accounting)
-    for at in sorted(set(concerned)):
-        event, result = events[at], results[at]
-        if result["clicked"]:  # a repeated view can bring the slate of an earlier click
-            item, placement = int(result["clicked_item"]), int(result["clicked_in"])
-            books.ledger_of(event).add_clicks([Click(event.time // 1000, item, placement)])
-        if applied[at]:
-            books.enter(event)
-    books.store()
-    return books.takings
+class Bookkeeper:
+    """Of one batch. It decodes only the ledgers that an event concerns, and each of them once."""
 
-
-def counted_items(batch: VisitorBatch, events: Sequence[Event]) -> dict[int, list[int]]:
-    """By each purchase whose order is in its buyer's ledger by then, the items that it has there.
-
-    The batch's own events are taken to be applied, and `batch.ledgers` stays as it is.
-    """
-    concerned = {at: it for at, it in enumerate(events) if it.feedback in _CHANGE_ORDERS}
-    if not concerned:
-        return {}
-    named = Counter(who for it in concerned.values() for who in (it.visitor_id, it.anonymous_id))
-    books, found = _Books(batch, Accounting()), {}
-    for at, event in concerned.items():
-        if event.feedback == "purchase" and event.order and event.order.order_id:
-            order = books.ledger_of(event).orders.get(low_bits_of(event.order.order_id))
-            if order is not None:
-                found[at] = list(dict.fromkeys(it.item for it in order.lines if it.item))
-        if named[event.visitor_id] > 1:  # or else nothing will read what it changes
-            books.enter(event)
-    return found
-
-
-class _Books:
     def __init__(self, batch: VisitorBatch, accounting: Accounting) -> None:
         self._batch, self._accounting = batch, accounting
         self._trial, self._open = low_bits_of(accounting.trial), dict[int, Ledger]()
         self.takings = MoneyCounts()
 
-    def ledger_of(self, event: Event) -> Ledger:
+    def next_run(self, events: Sequence[Event], start: int) -> tuple[int, dict[int, list[int]]]:
+        """Where the run from `start` ends, and by its purchases what their orders have so far.
+
+        It ends before a purchase for which that depends on an event of the run, since only
+        learning tells whether that event is applied. `count` each run before asking for the next.
+        """
+        counted: dict[int, list[int]] = {}
+        changed = defaultdict[str, set[int]](set)  # by visitor, the keys of orders
+        for at in range(start, len(events)):
+            if (event := events[at]).feedback not in _CHANGE_ORDERS:
+                continue
+            keys = changed[event.visitor_id]
+            if event.feedback != "purchase":
+                keys.add(_ANY_ORDER)
+            elif event.order and (key := low_bits_of(event.order.order_id)):
+                order = self._ledger_of(event).orders.get(key)
+                if key in keys or _ANY_ORDER in keys or (order and keys):  # others may push it out
+                    return at, counted
+                if order:
+                    counted[at - start] = [*dict.fromkeys(it.item for it in order.lines if it.item)]
+                keys.add(key)
+        return len(events), counted
+
+    def count(self, events: Sequence[Event], results: Array) -> None:
+        applied = results["status"] == EventStatus.APPLIED.value
+        concerned = [at for at, event in enumerate(events) if event.feedback in _CONCERNED]
+        concerned += results["clicked"].nonzero()[0].tolist()
+        if self._accounting.trial:  # each visitor's first event, and their first after any erasure
+            _, first = np.unique(results["visitor"][applied], return_index=True)
+            concerned += [*applied.nonzero()[0][first], *results["session_ended"].nonzero()[0]]
+        for at in sorted(set(concerned)):
+            event, result = events[at], results[at]
+            if result["clicked"]:  # a repeated view can bring the slate of an earlier click
+                item, placement = int(result["clicked_item"]), int(result["clicked_in"])
+                self._ledger_of(event).add_clicks([Click(event.time // 1000, item, placement)])
+            if applied[at]:
+                self._enter(event)
+
+    def store(self) -> None:
+        self._batch.ledgers |= {row: ledger.encoded() for row, ledger in self._open.items()}
+
+    def _ledger_of(self, event: Event) -> Ledger:
         row = self._batch.rows[event.visitor_id]
         if row not in self._open:
             self._open[row] = Ledger.decoded(self._batch.ledgers.get(row))
         return self._open[row]
 
-    def store(self) -> None:
-        self._batch.ledgers |= {row: ledger.encoded() for row, ledger in self._open.items()}
-
-    def enter(self, event: Event) -> None:
+    def _enter(self, event: Event) -> None:
         if event.feedback == "erase":
             self._open[self._batch.rows[event.visitor_id]] = Ledger()
             return
-        ledger = self.ledger_of(event)
+        ledger = self._ledger_of(event)
         if event.anonymous_id:
             ledger.merge(self._copy_of(event.anonymous_id))
         if self._trial and self._trial not in ledger.trials:

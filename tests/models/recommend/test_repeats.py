@@ -1,5 +1,8 @@
 """Orders and logins that come again, or in parts."""
 
+from itertools import chain
+from random import Random
+
 import pytest
 
 from tests.models.learning import (
@@ -15,6 +18,8 @@ from tests.models.learning import (
 )
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.record import BASKET_SIZE, GUESTS
+from trodden.models.recommend.visitor.sessions import EventStatus
+from trodden.models.recommend.visitor.storage import VisitorBatch
 
 TENT, STOVE = "tent-alder-1", "stove-alder-1"
 
@@ -49,6 +54,48 @@ def test_a_guests_order_that_the_user_sends_again_counts_once(batch):
     learner, _ = learned(events, batch=batch)
 
     assert (counts_of(learner), record_of(learner, "user")["orders"]) == ((1, 1, 0), 1)
+
+
+@in_any_batches
+def test_a_late_purchase_that_comes_again_with_a_newer_time_is_learned(batch):
+    learner, _ = learned([order("v", "z", 5 * MINUTE), view("w", "a", 99 * MINUTE)])
+    late, again = (order("v", "pq", 100 * MINUTE, order_id="A", live=True) for _ in range(2))
+    late.time = MINUTE
+    batches = [[late], [again]] if batch == 1 else [[late, again]]
+
+    statuses = [learner.apply(it)["status"].tolist() for it in batches]
+
+    assert [*chain(*statuses)] == [EventStatus.LATE, EventStatus.APPLIED]
+    assert (counts_of(learner), sorted(bought_by(learner, "v"))) == ((2, 3, 0), ["p", "q", "z"])
+
+
+@in_any_batches
+def test_a_login_that_is_dropped_as_a_repeat_brings_no_orders(batch):
+    logs_in = login("guest")
+    events = [logs_in, order("guest", "p", order_id="A"), logs_in, order("user", "p", order_id="A")]
+
+    learner, _ = learned(events, batch=batch)
+
+    assert (counts_of(learner), bought_by(learner, "user")) == ((2, 2, 0), ["p"])
+
+
+def test_batches_make_no_difference_to_orders_in_parts_among_repeats_and_timeouts():
+    random, events, time = Random(0), [], 1000
+    for _ in range(600):
+        time += random.choice([1000] * 9 + [20 * MINUTE])
+        who, items = random.choice(["user", "v", "w"]), random.sample("abcdefgh", 2)
+        bought = order(who, items, time, order_id=str(random.randrange(70)), live=True)
+        bought.time -= random.choice([0, 0, 0, min(time - 1, 90 * MINUTE)])
+        others = [view(who, items[0], time), cart(who, items[0], time), login("v", time)]
+        events += [random.choice([bought] * 4 + others)] * random.choice([1, 1, 2])
+    events[:0] = [view("first", it) for it in "abcdefgh"]  # or rows would go by the batches
+
+    (alone, steps), (whole, [step]) = learned(events, batch=1), learned(events)
+    (replica := Model()).apply(step.delta)
+
+    assert step.results["status"].tolist() == [it.results["status"][0] for it in steps]
+    assert VisitorBatch(whole.states).ledgers == VisitorBatch(alone.states).ledgers
+    assert contents(whole.model) == contents(alone.model) == contents(replica)
 
 
 @in_any_batches
