@@ -53,29 +53,25 @@ class SlateExporter:
 
     async def for_visitors(self, visitor_ids: list[str], limit: int) -> list[list[Offer]]:
         """As each gets them on a page with no item."""
-        visitor_ids = await self._as_stored(visitor_ids)
-        stored = await self._database.live_and_replayed(visitor_ids)
-        states, holdout = with_imported(self._model.tables, *stored), self._holdout
-        self.unknown += states.count(None)
+        visitors, holdout = await self._as_stored(visitor_ids), self._holdout
+        self.unknown += sum(state is None for _, state in visitors)
         slates = [self._spec("", limit, now := milliseconds_now())]
         pages = [
             PageSpec(
                 slates, state, by_baseline=holdout.baseline != "same" and holdout.holds_out(who)
             )
-            for who, state in zip(visitor_ids, states, strict=True)
+            for who, state in visitors
         ]
         return self._offers(pages, now)
 
-    async def _as_stored(self, visitor_ids: list[str]) -> list[str]:
-        """Orders make a hash of an e-mail address, while the API takes any id as it is."""
+    async def _as_stored(self, visitor_ids: list[str]) -> list[tuple[str, bytes | None]]:
+        """Each one's id and state. Orders may know a customer by a hash of their e-mail address."""
         hashed = without_emails(pl.Series(visitor_ids)).to_list()
-        if hashed == visitor_ids:
-            return visitor_ids
-        states = zip(*await self._database.live_and_replayed(hashed), strict=True)
-        return [
-            own if any(found) else given
-            for given, own, found in zip(visitor_ids, hashed, states, strict=True)
-        ]
+        names = list(dict.fromkeys(visitor_ids + hashed))
+        stored = await self._database.live_and_replayed(names)
+        states = dict(zip(names, with_imported(self._model.tables, *stored), strict=True))
+        found = (it if states[it] else given for given, it in zip(visitor_ids, hashed, strict=True))
+        return [(who, states[who]) for who in found]
 
     def _spec(self, item_id: str, limit: int, now: int) -> SlateSpec:
         request, placement = Event(UNEXPLORED, "", item_id, now, now, live=True), self.placement
