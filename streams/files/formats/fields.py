@@ -27,6 +27,12 @@ def as_json(lines: object) -> str:
     return msgspec.json.encode(lines).decode() if lines else ""
 
 
+def not_an_object(error: Exception) -> str:
+    """Why a record is unusable. It names no byte, so that like faults are counted together."""
+    cause = error.reason if isinstance(error, UnicodeDecodeError) else str(error)
+    return f"it is not one JSON object ({cause.partition(' (byte')[0]})"
+
+
 def at_path(record: Fields, path: str) -> Any:
     """The value at a path. A list on the way stands for its first object.
 

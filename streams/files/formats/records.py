@@ -13,7 +13,7 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames, among, either
-from trodden.streams.files.formats.fields import Fields, Numbered, at_path, paths_in
+from trodden.streams.files.formats.fields import Fields, Numbered, at_path, not_an_object, paths_in
 from trodden.streams.files.formats.sessions import Sessions
 from trodden.streams.files.formats.snowplow import (
     FIELDS,
@@ -71,8 +71,7 @@ def json_records(lines: Iterable[str], account: Account) -> Iterator[Numbered]:
             if text.strip():
                 yield line, decode(text.rstrip().removesuffix(","))
         except (msgspec.DecodeError, RecursionError) as error:
-            cause = str(error).partition(" (byte")[0]
-            account.reject_line(account.origin + line, f"it is not one JSON object ({cause})")
+            account.reject_line(account.origin + line, not_an_object(error))
 
 
 def record_chunks(

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from trodden.streams.files.formats.fields import Fields
+from trodden.streams.files.formats.fields import Fields, not_an_object
 from trodden.streams.files.formats.snowplow import enriched_record
 
 _FRAME = 5  # bytes before a record that a schema registry describes: a zero and the schema's id
@@ -24,7 +24,7 @@ def fields_of(value: bytes) -> Fields:
     try:
         record = _decode(value) if value[0] == ord("{") else _other(value)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ValueError(f"it is not one JSON object ({error})") from None
+        raise ValueError(not_an_object(error)) from None
     is_wrapped = len(record) == 2 and "schema" in record  # as Kafka Connect's converter writes it
     return payload if is_wrapped and isinstance(payload := record.get("payload"), dict) else record
 

@@ -1,6 +1,5 @@
 """Sums up what some records of a topic mean, before any of them is learned."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,7 +14,6 @@ from trodden.streams.files.messages.events import MessageReader
 from trodden.streams.schemas.events import EventRecord
 
 _MOST_FIELDS = 40
-_PLACE = re.compile(r" \(byte \d+\)")  # which would make each reason one of its own
 
 
 class Sample(Struct):
@@ -41,7 +39,7 @@ def sample_of(reader: MessageReader, messages: Iterable[ConsumerRecord]) -> Samp
         try:
             meaning = reader.read(message)
         except ValueError as error:
-            sample.not_understood[_PLACE.sub("", str(error)).rstrip(".")] += 1
+            sample.not_understood[str(error).rstrip(".")] += 1
             sample.binary += isinstance(error, BinaryFormatError)
             continue
         if isinstance(meaning, str):

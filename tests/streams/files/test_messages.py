@@ -260,6 +260,20 @@ def test_an_unusable_record_says_why(value, reason):
         reader().read(message(value))
 
 
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (b'" x', "JSON is malformed: expected ',' or '}'"),
+        (b'\xff"', "Invalid UTF-8 encoded string"),
+    ],
+)
+def test_like_faults_have_one_reason_wherever_in_a_record_they_are(fault, cause):
+    for name in b"a", b"a longer name":
+        with pytest.raises(ValueError, match="JSON") as raised:
+            reader().read(message(b'{"visitor_id": "' + name + fault + b"}"))
+        assert str(raised.value) == f"it is not one JSON object ({cause})"
+
+
 def test_a_topic_gives_the_events_that_its_export_does(tmp_path):
     calls = [
         segment("Product Viewed", message="1", sku="MUG-L"),
