@@ -84,7 +84,7 @@ async def run_web(site: Site, listener: Listener, given: Settings, *, demo: bool
         editing = PlacementsEndpoint(placements, service.producer, recommend)
         items = ItemsEndpoint(service, catalogue, catalogue_end)
         timing, guard, document = RequestTimer(), guard_of(gate, demo=demo), ApiDocument()
-        pages = monitor_routes(service, catalogue, placements, search, timing, guard, demo=demo)
+        pages = monitor_routes(service, catalogue, recommend, search, timing, guard, demo=demo)
         pages += merchandising_routes(catalogue, editing, recommend, guard)
         pages += shop_routes(service.database, catalogue, gate, guard) if demo else []
         app = Dispatcher(gate, timing, timing.around(_pages_app(service, gate, document, pages)))

@@ -9,9 +9,10 @@ from msgspec import Struct
 from trodden.models.arrays import Record
 from trodden.models.placements.checks import check_placement
 from trodden.models.placements.cursor import cursor_of
-from trodden.models.placements.definition import Placement
+from trodden.models.placements.definition import BUILT_IN, Placement
 from trodden.models.placements.pages import PageFiller
 from trodden.models.placements.slate import UNEXPLORED, FilledSlate, PageSpec
+from trodden.models.recommend.event import DEFAULT_PLACEMENT, Event
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.models.tightening.spellings import folded
@@ -94,6 +95,15 @@ class RecommendEndpoint:
         await self._fill([pending])
         self._filler.forget(placement)
         return _only_slate(pending.answer)
+
+    async def explained(self, item_id: str, state: bytes | None, by_baseline: bool) -> FilledSlate:
+        """The default placement's slate for a visitor in this state. It records nothing."""
+        model, now = self._service.model, milliseconds_now()
+        view = Event(UNEXPLORED, "", item_id, now, now, live=True)
+        plain = BUILT_IN[DEFAULT_PLACEMENT] if model.config.shadow else None  # as a worker's is
+        [planned] = await self._planner.plan(RecommendRequest(), view, plain)
+        page = PageSpec([planned.spec], state, by_baseline=by_baseline, explain=True)
+        return self._filler.fill(model, self._catalogue.table, [page], now)[0][0]
 
     async def _pending(
         self, request: RecommendRequest, who: str, view_id: str, unsaved: Placement | None = None

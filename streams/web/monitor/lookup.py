@@ -1,6 +1,5 @@
 """Looks up a visitor or an item: its concepts, its slate, and why each item is in that."""
 
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -8,10 +7,7 @@ import numpy as np
 from litestar.exceptions import NotFoundException
 
 from trodden.models.arrays import Array
-from trodden.models.placements.definition import BUILT_IN, Placement
-from trodden.models.placements.pages import PageFiller
-from trodden.models.placements.slate import BACKFILLED, UNEXPLORED, PageSpec
-from trodden.models.recommend.event import Event
+from trodden.models.placements.slate import BACKFILLED
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.serving.preview import remembered
@@ -20,11 +16,9 @@ from trodden.models.recommend.visitor.impressions import saw_a_slate
 from trodden.models.recommend.visitor.record import HISTORY
 from trodden.models.recommend.visitor.storage import unpack
 from trodden.streams.catalogue.view import CatalogueView
-from trodden.streams.schemas.events import milliseconds_now
-from trodden.streams.schemas.slates import RecommendRequest
 from trodden.streams.store.kafka.topics import SOURCES, Topic, partitions_of
 from trodden.streams.store.redis.database import Database
-from trodden.streams.web.planning import Planner
+from trodden.streams.web.endpoints.recommend import RecommendEndpoint
 from trodden.streams.web.service import Service
 
 _SHADOW = "The site is in shadow mode, so visitors get no slate. This is the one that is scored."
@@ -51,12 +45,12 @@ class Found(msgspec.Struct):
 
 
 async def look_up(
-    service: Service, catalogue: CatalogueView, placements: Mapping[str, Placement], name: str
+    service: Service, catalogue: CatalogueView, recommend: RecommendEndpoint, name: str
 ) -> list[Found]:
     """An id may be an item's and a visitor's at once."""
     model, holdout, found = service.model, service.holdout, []
     shadow = _SHADOW * model.config.shadow
-    slates = _Slates(model, catalogue, BUILT_IN if shadow else placements)  # a worker has no rules
+    slates = _Slates(model, catalogue, recommend)
     [key] = keys_of([item_id := catalogue.product_of(name)]).tolist()
     if key in model.item_ids:
         [item] = model.tables.items[model.tables.items["key"] == key]
@@ -109,7 +103,7 @@ def _concepts(model: Model, keys: Array, weights: Array) -> list[tuple[str, floa
 class _Slates(NamedTuple):
     model: Model
     catalogue: CatalogueView
-    placements: Mapping[str, Placement]
+    recommend: RecommendEndpoint
 
     async def of_visitor(self, state: bytes, *, by_baseline: bool) -> list[Named]:
         """The one that is pending in their session, or else the API's answer to them."""
@@ -128,11 +122,7 @@ class _Slates(NamedTuple):
         self, item_id: str, state: bytes | None = None, *, by_baseline: bool = False
     ) -> list[Named]:
         """The default placement's slate on this item's page, or on the home page."""
-        catalogue, now = self.catalogue, milliseconds_now()
-        view = Event(UNEXPLORED, "", item_id, now, now, live=True)
-        [planned] = await Planner(catalogue, self.placements).plan(RecommendRequest(), view)
-        page = PageSpec([planned.spec], state, by_baseline=by_baseline, explain=True)
-        [[slate]] = PageFiller().fill(self.model, catalogue.table, [page], now)
+        slate = await self.recommend.explained(item_id, state, by_baseline)
         return [
             self._named(it, [_BASELINE] if slate.by_baseline and why != ["pinned"] else why)
             for it, why in zip(slate.item_ids, slate.reasons or (), strict=True)

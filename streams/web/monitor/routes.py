@@ -1,7 +1,6 @@
 """The dashboard's page, the routes that it reads, /metrics, and who may see them."""
 
 import asyncio
-from collections.abc import Mapping
 from importlib.metadata import distribution
 from importlib.resources import files
 from typing import Annotated, Any
@@ -17,7 +16,6 @@ from litestar.types import ControllerRouterHandler, Guard
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from trodden.models.monitoring.trends import Popularity, trends_in
-from trodden.models.placements.definition import Placement
 from trodden.models.times import DAY
 from trodden.streams.catalogue.view import CatalogueView
 from trodden.streams.jobs.review import stored_review
@@ -27,6 +25,7 @@ from trodden.streams.store.outages import OUTAGES
 from trodden.streams.store.redis.history import History, read_replay_score
 from trodden.streams.store.redis.zero_results import read_zero_results
 from trodden.streams.web.access.gate import Gate, is_same_origin
+from trodden.streams.web.endpoints.recommend import RecommendEndpoint
 from trodden.streams.web.endpoints.search import SearchEndpoint
 from trodden.streams.web.monitor.curves import (
     learning_curves,
@@ -56,7 +55,7 @@ _CHARTS = distribution("chartkick").locate_file("chartkick/django/static/chartki
 def monitor_routes(
     service: Service,
     catalogue: CatalogueView,
-    placements: Mapping[str, Placement],
+    recommend: RecommendEndpoint,
     search: SearchEndpoint,
     timing: RequestTimer,
     guard: Guard,
@@ -124,7 +123,7 @@ def monitor_routes(
     async def found(
         name: Annotated[str, QueryParameter(min_length=1, max_length=MAX_ID)],
     ) -> list[Found]:
-        return await look_up(service, catalogue, placements, name)
+        return await look_up(service, catalogue, recommend, name)
 
     @get("/dashboard/latest-visitor")
     async def latest() -> list[str]:
