@@ -29,7 +29,6 @@ from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate
 from trodden.models.tightening.search import ImpossibleMoveError, Searches, Trail
 from trodden.models.times import NEVER
 
-END_OF_TIME = NEVER  # a watermark at which every session times out
 _UNSET = Accounting()
 
 

@@ -7,10 +7,11 @@ once its visitors have their earlier spans back.
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from trodden.models.pipeline import END_OF_TIME, VisitorInput, apply_events
+from trodden.models.pipeline import VisitorInput, apply_events
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.visitor.record import SPAN_KINDS, SPANS
 from trodden.models.recommend.visitor.storage import VisitorBatch, VisitorUpdate
+from trodden.models.times import NEVER
 
 Spans: TypeAlias = list[tuple[int, int, int]]  # start, end and kind
 
@@ -19,7 +20,7 @@ def spans_of(states: Mapping[str, bytes | None]) -> dict[str, Spans]:
     """Those that each visitor has once they are idle."""
     records = VisitorBatch(states).records
     if records["active"].any():
-        ending = {who: VisitorInput(state, END_OF_TIME) for who, state in states.items()}
+        ending = {who: VisitorInput(state, NEVER) for who, state in states.items()}
         idle = apply_events(Model(), ending, []).visitors
         records = VisitorBatch({who: idle[who].state for who in states}).records
     lists = zip(states, records["spans"].tolist(), records["spans_held"].tolist(), strict=True)
@@ -41,4 +42,4 @@ def with_spans(
 
 
 def _is_span(start: int, end: int, kind: int) -> bool:
-    return -END_OF_TIME < start <= end < END_OF_TIME and 0 <= kind < SPAN_KINDS
+    return -NEVER < start <= end < NEVER and 0 <= kind < SPAN_KINDS

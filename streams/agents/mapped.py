@@ -15,7 +15,7 @@ from aiokafka.errors import OffsetOutOfRangeError, TopicAuthorizationFailedError
 from msgspec.structs import replace
 
 from trodden.models.errors import ServiceError
-from trodden.models.pipeline import END_OF_TIME
+from trodden.models.times import NEVER
 from trodden.streams.agents.backlog import BATCH
 from trodden.streams.agents.claiming import move_sources_into_range
 from trodden.streams.agents.fetches import TICK, FetchControl
@@ -111,7 +111,7 @@ class _Reader:
     async def run(self) -> None:
         await self._send()  # what the last reader has left
         if not self._mappings:
-            await self._commit(self._checkpoint(), END_OF_TIME, faults={})
+            await self._commit(self._checkpoint(), NEVER, faults={})
             return
         # Only a worker that reads such a topic pays for loading the file readers.
         from trodden.streams.agents.translating import translating
@@ -163,7 +163,7 @@ class _Reader:
         """Until the partitions or the faults change."""
         starts = await self._starts(sources)
         if not starts:
-            await self._commit(self._checkpoint(), END_OF_TIME, sources.faults)
+            await self._commit(self._checkpoint(), NEVER, sources.faults)
             while self._is_current() and not await self._has_changed(sources):
                 await asyncio.sleep(TICK)
             return

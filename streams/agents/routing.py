@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from trodden.models.pipeline import END_OF_TIME
 from trodden.models.recommend.event import Event
+from trodden.models.times import NEVER
 from trodden.streams.agents.forwarding import forward, is_forwarded_again, mapped_headers
 from trodden.streams.agents.future_dated import FutureDatedEvents
 from trodden.streams.agents.intake import Content, Entry, PassedOver
@@ -26,8 +26,6 @@ from trodden.streams.store.kafka.topics import (
 )
 from trodden.streams.store.mapped import FORWARDED, NOT_UNDERSTOOD, counter_name
 from trodden.streams.store.redis.checkpoint import Checkpoint, PartitionCheckpoint, Position
-
-_NEVER = END_OF_TIME, 0
 
 
 @dataclass
@@ -69,7 +67,7 @@ def route(
             ingestion_times[partition] = event.ingestion_time
             if entry.record.headers and is_forwarded_again(entry.record, highest[partition]):
                 continue
-            if entry.arrival and entry.arrival < batch.earliest.get(partition, _NEVER)[0]:
+            if entry.arrival and entry.arrival < batch.earliest.get(partition, (NEVER, 0))[0]:
                 batch.earliest[partition] = entry.arrival, entry.record.timestamp
             if erasures.covers(event):
                 checkpoint.counts["erased"] += 1
@@ -82,7 +80,7 @@ def route(
                 batch.entries.append(entry)
                 batch.events.append(event)
         elif isinstance(entry.content, ReplayEnd):
-            ingestion_times[partition] = END_OF_TIME
+            ingestion_times[partition] = NEVER  # at which every session times out
         elif isinstance(entry.content, DeadLetter):
             owned[partition].batches[DEAD_LETTERS].append((None, encode(entry.content), ()))
             checkpoint.counts["dead_letters"] += 1

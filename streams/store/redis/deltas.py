@@ -11,8 +11,8 @@ import numpy as np
 
 from trodden.models.arrays import Array
 from trodden.models.monitoring.predictions import PredictionRecords
-from trodden.models.pipeline import END_OF_TIME
 from trodden.models.recommend.model.delta import ModelDelta, decode_delta
+from trodden.models.times import NEVER
 from trodden.streams.schemas.events import Source
 from trodden.streams.store.kafka.topics import SOURCES, fetch_offsets
 from trodden.streams.store.redis.checkpoint import stored_positions
@@ -71,17 +71,17 @@ async def predictions_after(
 
 async def watermarks(database: Database) -> dict[Source, int]:
     """The time up to which all workers have applied their events. One may be far ahead."""
-    reached = dict.fromkeys(SOURCES.values(), END_OF_TIME)
+    reached = dict.fromkeys(SOURCES.values(), NEVER)
     if len(set((await database.table(database.keys.owners)).values())) > 1:
         offsets = await asyncio.to_thread(fetch_offsets, database.site)
         positions = await stored_positions(database, offsets.topic_ids, offsets.ends)
         for topic, source in SOURCES.items():
             behind = (
-                it.ingestion_time % END_OF_TIME  # which is that of an earlier replay's end
+                it.ingestion_time % NEVER  # which is that of an earlier replay's end
                 for partition, it in positions.items()
                 if partition.topic is topic and it.offset < offsets.ends[partition]
             )
-            reached[source] = min(behind, default=END_OF_TIME)
+            reached[source] = min(behind, default=NEVER)
     return reached
 
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from tests.streams.agents.fetched import ARRIVAL
 from trodden.models.ontology.records import OntologyConfig
-from trodden.models.pipeline import END_OF_TIME
 from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.model import Model
+from trodden.models.times import NEVER
 from trodden.streams.agents.cataloguing import catalogue_delta
 from trodden.streams.agents.future_dated import FutureDatedEvents
 from trodden.streams.agents.intake import decode_records
@@ -100,7 +100,7 @@ def test_odd_records_are_learned_or_set_aside(catalogue, events, topic):
     model = Model()
     model.apply(catalogue_delta(routed(CATALOG, catalogue)[0].others, OntologyConfig()))
     batch, checkpoint = routed(Partition(Topic(topic), 0), [(None, event) for event in events])
-    watermarks = dict.fromkeys(checkpoint.partitions, END_OF_TIME)
+    watermarks = dict.fromkeys(checkpoint.partitions, NEVER)
     learning = Learning(holdout=Holdout(0.5))
     result = learn(model, batch, dict.fromkeys(visitors_needed(batch)), watermarks, learning)
     add_state(checkpoint, batch, result, watermarks)
