@@ -38,7 +38,13 @@ from trodden.streams.store.kafka.producer import Producer, producing
 from trodden.streams.store.kafka.topics import CATALOG, MAPPED, Partition, Topic, ensure_topics
 from trodden.streams.store.mapped import mapped_position
 from trodden.streams.store.outages import cancel, forever
-from trodden.streams.store.redis.checkpoint import Checkpoint, Lease, PartitionCheckpoint, lag
+from trodden.streams.store.redis.checkpoint import (
+    PAUSED,
+    Checkpoint,
+    Lease,
+    PartitionCheckpoint,
+    lag,
+)
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.redis.outbox import publish, unsent
 
@@ -157,7 +163,7 @@ class _Reader:
         if await database.redis.hget(database.keys.owners, str(MAPPED)) != lease.owner.encode():
             raise ServiceError("The site's topics have passed to another reader.")
         if await database.fencing_token() != lease.fencing_token:
-            raise ServiceError("A rollback or a recovery of Redis has paused the workers.")
+            raise ServiceError(PAUSED)
 
     async def _read(self, sources: SourceTopics, decoders: dict[str, Decoder]) -> None:
         """Until the partitions or the faults change."""

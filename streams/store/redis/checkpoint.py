@@ -21,6 +21,7 @@ from trodden.streams.store.redis.outbox import packed
 from trodden.streams.store.redis.transaction import run_checked
 
 VISITOR_TTL = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
+PAUSED = "A rollback or a recovery of Redis has paused the workers."
 
 
 class MappedPosition(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -126,7 +127,7 @@ class Lease:
         await self._database.redis.set(keys.format, FORMAT)
         claims = (("HSET", keys.owners, partition, self.owner) for partition in partitions)
         if not await self._database.even_if_full(*claims, fencing_token=self.fencing_token):
-            raise ServiceError("A rollback or a recovery of Redis has paused the workers.")
+            raise ServiceError(PAUSED)
         stored = await self._database.table(keys.positions)
         self._stored = {partition: stored.get(str(partition), "") for partition in partitions}
         self.positions = read_positions(stored, self.topic_ids, partitions)
