@@ -53,7 +53,7 @@ async def _recover_alone(database: Database, learning: Learning, erasures: Erasu
     # 1. Start from the newest snapshot if Redis is wiped, has gone back too far or lacks its
     #    rollback.
     head = await redis.get(keys.head)
-    if not head or await is_stale(database):
+    if not head or await is_stale(database, head.decode()):
         held = {} if not head else await database.table(keys.positions)
         if held:
             await erase_again(database, erasures)

@@ -6,7 +6,7 @@ than the topics do. So they stay, and the recovery only adds the events that the
 
 from trodden.models.recommend.event import Event
 from trodden.streams.store.kafka.erasures import Erasures
-from trodden.streams.store.kafka.snapshots import order_of
+from trodden.streams.store.kafka.snapshots import is_before, kept_snapshots, order_of
 from trodden.streams.store.kafka.topics import SOURCES
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.replica import StaleRedisError, load_replica
@@ -14,9 +14,11 @@ from trodden.streams.store.replica import StaleRedisError, load_replica
 _ERASING = 10_000  # milliseconds, longer than a request to erase may take
 
 
-async def is_stale(database: Database) -> bool:
+async def is_stale(database: Database, head: str) -> bool:
+    if not is_before(head, await kept_snapshots(database.site)):
+        return False
     try:
-        await load_replica(database)
+        await load_replica(database)  # Redis may still have every delta since the first
     except StaleRedisError:
         return True
     return False

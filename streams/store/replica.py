@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from trodden.models.errors import FormatError, ServiceError
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.model.model import Model
-from trodden.streams.store.kafka.snapshots import Snapshot, kept_snapshots, order_of
+from trodden.streams.store.kafka.snapshots import Snapshot, is_before, kept_snapshots, order_of
 from trodden.streams.store.outages import UnreachableError
 from trodden.streams.store.redis.checkpoint import CommitResult
 from trodden.streams.store.redis.database import Command, Database, as_text
@@ -154,7 +154,7 @@ async def load_replica(database: Database, config: LearnerConfig = LearnerConfig
                 await replica.catch_up()
                 return replica
     heads = filter(None, (before, await database.redis.get(database.keys.head)))
-    if snapshots and any(order_of(it.decode()) < order_of(snapshots[-1].delta_id) for it in heads):
+    if any(is_before(it.decode(), snapshots) for it in heads):
         raise StaleRedisError("Redis is older than the snapshots. A worker will rebuild it.")
     raise FormatError(
         "The model in Redis continues a snapshot that Kafka no longer has. Restore Kafka's data, "

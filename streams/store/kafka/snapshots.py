@@ -60,6 +60,11 @@ def order_of(delta_id: str) -> tuple[int, ...]:
     return tuple(map(int, delta_id.split("-")))
 
 
+def is_before(delta_id: str, kept: list[EncodedSnapshot]) -> bool:
+    """Whether there are snapshots, and all of them are of later deltas."""
+    return bool(kept) and all(order_of(delta_id) < order_of(it.delta_id) for it in kept)
+
+
 def chunks_of(data: bytes) -> list[memoryview]:
     """Each fits into a record."""
     return [memoryview(data)[at : at + _CHUNK_BYTES] for at in range(0, len(data), _CHUNK_BYTES)]

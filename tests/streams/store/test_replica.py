@@ -9,6 +9,7 @@ from tests.streams.running import leased, produce, records, with_database
 from trodden.models.errors import FormatError
 from trodden.models.recommend.model.model import Model
 from trodden.streams.jobs.snapshot import take_snapshot
+from trodden.streams.recovery.stale import is_stale
 from trodden.streams.store.kafka.snapshots import SNAPSHOTS, kept_snapshots
 from trodden.streams.store.kafka.topics import Partition, Topic, delete_before, end_offsets
 from trodden.streams.store.redis.checkpoint import Checkpoint, PartitionCheckpoint, Position
@@ -124,6 +125,21 @@ def test_lost_snapshots_are_reported(snapshotted):
     delete_before(snapshotted, SNAPSHOTS, end_offsets(snapshotted, [SNAPSHOTS])[SNAPSHOTS])
     with pytest.raises(FormatError, match="snapshot that Kafka no longer has"):
         with_database(snapshotted, load_replica)
+
+
+def test_redis_is_stale_only_before_both_snapshots_and_no_model_is_loaded_to_say_no(
+    snapshotted, monkeypatch
+):
+    async def work(database):
+        keys, kept = database.keys, await kept_snapshots(snapshotted)
+        with monkeypatch.context() as patch:
+            patch.delattr(Model, "restored")
+            assert [await is_stale(database, it.delta_id) for it in kept] == [False, False]
+        await database.redis.delete(keys.deltas)
+        await database.redis.set(keys.head, "1-0")
+        assert await is_stale(database, "1-0")
+
+    with_database(snapshotted, work)
 
 
 def test_a_worker_whose_delta_is_overtaken_knows_that_it_has_drifted(site, deltas):
