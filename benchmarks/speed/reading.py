@@ -9,7 +9,7 @@ from benchmarks.speed.bench import ITEMS
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.service import timed
 from trodden.streams.files.catalogues.catalog import read_catalog
-from trodden.streams.files.formats.snowplow import FIELDS
+from trodden.streams.files.formats.records.snowplow import FIELDS
 from trodden.streams.files.logs.log import scan_log
 
 PRODUCTS = 50_000

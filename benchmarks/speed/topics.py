@@ -12,7 +12,7 @@ from benchmarks.speed.figures import Figure
 from benchmarks.speed.loads import views_in
 from benchmarks.speed.service import cpu_seconds
 from trodden.streams.admin.mapping import add_topic
-from trodden.streams.files.formats.snowplow import FIELDS
+from trodden.streams.files.formats.records.snowplow import FIELDS
 from trodden.streams.schemas.events import milliseconds_now, moment
 from trodden.streams.schemas.mappings import TopicMapping
 from trodden.streams.store.kafka.clients import administering

@@ -8,11 +8,10 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import Account
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.access import access_chunks, is_access_log
-from trodden.streams.files.formats.delimited import delimited_chunks
-from trodden.streams.files.formats.feed import feed_chunks, is_feed
-from trodden.streams.files.formats.parquet import is_parquet, parquet_chunks
-from trodden.streams.files.formats.records import (
+from trodden.streams.files.formats.access_logs.combined import access_chunks, is_access_log
+from trodden.streams.files.formats.access_logs.w3c import is_w3c, w3c_chunks
+from trodden.streams.files.formats.records.feed import feed_chunks, is_feed
+from trodden.streams.files.formats.records.rows import (
     enriched_chunks,
     is_enriched,
     is_json_array,
@@ -20,8 +19,9 @@ from trodden.streams.files.formats.records import (
     json_chunks,
 )
 from trodden.streams.files.formats.sources import OpenFile
-from trodden.streams.files.formats.w3c import is_w3c, w3c_chunks
-from trodden.streams.files.formats.workbook import is_workbook, workbook_chunks
+from trodden.streams.files.formats.tabular.delimited import delimited_chunks
+from trodden.streams.files.formats.tabular.parquet import is_parquet, parquet_chunks
+from trodden.streams.files.formats.tabular.workbook import is_workbook, workbook_chunks
 
 Reader = Callable[[OpenFile, ColumnNames, Account], Iterator[pl.DataFrame]]
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from trodden.models.errors import InputError
 from trodden.streams.files.columns import ColumnNames, Doubt, bare, either
-from trodden.streams.files.formats.trackers import TRACKED
+from trodden.streams.files.formats.records.trackers import TRACKED
 from trodden.streams.files.logs.moves import COLUMNS as SEARCH_COLUMNS
 from trodden.streams.files.logs.moves import KINDS
 from trodden.streams.files.orders.columns import (

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from trodden.streams.files.formats.requests import (
+from trodden.streams.files.formats.access_logs.requests import (
     ADDRESS,
     HASHED,
     client_address,
@@ -11,7 +11,7 @@ from trodden.streams.files.formats.requests import (
     keyed_hashes,
     page_views,
 )
-from trodden.streams.files.formats.trackers import TRACKED
+from trodden.streams.files.formats.records.trackers import TRACKED
 from trodden.streams.files.logs.columns import REQUEST_COLUMNS
 from trodden.streams.files.table import EMAIL, Table, first_filled
 

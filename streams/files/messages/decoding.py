@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from trodden.streams.files.formats.fields import Fields, not_an_object
-from trodden.streams.files.formats.snowplow import enriched_record
+from trodden.streams.files.formats.records.fields import Fields, not_an_object
+from trodden.streams.files.formats.records.snowplow import enriched_record
 
 _FRAME = 5  # bytes before a record that a schema registry describes: a zero and the schema's id
 _AVRO = b"Obj\x01", b"\xc3\x01"  # a container, and a single object

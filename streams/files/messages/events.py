@@ -11,8 +11,8 @@ from xxhash import xxh3_64_hexdigest
 from trodden.streams.config.settings import Learning
 from trodden.streams.files.columns import bare
 from trodden.streams.files.consent import REFUSED, WITHOUT_CONSENT
-from trodden.streams.files.formats.fields import Fields
-from trodden.streams.files.formats.trackers import TRACKED
+from trodden.streams.files.formats.records.fields import Fields
+from trodden.streams.files.formats.records.trackers import TRACKED
 from trodden.streams.files.logs.columns import OTHER_KINDS, foreign_types, kinds_of, meant_kinds
 from trodden.streams.files.logs.items import OTHER_PAGES
 from trodden.streams.files.logs.moves import KINDS

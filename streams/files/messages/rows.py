@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from trodden.models.errors import InputError
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.fields import Fields, at_path
-from trodden.streams.files.formats.records import as_text
-from trodden.streams.files.formats.trackers import TRACKED, tracker_of
+from trodden.streams.files.formats.records.fields import Fields, at_path
+from trodden.streams.files.formats.records.rows import as_text
+from trodden.streams.files.formats.records.trackers import TRACKED, tracker_of
 from trodden.streams.files.logs.columns import LOG_COLUMNS, REQUEST_COLUMNS
 from trodden.streams.files.table import NO_VALUE
 

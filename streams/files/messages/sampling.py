@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiokafka import ConsumerRecord
 from msgspec import Struct, field
 
-from trodden.streams.files.formats.fields import paths_in
+from trodden.streams.files.formats.records.fields import paths_in
 from trodden.streams.files.logs.columns import OTHER_KINDS
 from trodden.streams.files.messages.decoding import BinaryFormatError, fields_of
 from trodden.streams.files.messages.events import MessageReader

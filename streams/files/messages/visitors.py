@@ -6,8 +6,8 @@ from functools import cached_property
 
 from trodden.models.errors import InputError
 from trodden.streams.config.secrets import visitor_key
-from trodden.streams.files.formats.requests import HOLDS_ADDRESS, keyed_hash
-from trodden.streams.files.formats.trackers import TRACKED
+from trodden.streams.files.formats.access_logs.requests import HOLDS_ADDRESS, keyed_hash
+from trodden.streams.files.formats.records.trackers import TRACKED
 from trodden.streams.files.logs.visitors import GUEST_ORDER, NOBODY
 from trodden.streams.files.messages.rows import Cells
 from trodden.streams.files.table import EMAIL

@@ -9,8 +9,8 @@ import polars as pl
 
 from trodden.models.errors import InputError
 from trodden.streams.files.account import LINE, file_of
-from trodden.streams.files.formats.records import as_text
-from trodden.streams.files.formats.trackers import TRACKED
+from trodden.streams.files.formats.records.rows import as_text
+from trodden.streams.files.formats.records.trackers import TRACKED
 from trodden.streams.files.logs.items import ItemResolver
 from trodden.streams.files.orders.columns import LINE_FIELDS, ORDER_NAMES
 from trodden.streams.files.orders.money import DecimalMarks, currency_of, read_amount

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _WARNING_INTERVAL = 600  # seconds
 _UNGUESSABLE = re.compile("anon-[0-9a-f]{32}")
-# Fewer than files/formats/requests.py drops from a log: an app or a test may have any other agent.
+# Fewer than are dropped from an access log: an app or a test may have any other agent.
 _CRAWLER = re.compile(rb"(?i)(?<!cu)bot\b|crawl|spider|slurp")
 
 _HASH_KEY = hash_key()

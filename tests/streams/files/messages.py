@@ -2,7 +2,7 @@
 
 import json
 
-from trodden.streams.files.formats.snowplow import FIELDS
+from trodden.streams.files.formats.records.snowplow import FIELDS
 
 ECOMMERCE = "iglu:com.snowplowanalytics.snowplow.ecommerce"
 NOON = "2024-01-31T12:00:00Z"

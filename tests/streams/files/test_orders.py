@@ -10,7 +10,7 @@ from trodden.models.orders import Order, OrderLine, money_of
 from trodden.streams.agents.intake import MAX_EVENT_BYTES
 from trodden.streams.cli.summaries import summarise_log
 from trodden.streams.files import spool
-from trodden.streams.files.formats import delimited
+from trodden.streams.files.formats.tabular import delimited
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.schemas.event_types import event_union
 from trodden.streams.schemas.events import View

@@ -6,7 +6,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from trodden.streams.files.formats.snowplow import FIELDS
+from trodden.streams.files.formats.records.snowplow import FIELDS
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.schemas.items import Item
 

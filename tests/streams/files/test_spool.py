@@ -7,7 +7,7 @@ from trodden.models.evaluation.protocol import split_log
 from trodden.streams.admin.replaying.replay import slices_from
 from trodden.streams.admin.replaying.scoring import ReplayScorer
 from trodden.streams.files import spool
-from trodden.streams.files.formats import delimited
+from trodden.streams.files.formats.tabular import delimited
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.files.logs.timeline_file import TimelineFile
 from trodden.streams.schemas.events import Recommended

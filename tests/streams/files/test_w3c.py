@@ -4,7 +4,7 @@ import pytest
 
 from trodden.models.errors import InputError
 from trodden.streams.files.catalogues.catalog import read_catalog
-from trodden.streams.files.formats import w3c
+from trodden.streams.files.formats.access_logs import w3c
 from trodden.streams.files.logs.log import scan_log
 
 AGENT = "Mozilla/5.0 (X11) Firefox/120.0"

@@ -99,6 +99,6 @@ def test_what_is_no_usable_workbook_is_refused(write, content, message):
 
 
 def test_a_small_workbook_cannot_take_all_the_memory(write, monkeypatch):
-    monkeypatch.setattr("trodden.streams.files.formats.workbook._MAX_MEMORY", 60 << 20)
+    monkeypatch.setattr("trodden.streams.files.formats.tabular.workbook._MAX_MEMORY", 60 << 20)
     with pytest.raises(InputError, match="too large"):
         read_catalog(write(workbook(Items=[["x" * 32_000] * 100] * 100), "a.xlsx"))

@@ -10,8 +10,8 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import Account
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.fields import Numbered
-from trodden.streams.files.formats.records import record_chunks
+from trodden.streams.files.formats.records.fields import Numbered
+from trodden.streams.files.formats.records.rows import record_chunks
 from trodden.streams.files.formats.sources import OpenFile
 
 _PROSE = "title", "description", "summary", "content"  # which may hold XHTML

@@ -7,10 +7,10 @@ import polars as pl
 
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.records import as_text, record_chunks, usual_paths
-from trodden.streams.files.formats.sessions import Sessions
+from trodden.streams.files.formats.records.rows import as_text, record_chunks, usual_paths
+from trodden.streams.files.formats.records.sessions import Sessions
+from trodden.streams.files.formats.records.trackers import tracker_of
 from trodden.streams.files.formats.sources import OpenFile, is_packed
-from trodden.streams.files.formats.trackers import tracker_of
 from trodden.streams.files.logs.times import ISO_UTC
 
 _AT_ONCE = 250_000

@@ -11,9 +11,9 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames, bare
-from trodden.streams.files.formats.fields import Numbered
-from trodden.streams.files.formats.records import record_chunks
-from trodden.streams.files.formats.snowplow import (
+from trodden.streams.files.formats.records.fields import Numbered
+from trodden.streams.files.formats.records.rows import record_chunks
+from trodden.streams.files.formats.records.snowplow import (
     FIELDS,
     is_enriched_row,
     is_snowplow,

@@ -7,7 +7,13 @@ from typing import Any
 
 import msgspec
 
-from trodden.streams.files.formats.fields import Fields, as_json, as_object, at_path, first_given
+from trodden.streams.files.formats.records.fields import (
+    Fields,
+    as_json,
+    as_object,
+    at_path,
+    first_given,
+)
 
 # The enriched stream has no header line. These are its fields, in their order.
 _FIELDS = """app_id platform etl_tstamp collector_tstamp dvce_created_tstamp event event_id txn_id

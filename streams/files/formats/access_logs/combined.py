@@ -8,7 +8,7 @@ import polars as pl
 
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.requests import (
+from trodden.streams.files.formats.access_logs.requests import (
     ADDRESS,
     HASHED,
     client_address,

@@ -17,9 +17,9 @@ import psutil
 from trodden.models.errors import InputError
 from trodden.streams.files.account import Account
 from trodden.streams.files.columns import ColumnNames, bare
-from trodden.streams.files.formats import sheets
-from trodden.streams.files.formats.delimited import Header, chunks_below, find_header
 from trodden.streams.files.formats.sources import OpenFile, opened
+from trodden.streams.files.formats.tabular import sheets
+from trodden.streams.files.formats.tabular.delimited import Header, chunks_below, find_header
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the second is .xls, or any with a password
 _MAX_BYTES = 256 << 20

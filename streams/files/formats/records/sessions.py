@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from trodden.streams.files.account import MOST_IN_A_LINE, Account, within_line
 from trodden.streams.files.columns import ColumnNames, bare
-from trodden.streams.files.formats.fields import Fields, Numbered, at_path
-from trodden.streams.files.formats.trackers import tracker_of
+from trodden.streams.files.formats.records.fields import Fields, Numbered, at_path
+from trodden.streams.files.formats.records.trackers import tracker_of
 
 # A list of any other name, such as `purchases`, gives its name to its events that have no type.
 _UNTYPED = "events", "hits", "batch", "actions", "interactions", "history", "items", "data"

@@ -13,17 +13,23 @@ import polars as pl
 from trodden.models.errors import InputError
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames, among, either
-from trodden.streams.files.formats.fields import Fields, Numbered, at_path, not_an_object, paths_in
-from trodden.streams.files.formats.sessions import Sessions
-from trodden.streams.files.formats.snowplow import (
+from trodden.streams.files.formats.records.fields import (
+    Fields,
+    Numbered,
+    at_path,
+    not_an_object,
+    paths_in,
+)
+from trodden.streams.files.formats.records.sessions import Sessions
+from trodden.streams.files.formats.records.snowplow import (
     FIELDS,
     enriched_record,
     is_enriched_header,
     is_enriched_row,
     wanted_fields,
 )
+from trodden.streams.files.formats.records.trackers import SNOWPLOW, TRACKED, tracker_of
 from trodden.streams.files.formats.sources import OpenFile
-from trodden.streams.files.formats.trackers import SNOWPLOW, TRACKED, tracker_of
 
 _AT_ONCE = 50_000
 

@@ -4,8 +4,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from trodden.streams.files.columns import bare
-from trodden.streams.files.formats.fields import Fields, as_json, as_object, at_path, first_given
-from trodden.streams.files.formats.snowplow import (
+from trodden.streams.files.formats.records.fields import (
+    Fields,
+    as_json,
+    as_object,
+    at_path,
+    first_given,
+)
+from trodden.streams.files.formats.records.snowplow import (
     SOURCES,
     is_snowplow,
     read_snowplow,

@@ -1,0 +1,1 @@
+"""A web server's requests, read as page views."""

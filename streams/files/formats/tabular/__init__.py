@@ -1,0 +1,1 @@
+"""Files of rows and columns: CSV, workbooks and Parquet."""
