@@ -1,8 +1,8 @@
 """Turns visitors' records into the bytes that are stored, and back from any released format.
 
-A stored state is the record's sections end to end, each only as far as it is in use. The ledger of
-the visitor's orders and any open search come after them. Those travel with their visitor, and are
-not the recommender's to read.
+A stored state is the record's sections end to end, each only as far as it is in use. The section
+of an open session is half zeros, which are left out. The ledger of the visitor's orders and any
+open search come last. Those travel with their visitor, and are not the recommender's to read.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.models.arrays import Array
+from trodden.models.arrays import Array, Record
 from trodden.models.errors import FormatError
 from trodden.models.formats import check_format, copy_by_name
 from trodden.models.kernel import entry_kernel, kernel
@@ -27,7 +27,10 @@ FORMAT = 2
 _OWN_LAYOUT = bytes([FORMAT, SIGNALS])  # a state's first bytes
 # Where a section starts in the record, the bytes of one entry, how many there can be, and where
 # the record says how many there are. That is 0 for the first section, which is always there.
-_SECTION = np.dtype([("start", "i8"), ("size", "i8"), ("most", "i8"), ("count_at", "i8")])
+_SECTION = np.dtype(
+    [("start", "i8"), ("size", "i8"), ("most", "i8"), ("count_at", "i8"), ("is_sparse", "i8")]
+)
+_WORD, _MASKED = 4, 32  # bytes of a sparse section's words, and how many words share a mask
 
 
 class VisitorUpdate(NamedTuple):
@@ -133,11 +136,11 @@ def _sections(signals: int) -> Array:
     dtype = visitor_type(signals)
     at = {name: field[1] for name, field in (dtype.fields or {}).items()}
     fixed = [
-        (0, at["history"], 1, 0),
-        (at["history"], at["spans"] - at["history"], 1, at["active"]),
+        (0, at["history"], 1, 0, False),
+        (at["history"], at["spans"] - at["history"], 1, at["active"], True),
     ]
     lists = [
-        (at[name], dtype[name].base.itemsize, dtype[name].shape[0], at[f"{name}_held"])
+        (at[name], dtype[name].base.itemsize, dtype[name].shape[0], at[f"{name}_held"], False)
         for name in ("spans", "memory", "basket", "guests", "ids", "impressions")
     ]
     return np.array(fixed + lists, _SECTION)
@@ -149,38 +152,65 @@ def _entries(record: Array, count_at: int) -> int:
 
 
 @kernel
-def _copy(target: Array, source: Array) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
+def _store(section: Record, held: Array, data: Array) -> int:
+    """Return how many bytes it takes. Each mask has a bit for each word that follows it."""
+    if not section.is_sparse:
+        for at in range(len(held)):
+            data[at] = held[at]
+        return len(held)
+    words, stored, at = held.view(np.uint32), data[: len(data) & -_WORD].view(np.uint32), 0
+    for first in range(0, len(words), _MASKED):
+        mask, mask_at, at = 0, at, at + 1
+        for bit, word in enumerate(words[first : first + _MASKED]):
+            stored[np.uint64(at)] = word
+            mask, at = mask | (word != 0) << bit, at + (word != 0)
+        stored[mask_at] = mask
+    return _WORD * at
+
+
+@kernel
+def _load(section: Record, held: Array, data: Array) -> int:
+    """The inverse of `_store`. If the data is cut short, it returns more than there is."""
+    if not section.is_sparse:
+        for at in range(min(len(held), len(data))):
+            held[at] = data[at]
+        return len(held)
+    words, stored, at = held.view(np.uint32), data[: len(data) & -_WORD].view(np.uint32), 0
+    for first in range(0, len(words), _MASKED):
+        if at >= len(stored):
+            return len(data) + 1
+        mask, at = np.int64(stored[at]), at + 1
+        for bit in range(min(_MASKED, len(words) - first)):
+            is_stored = mask >> bit & 1
+            words[np.uint64(first + bit)] = stored[np.uint64(min(at, len(stored) - 1))] * is_stored
+            at += is_stored
+    return _WORD * at
 
 
 @entry_kernel
 def _pack(records: Array, kept: Array, sections: Array) -> tuple[Array, Array]:
-    bounds = np.zeros(len(records) + 1, np.int64)
-    for row, record in enumerate(records):
-        bounds[row + 1] = bounds[row]
-        for section in sections:
-            bounds[row + 1] += kept[row] * section.size * _entries(record, section.count_at)
-    data, at = np.empty(bounds[-1], np.uint8), 0
-    for row, record in enumerate(records):
+    data = np.empty(records.size + records.size // _MASKED, np.uint8)  # most is never touched
+    bounds, at = np.zeros(len(records) + 1, np.int64), 0
+    for row in range(len(records)):
+        record = records[row]  # unlike the row of a loop, it is known to be contiguous
         for section in sections:
             size = kept[row] * section.size * _entries(record, section.count_at)
-            _copy(data[at:], record[section.start : section.start + size])
-            at += size
+            at += _store(section, record[section.start : section.start + size], data[at:])
+        bounds[row + 1] = at
     return data, bounds
 
 
 @entry_kernel
 def _unpack(data: Array, bounds: Array, sections: Array, records: Array, left_over: Array) -> bool:
     """Return whether all states were whole."""
-    for row, record in enumerate(records):
-        at, end = bounds[row], bounds[row + 1]
+    for row in range(len(records)):
+        record, at, end = records[row], bounds[row], bounds[row + 1]
         for section in sections[: len(sections) if at < end else 0]:
             entries = _entries(record, section.count_at)
-            if entries > section.most or at + entries * section.size > end:
+            held = record[section.start :][: min(entries, section.most) * section.size]
+            at += _load(section, held, data[at:end])
+            if entries > section.most or at > end:
                 return False
-            _copy(record[section.start :], data[at : at + entries * section.size])
-            at += entries * section.size
         left_over[row] = end - at
     return True
 

@@ -3,6 +3,8 @@
 import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.lib.recfunctions import drop_fields
 
 from tests.models.learning import MINUTE, contents, learned, view, viewed_by
@@ -13,7 +15,7 @@ from trodden.models.recommend.model import delta
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.model.storage import stored_model
 from trodden.models.recommend.signals import SIGNALS, Signal
-from trodden.models.recommend.visitor.record import visitor_type
+from trodden.models.recommend.visitor.record import CANDIDATES, visitor_type
 from trodden.models.recommend.visitor.storage import VisitorBatch, pack, unpack
 from trodden.models.recommend.weights import (
     COLD_START,
@@ -103,6 +105,29 @@ def test_an_idle_visitor_is_stored_small_and_keeps_their_history():
 
     assert len(learner.states["v"]) == 175
     assert viewed_by(learner, "v") == ["b", "a"]
+
+
+@given(st.sets(st.integers(0, SIGNALS * CANDIDATES // 4 - 1)))
+def test_an_open_session_is_stored_without_its_zeros(places):
+    visitors = np.zeros(2, visitor_type(SIGNALS))
+    visitors["active"], visitors["halfway_time"] = 1, -1  # the last of the section
+    visitors["history"][:, 0] = 7
+    signals = np.zeros(SIGNALS * CANDIDATES // 4, np.uint32)
+    signals[list(places)] = 0x01000000
+    visitors["signals"][1] = signals.view(np.uint8).reshape(SIGNALS, CANDIDATES)
+
+    blank, state = pack(visitors)
+
+    assert len(blank) == 144 + 4 * (15 + 3)  # what lasts, then the masks and three words
+    assert len(state) == len(blank) + 4 * len(places)
+    assert unpack([blank, state]).tobytes() == visitors.tobytes()
+
+
+def test_a_state_that_is_cut_short_anywhere_is_refused():
+    state = learned([view("v", "a"), view("v", "b")])[0].states["v"]
+    for length in range(2, len(state)):
+        with pytest.raises(FormatError, match="size"):
+            unpack([state[:length], state])
 
 
 def test_a_newer_format_is_refused(shop_model):
