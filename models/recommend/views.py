@@ -16,7 +16,7 @@ from trodden.models.recommend.hashing import low_bits
 from trodden.models.recommend.policy import learn_outcome, respond
 from trodden.models.recommend.predictions import MOST_SURPRISE, record_view
 from trodden.models.recommend.ranking.choice import position_bias
-from trodden.models.recommend.retrieval.neighbours import WINDOW, observe
+from trodden.models.recommend.retrieval.neighbours import WINDOW, observe, prefetch_lists
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.sarsa import reinforce
 from trodden.models.recommend.visitor.history import (
@@ -45,6 +45,8 @@ def apply_view(
         result.continued |= visitor.depth > 0 or was_shown
         result.followed |= not was_shown and visitor.depth > 0 and view.item in visitor.forecast
         result.prediction.shown = (was_shown or result.clicked) and view.live
+        prefetch_lists(tables, view.item)  # these come from memory while the weights learn
+        prefetch_lists(tables, visitor.history[0])
         pass_over(tables.weights, visitor, learns)
         if learns:
             learn_from_later_view(tables.weights, visitor, view.item)
@@ -84,6 +86,8 @@ def _step_on(
     visitor.teaches = not (config.frozen or view.throttled) and is_new_step(visitor, view.item)
     if visitor.teaches:
         _note_transition(tables, visitor, view, click, 0, result.transition)
+        for key in visitor.history[1:WINDOW]:
+            prefetch_lists(tables, key)
         previous = visitor.history[0] if visitor.depth > 0 else 0
         record_view(tables, view, previous, buffers.baseline, result.prediction)
         if visitor.depth > 0:

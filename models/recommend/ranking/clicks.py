@@ -118,19 +118,31 @@ def slot_term(weights: Array, strategy: int, slot: int) -> float:
 
 
 @kernel
+def linear_term(weights: Array, strategy: int, signals: Array) -> int:
+    """In units of 1 / (ONE × INPUT_UNIT). On its own, it vectorises over the candidates."""
+    start, found = strategy * PER_STRATEGY + CLICK_LINEAR_START, 0
+    for signal in range(SIGNALS):
+        found += weights[np.uint64(start + signal)] * (np.int64(signals[signal]) - _CENTRE)
+    return found
+
+
+@kernel
 def attraction(
-    weights: Array, strategy: int, signals: Array, forecast: int, origin: int, item_key: int
+    weights: Array,
+    strategy: int,
+    signals: Array,
+    linear: int,
+    forecast: int,
+    origin: int,
+    item_key: int,
 ) -> float:
     """The logit, but for the slot's term."""
-    found, sloped = np.int64(weights[ITEM_BIAS_START + _hashed(item_key)]), 0
+    found = np.int64(weights[ITEM_BIAS_START + _hashed(item_key)])
     found += weights[click_cross_of(strategy, origin, item_key)]
     own = strategy * PER_STRATEGY
     for tiling in range(len(_PAIRS)):
         found += weights[_tile(own, signals, tiling)]
-    for signal in range(SIGNALS):
-        slope = weights[own + CLICK_LINEAR_START + signal]
-        sloped += slope * (np.int64(signals[signal]) - _CENTRE)
-    logit = _INTERCEPT + log_chance(forecast) + (found + sloped / INPUT_UNIT) / ONE
+    logit = _INTERCEPT + log_chance(forecast) + (found + linear / INPUT_UNIT) / ONE
     passed_over, relation = signals[Signal.PASSED_OVER.value], signals[Signal.RELATION.value]
     logit += (_PASSED_OVER + weight(weights, own + CLICK_PASSED_OVER)) * passed_over / FLAG
     logit += seen_term(weights, strategy, relation)
@@ -152,8 +164,9 @@ def learn_click(weights: Array, impression: Record, clicked: float, is_correctio
     if strategy >= len(_SEEN):  # such a slate keeps its own order
         return
     if not is_correction:
+        linear, origin = linear_term(weights, strategy, signals), impression.origin
         logit = attraction(
-            weights, strategy, signals, impression.forecast, impression.origin, impression.item
+            weights, strategy, signals, linear, impression.forecast, origin, impression.item
         )
         error = np.float32(clicked - sigmoid(logit + slot_term(weights, strategy, impression.slot)))
         weights[SHOWINGS_START + item] += weights[SHOWINGS_START + item] < _MOST_SHOWINGS

@@ -18,6 +18,7 @@ from trodden.models.recommend.ranking.clicks import (
     attraction,
     click_cross_of,
     forecast_byte,
+    linear_term,
     near_copy_term,
     seen_term,
     sigmoid,
@@ -53,6 +54,7 @@ RANKING = np.dtype(
         ("best_gain", "f8"),  # the most by which a candidate is worth more than the mean
         ("unaided", "f8"),  # the mean advantage of what the visitor does with no click
         ("tiles", "u4", (CANDIDATES, VALUE_TILINGS // 2)),  # of each one's value
+        ("linear", "i8", CANDIDATES),  # that term of the click model
         ("chance", "f4", CANDIDATES),  # p(c|s)
         ("advantage", "f4", CANDIDATES),  # w(s, c) − w(s, none)
         ("worth", "f4", CANDIDATES),  # the reward, and as much of the advantage as is not noise
@@ -100,9 +102,8 @@ def forecast(tables: Tables, pool: Record, visitor: Record, chance: Array, ranki
             optimism = _IF_NEW
         elif item.listed and is_discovery(item, tables.ticks[0]):
             optimism = _IF_DISCOVERED
-        gain = shrunk(
-            tables.weights, ranking.tiles[candidate, 0], ranking.advantage[candidate] - mean
-        )
+        above = ranking.advantage[candidate] - mean
+        gain = shrunk(tables.weights, ranking.tiles[candidate, 0], above)
         ranking.worth[candidate] = ranking.reward + mean + gain
         ranking.best_gain = max(ranking.best_gain, gain)
         worth = ranking.worth[candidate] - ranking.unaided
@@ -160,24 +161,25 @@ def score_clicks(weights: Array, origin: int, visitor: Record, ranking: Record) 
         prefetch(weights, click_cross_of(strategy, origin, visitor.candidates[candidate]))
         seen = seen_term(weights, strategy, visitor.signals[Signal.RELATION.value, candidate])
         clickable += ranking.chance[candidate] * (np.exp(seen) if seen < 0 else 1)
+    for candidate in range(CANDIDATES):
+        ranking.linear[candidate] = linear_term(weights, strategy, visitor.signals[:, candidate])
     for candidate in range(ranking.count):
         key, signals = visitor.candidates[candidate], visitor.signals[:, candidate]
         ranking.forecast[candidate] = likely = forecast_byte(ranking.chance[candidate] / clickable)
-        logit = attraction(weights, strategy, signals, likely, origin, key)
-        ranking.attraction[candidate], is_new = logit, _is_new(visitor, candidate)
+        linear, is_new = ranking.linear[candidate], _is_new(visitor, candidate)
+        logit = attraction(weights, strategy, signals, linear, likely, origin, key)
         optimism = _NEW_OPTIMISM * uncertainty_of(weights, key) if is_new else 0
         ranking.clicks[candidate] = sigmoid(top + logit + optimism)
         ranking.draw_weights[candidate] = exploration_weight(weights, key, is_new)
-        ranking.repeats[candidate] = False
+        ranking.attraction[candidate], ranking.repeats[candidate] = logit, False
     _score(ranking, ranking.unaided, 1.0)
 
 
 @kernel
 def _score(ranking: Record, forgone: float, near_copy: float) -> None:
     for candidate in range(ranking.count):
-        worth = ranking.worth[candidate] - forgone
         clicks = ranking.clicks[candidate] * (near_copy if ranking.repeats[candidate] else 1)
-        ranking.scores[candidate] = clicks * worth
+        ranking.scores[candidate] = clicks * (ranking.worth[candidate] - forgone)
 
 
 @kernel

@@ -115,6 +115,15 @@ def find_pair(tables: Tables, first: int, second: int) -> int:
 
 
 @kernel
+def prefetch_lists(tables: Tables, item_key: int) -> None:
+    lists = tables.items[row_of(tables.item_index, item_key)].neighbours
+    if lists != 0:
+        prefetch(tables.successors, lists)
+        prefetch(tables.later, lists)
+        prefetch(tables.earlier, lists)
+
+
+@kernel
 def prefetch_pair(tables: Tables, first: int, second: int) -> None:
     start = _rows_for(mix(first, second)).start
     prefetch(tables.pair_keys, start)

@@ -6,7 +6,12 @@ from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel, prefetch
 from trodden.models.ontology.records import ITEM_CONCEPTS, ITEM_TERMS
 from trodden.models.recommend.hashing import row_of
-from trodden.models.recommend.retrieval.neighbours import WINDOW, decay_of, find_pair
+from trodden.models.recommend.retrieval.neighbours import (
+    WINDOW,
+    decay_of,
+    find_pair,
+    prefetch_lists,
+)
 from trodden.models.recommend.retrieval.pool import (
     column_of,
     place_of,
@@ -86,10 +91,7 @@ def _prefetch_sources(tables: Tables, visitor: Record) -> None:
     for key in visitor.history:
         prefetch(tables.item_index, key & (len(tables.item_index) - 1))
     for position in range(WINDOW):
-        lists = tables.items[viewed_row(tables, visitor, position)].neighbours
-        prefetch(tables.successors, lists)
-        prefetch(tables.later, lists)
-        prefetch(tables.earlier, lists)
+        prefetch_lists(tables, visitor.history[position])
     prefetch(tables.similar, viewed_row(tables, visitor, 0))
     for key in tables.terms[viewed_row(tables, visitor, 0)].keys:
         prefetch_postings(tables.postings, key)
