@@ -23,6 +23,8 @@ from trodden.streams.store.redis.transaction import run_checked
 VISITOR_TTL = 90 * 24 * 3600  # seconds for which a silent visitor is remembered
 PAUSED = "A rollback or a recovery of Redis has paused the workers."
 
+_MSETEX_SINCE = 8, 4  # without that command, the states' expiry costs Redis as much as they do
+
 
 class MappedPosition(msgspec.Struct, frozen=True, omit_defaults=True):
     """How far the site's own topics have been read. It outlasts their mappings."""
@@ -119,6 +121,7 @@ class Lease:
         self.positions: dict[Partition, Position] = {}
         self._database = database
         self._stored: dict[Partition, str] = {}
+        self._has_msetex = False
 
     async def take(self, partitions: Collection[Partition]) -> None:
         keys = self._database.keys
@@ -128,6 +131,7 @@ class Lease:
         claims = (("HSET", keys.owners, partition, self.owner) for partition in partitions)
         if not await self._database.even_if_full(*claims, fencing_token=self.fencing_token):
             raise ServiceError(PAUSED)
+        self._has_msetex = await self._database.version() >= _MSETEX_SINCE
         stored = await self._database.table(keys.positions)
         self._stored = {partition: stored.get(str(partition), "") for partition in partitions}
         self.positions = read_positions(stored, self.topic_ids, partitions)
@@ -172,16 +176,18 @@ class Lease:
             states |= {prefix + who: it.state for who, it in visitors}
             if active := [(time, who) for who, (_, time) in visitors if time is not None]:
                 writes.append(("ZADD", keys.active(partition), *chain.from_iterable(active)))
-        state_keys = encode(list(states))
+        pairs = [*chain.from_iterable(states.items())]
         if states:
-            writes.append(_eval("keep_for_backup", [keys.backup], state_keys))
-            writes.append(("MSET", *chain.from_iterable(states.items())))
+            writes.append(_eval("keep_for_backup", [keys.backup], encode(list(states))))
+            expiring = "MSETEX", len(states), *pairs, "EX", VISITOR_TTL
+            writes.append(expiring if self._has_msetex else ("MSET", *pairs))
 
         replayed, deleted = keys.visitor_prefix(Topic.REPLAY), [k for k in states if not states[k]]
         deleted += [key for who in checkpoint.erased for key in (replayed + who, keys.merged(who))]
         plan = {
             "owner": self.owner,
             "ttl": str(VISITOR_TTL),
+            "expiring": [] if self._has_msetex else list(states),
             "counts": as_fields(checkpoint.counts),
             "logins": [(keys.merged(user), *rest) for user, *rest in checkpoint.logins],
             "deleted": deleted,
@@ -191,7 +197,7 @@ class Lease:
         learned = map(msgspec.msgpack.encode, (checkpoint.delta, checkpoint.predictions))
         outboxes = [packed(owned.batches) for owned in partitions.values()]
         changed = [keys.positions, keys.head, keys.deltas, keys.counts, keys.future_dated]
-        return [*writes, _eval("commit", changed, encode(plan), state_keys, *learned, *outboxes)]
+        return [*writes, _eval("commit", changed, encode(plan), *learned, *outboxes)]
 
     def _plan(self, partition: Partition, owned: PartitionCheckpoint, position: str) -> object:
         keys = self._database.keys

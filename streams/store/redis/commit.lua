@@ -3,11 +3,10 @@
 -- have stored the visitors' states, which would cost three times as much if they went through Lua.
 --
 -- KEYS: positions, head, deltas, counts, future_dated
--- ARGV: the plan as JSON, the states' keys as JSON, the delta, its prediction records, then each
--- partition's outbox entry
+-- ARGV: the plan as JSON, the delta, its prediction records, then each partition's outbox entry
 -- Returns the delta's id, its predecessor's, the bytes since a snapshot and the longest outbox.
 local positions, head, deltas, counts, future_dated = unpack(KEYS)
-local plan, delta, predictions = cjson.decode(ARGV[1]), ARGV[3], ARGV[4]
+local plan, delta, predictions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 local after = redis.call("GET", head) or "0-0"
 local id = redis.call("XADD", deltas, "*", "after", after, "author", plan.owner,
@@ -20,13 +19,13 @@ for number, partition in ipairs(plan.partitions) do
   for _, visitor_id in ipairs(partition.idle) do
     redis.call("ZREM", partition.active, visitor_id)
   end
-  if ARGV[4 + number] ~= "" then
-    redis.call("XADD", partition.outbox, id, "parcels", ARGV[4 + number])
+  if ARGV[3 + number] ~= "" then
+    redis.call("XADD", partition.outbox, id, "parcels", ARGV[3 + number])
     longest = math.max(longest, redis.call("XLEN", partition.outbox))
   end
 end
 
-for _, key in ipairs(cjson.decode(ARGV[2])) do
+for _, key in ipairs(plan.expiring) do
   redis.call("EXPIRE", key, plan.ttl)
 end
 for _, key in ipairs(plan.deleted) do

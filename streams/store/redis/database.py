@@ -101,6 +101,10 @@ class Database:
             raise ServiceError("Redis would evict visitors. Set maxmemory-policy to noeviction.")
         return f"{about['run_id']}-{about.get('master_replid', '')}"
 
+    async def version(self) -> tuple[int, ...]:
+        """Valkey gives that of the last Redis whose commands it has all of."""
+        return tuple(map(int, (await self.redis.info("server"))["redis_version"].split(".")))
+
     async def check_writable(self) -> None:
         """Raise if Redis refuses writes: as a replica does, or one whose memory or disk is full."""
         await self.redis.setnx(self.keys.format, FORMAT)

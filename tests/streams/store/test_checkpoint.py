@@ -33,7 +33,10 @@ async def everything(database):
     return {key: await database.redis.dump(key) for key in keys}
 
 
-def test_a_commit_stores_visitors_offsets_and_counts(site):
+@pytest.mark.parametrize("msetex_since", [(8, 4), (99,)], ids=["Redis 8.4", "an older one"])
+def test_a_commit_stores_visitors_offsets_and_counts(site, monkeypatch, msetex_since):
+    monkeypatch.setattr("trodden.streams.store.redis.checkpoint._MSETEX_SINCE", msetex_since)
+
     async def work(database):
         lease, odd = await leased(database, [PARTITION]), 'é "\0\\ 😀'
         first = await lease.commit(
