@@ -103,13 +103,13 @@ def output_of(
     }
     applied = np.flatnonzero(result.results["status"] == EventStatus.APPLIED).tolist()
     source, entries, homes = SOURCES[batch.topic], batch.entries, batch.homes
-    decided = _decided(model, result.results["slate"][applied])
-    for row, (items, explored, probability) in zip(applied, decided, strict=True):
+    unserved = [row for row in applied if not batch.events[row].served]
+    decided = dict(zip(unserved, _decided(model, result.results["slate"][unserved]), strict=True))
+    for row in applied:
         if isinstance(view := entries[row].content, LoggedView):
-            if served := view.served:
-                items, explored, probability = served.items, served.explored, served.probability
-            who, when = view.visitor_id, view.timestamp
-            slate = Slate(view.id, who, view.item_id, when, source, items, explored, probability)
+            served, who = view.served, view.visitor_id
+            choice = (served.items, served.explored, served.probability) if served else decided[row]
+            slate = Slate(view.id, who, view.item_id, view.timestamp, source, *choice)
             slates[homes[who]].append((who.encode(), encode(slate), ()))
     return output
 
