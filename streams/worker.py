@@ -7,7 +7,8 @@ from functools import partial
 
 from trodden.streams.agents.cataloguing import migrate_deletions
 from trodden.streams.agents.claiming import claim, move_into_range
-from trodden.streams.agents.fetches import Fetch, FetchControl, FetchPlan, run_agent
+from trodden.streams.agents.faust_app import run_agent
+from trodden.streams.agents.fetches import Fetch, FetchControl, FetchPlan
 from trodden.streams.agents.mapped import MappedTopics
 from trodden.streams.agents.task import Task
 from trodden.streams.config.settings import Learning, Settings

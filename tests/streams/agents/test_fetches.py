@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from tests.streams.running import produce
-from trodden.streams.agents.fetches import FetchControl, FetchPlan, run_agent
+from trodden.streams.agents.faust_app import run_agent
+from trodden.streams.agents.fetches import FetchControl, FetchPlan
 from trodden.streams.store.kafka.topics import INPUTS, Partition, Topic, partitions_of
 
 PARTITION = Partition(Topic.EVENTS, 2)
