@@ -26,6 +26,7 @@ from trodden.streams.store.replica import Replica, load_replica
 
 _INSPECTION_INTERVAL = 3  # seconds
 _PUBLISHING_PAUSE = 0.1  # seconds, so that the slates of several commits go to Kafka together
+_FURTHER_PAUSE = 0.3  # if they have all been served, so that no visitor waits for them
 
 
 class SettingsChangedError(Exception):
@@ -41,6 +42,7 @@ class Worker:
         self._task: Task | None = None
         self._fencing_token, self._partitions = "", list[Partition]()
         self._fetches = 0  # taken on the current plan
+        self._slates_wanted = asyncio.Event()
 
     async def learn(self, fetches: AsyncIterator[Fetch]) -> None:
         async for fetch in fetches:
@@ -56,6 +58,10 @@ class Worker:
                 if self._partitions:
                     await publish(self._database, producer, self._partitions, self._fencing_token)
                 await asyncio.sleep(_PUBLISHING_PAUSE)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_FURTHER_PAUSE):
+                        await self._slates_wanted.wait()
+                self._slates_wanted.clear()
 
     async def inspect(self) -> None:
         await asyncio.sleep(_INSPECTION_INTERVAL)
@@ -116,6 +122,7 @@ class Worker:
         await migrate_deletions(database, lease, replica)
         self._task = Task(database, learning, self.erasures, lease, offsets, replica)
         self._task.check_settings = partial(self._check_settings, learning)
+        self._task.slates_wanted = self._slates_wanted
         self.control.plan, self._fetches = FetchPlan(fetch.assignment, lease.offsets()), 0
 
 

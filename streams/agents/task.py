@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -58,6 +58,8 @@ class Task:
     before_commit: Callable[[Checkpoint], None] | None = None  # it may change the checkpoint
     # It raises if the site has newer settings, which may name a type that this task does not know.
     check_settings: Callable[[], Awaitable[None]] | None = None
+    # It is set after a commit of more than served views and feedback.
+    slates_wanted: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __post_init__(self) -> None:
         rewards, homes = self.learning.config.rewards, self.database.site.partitions
@@ -154,6 +156,8 @@ class Task:
         # 7. Store all of it or none. Once that is on disk, `outbox.publish` sends the output.
         if checkpoint.partitions:
             await self.commit(checkpoint)
+        if not all(it.event and (it.event.served or not it.event.item_id) for _, it in entries):
+            self.slates_wanted.set()
         return len(timed_out) >= _TIMEOUTS
 
     async def commit(self, checkpoint: Checkpoint) -> None:
