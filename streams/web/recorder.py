@@ -17,7 +17,9 @@ from trodden.streams.store.redis.outbox import add_to_inbox, remove_from_inbox
 from trodden.streams.web.round_trips import SERVER_TIMEOUT, CircuitBreaker, MicroBatcher
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
-_LINGER, _LONGEST_LINGER = 0.004, 0.05  # seconds between batches: for each view, and in all
+# Seconds between batches, which grow with each view of the last: the busier, the fewer.
+_LINGER, _LINGER_FOR_EACH, _LONGEST_LINGER = 0.012, 0.0005, 0.05
+_REMOVED_TOGETHER = 64  # entries of a busy inbox, since pages wait while Redis writes to its disk
 
 
 class _InboxEntry(NamedTuple):
@@ -59,12 +61,17 @@ class Recorder:
         while True:
             await self._deposited.wait()
             views = sum(len(records) for it in self._unsent for records in it.batches.values())
-            next_at = time.monotonic() + min(_LINGER * views, _LONGEST_LINGER)
-            await self.flush()
+            next_at = time.monotonic() + min(_LINGER + _LINGER_FOR_EACH * views, _LONGEST_LINGER)
+            await self.record([])
+            if not self._unsent or len(self._sent) >= _REMOVED_TOGETHER:
+                await self._remove_sent()
             await asyncio.sleep(next_at - time.monotonic())
 
     async def flush(self) -> None:
         await self.record([])
+        await self._remove_sent()
+
+    async def _remove_sent(self) -> None:
         if not self._unsent:
             self._deposited.clear()
         sent, self._sent = self._sent, []
