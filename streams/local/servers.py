@@ -34,6 +34,8 @@ group.initial.rebalance.delay.ms=0
 log.cleaner.dedupe.buffer.size=8388608
 # With no second replica, only the disk can keep an acknowledged event through a power cut.
 log.flush.interval.messages=1
+# Or most of those flushes would have two indexes to write as well.
+log.index.interval.bytes=65536
 # How long a killed broker's registration keeps its successor out.
 broker.session.timeout.ms=2000
 broker.heartbeat.interval.ms=500
