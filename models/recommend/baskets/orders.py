@@ -55,10 +55,19 @@ def _close_order(visitor: Record) -> None:
 
 @kernel
 def _reopen_order(visitor: Record, keys: Array) -> None:
-    if visitor.basket_held + len(keys) > BASKET_SIZE:
-        visitor.basket_held = 0
+    _make_room(visitor, keys)
     for key in keys:
         _put_in_basket(visitor, key, True)
+
+
+@kernel
+def _make_room(visitor: Record, keys: Array) -> None:
+    """A basket that could not hold these items too starts anew."""
+    absent = 0
+    for key in keys:
+        absent += _place_in_basket(visitor, key) == NONE
+    if visitor.basket_held + absent > BASKET_SIZE:
+        visitor.basket_held = 0
 
 
 @kernel
@@ -83,6 +92,7 @@ def _apply_part(
     tables: Tables, work: Workspace, visitor: Record, event: Record, keys: Array, out: Array
 ) -> bool:
     buffers, bought = work.buffers[0], event.feedback == FeedbackType.PURCHASE.value
+    _make_room(visitor, keys)
     lines = out[buffers.lines_counted :]
     lines = lines[: _write_lines(tables, visitor, event, keys, lines)]
     if lines[-1].role == LineStatus.COUNTED.value:
@@ -105,15 +115,8 @@ def _apply_part(
 
 @kernel
 def _write_lines(tables: Tables, visitor: Record, event: Record, keys: Array, out: Array) -> int:
-    """Write what the order or the cart has already and then what is new, and return how many.
-
-    A full basket starts anew.
-    """
-    bought, size, absent = event.feedback == FeedbackType.PURCHASE.value, 0, 0
-    for key in keys:
-        absent += _place_in_basket(visitor, key) == NONE
-    if visitor.basket_held + absent > BASKET_SIZE:
-        visitor.basket_held = 0
+    """Write what the order or the cart has already and then what is new, and return how many."""
+    bought, size = event.feedback == FeedbackType.PURCHASE.value, 0
     for entry in visitor.basket[: visitor.basket_held]:
         if entry.bought == bought:
             out[size].item, out[size].role = key_of(tables, entry.item), LineStatus.COUNTED.value

@@ -138,6 +138,15 @@ def test_a_long_order_goes_on_beside_a_full_cart():
     assert counts_of(learner)[1:] == (len(items), 0)
 
 
+def test_an_order_that_goes_on_keeps_a_cart_that_has_room_for_it():
+    items = [f"item-{n}" for n in range(100)]
+    events = [order("v", items, order_id="A"), *(cart("v", it) for it in [*items, "z"])]
+
+    learner, _ = learned([*events, order("v", [*items, "y"], order_id="A")])
+
+    assert record_of(learner, "v")["basket_held"] == 102
+
+
 @in_any_batches
 def test_a_second_login_adds_only_what_the_guest_has_done_since(batch):
     events = [view("user", "old"), *(view("guest", it) for it in "abc"), order("guest", "a")]
