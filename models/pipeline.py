@@ -178,10 +178,16 @@ def _zero_results(events: Sequence[Event], results: Array, cohorts: Array) -> li
     ]
 
 
-def warm_up() -> None:
-    """Run every kernel of learning once, so that none is compiled while events wait."""
-    model, view = Model(), Event("view", "visitor", "item", time=1, ingestion_time=1)
+def warm_up_catalogue() -> Model:
+    """Run the kernels that change a model's items, and return that model."""
+    model = Model()
     model.upsert(extract_features([Listing("item", "title", "concept")], OntologyConfig()))
     model.apply(ModelDelta(deleted=["another"]))
+    return model
+
+
+def warm_up() -> None:
+    """Run every kernel of learning once, so that none is compiled while events wait."""
+    model, view = warm_up_catalogue(), Event("view", "visitor", "item", time=1, ingestion_time=1)
     processed = process_batch(model, {"visitor": VisitorInput(None, watermark=1)}, [view])
     with_imported(model.tables, [None], [processed.visitors["visitor"].state])
