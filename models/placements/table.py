@@ -8,6 +8,7 @@ import numpy as np
 from trodden.models.arrays import Array
 from trodden.models.placements.attributes import VALUE, Attribute
 from trodden.models.recommend.hashing import add_to_index, keys_of, new_index
+from trodden.models.references import by_reference
 from trodden.models.times import NEVER
 
 _ROW = np.dtype(
@@ -43,6 +44,7 @@ class ItemColumns(Protocol):
         """Of the attribute, in whatever letter case. None stands for all rows."""
 
 
+@by_reference
 class ItemArrays(NamedTuple):
     """A row is one more than the catalogue's. Row 0 stands for any item outside it."""
 

@@ -11,6 +11,7 @@ from trodden.models.arrays import Array
 from trodden.models.ontology.records import EMBEDDING_SIZE, ITEM_CONCEPTS, ITEM_TERMS
 from trodden.models.recommend.hashing import new_index
 from trodden.models.recommend.weights import WEIGHTS
+from trodden.models.references import by_reference
 
 HALF_LIVES = (100.0, 2000.0, 50000.0)  # of popularity, in views of the whole site
 TOP_SIZE, POSTINGS_SIZE = 8, 8  # items in one list
@@ -121,6 +122,7 @@ def neighbour_list(size: int) -> np.dtype[np.void]:
     )
 
 
+@by_reference
 class Tables(NamedTuple):
     """Row 0 of the items and of the concepts stays empty, and answers for unknown ones."""
 

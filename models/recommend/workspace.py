@@ -18,6 +18,7 @@ from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.annealing import Members, members_of
 from trodden.models.recommend.value.paper import PAPER
 from trodden.models.recommend.visitor.record import VISITOR
+from trodden.models.references import by_reference
 
 _BUFFERS = np.dtype(
     [
@@ -37,6 +38,7 @@ _BUFFERS = np.dtype(
 )
 
 
+@by_reference
 class Workspace(NamedTuple):
     buffers: Array  # one record
     places: Array  # item row -> its place in the pool, or 0

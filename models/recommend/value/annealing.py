@@ -14,6 +14,7 @@ from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.paper import code_state, slate_value, trial_value
 from trodden.models.recommend.visitor.memory import times_bought
 from trodden.models.recommend.visitor.record import SLATE_SIZE
+from trodden.models.references import by_reference
 
 EPSILON = 0.05  # the share of slates that are random
 
@@ -22,6 +23,7 @@ _MOST_DRAWS = 4 * _MOVES  # while the slate is not full
 _FIRST_TEMPERATURE, _COOLING = 0.02, 0.88
 
 
+@by_reference
 class Members(NamedTuple):
     """The items under each concept."""
 
