@@ -20,6 +20,8 @@ _PLAIN = f"<div data-trodden><p>{OWN_CONTENT}</p></div>"
 class Host(ThreadingHTTPServer):
     """A fault is a function of a request's body and of one that fetches Trodden's response."""
 
+    daemon_threads = False  # so that `close` waits for the requests, which use the client `public`
+
     def __init__(self, public, keys):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.public, self.keys, self.released = public, keys, Event()
