@@ -10,6 +10,9 @@ from tests.streams.web.host import Host
 from trodden.streams.local.children import Children
 from trodden.streams.local.ports import free_ports
 
+# The shell has Chromium's engine without its windows, and opens a page in a fraction of the time.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+
 expect.set_options(timeout=30_000)
 
 
@@ -59,9 +62,14 @@ def public(web):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    return chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture
@@ -72,10 +80,11 @@ def page(browser):
 
 
 @pytest.fixture(scope="module")
-def caching_browser(browser):
-    """With the back/forward cache, which Playwright turns off."""
-    return browser.browser_type.launch(
-        executable_path=shutil.which("chromium"),
+def caching_browser(chromium):
+    """With the back/forward cache, which both Playwright and the shell turn off."""
+    return chromium.launch(
+        executable_path=CHROMIUM,
+        args=["--enable-bfcache"],
         ignore_default_args=["--disable-back-forward-cache"],
     )
 
