@@ -12,11 +12,8 @@ from msgspec import to_builtins
 from tests.library.manual import CLIENT, run_examples
 from tests.streams.running import KEYS, client, eventually, start_role
 from trodden import ApiError, Client, InputError, ServiceError
-from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
 from trodden.streams.local.ports import free_ports
-from trodden.streams.local.servers import start_servers
-from trodden.streams.store.kafka.topics import ensure_topics
 
 ODD = ["a/b c?d#e", "100%2F é", ".", "..", "../visitors/v"]
 
@@ -29,11 +26,9 @@ def _no_proxy():
 
 
 @pytest.fixture(scope="module")
-def port(tmp_path_factory):
-    [port] = free_ports([0])
+def port(new_site):
+    [port], site = free_ports([0]), new_site()
     with closing(Children()) as children:
-        site = start_servers(children, tmp_path_factory.mktemp("servers"), Site("library", "", ""))
-        ensure_topics(site)
         start_role(children, site, "worker")
         start_role(children, site, "serve", "--port", port, TRODDEN_QTP_EXPLORATION="0")
         yield port

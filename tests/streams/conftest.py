@@ -1,29 +1,9 @@
 import csv
 from contextlib import closing
-from itertools import count
 
 import pytest
-from msgspec.structs import replace
 
-from trodden.streams.config.site import Site
 from trodden.streams.local.children import Children
-from trodden.streams.local.servers import start_servers
-from trodden.streams.store.kafka.topics import ensure_topics
-
-
-@pytest.fixture(scope="session")
-def new_site(tmp_path_factory):
-    """Makes sites on one real Kafka and one real Redis."""
-    numbers = count()
-    with closing(Children()) as children:
-        servers = start_servers(children, tmp_path_factory.mktemp("servers"), Site("", "", ""))
-
-        def new_site():
-            site = replace(servers, name=f"test-{next(numbers)}")
-            ensure_topics(site)
-            return site
-
-        yield new_site
 
 
 @pytest.fixture
