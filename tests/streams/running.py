@@ -1,25 +1,33 @@
 """Runs Trodden as its users do, and looks at the topics with a client of its own."""
 
 import asyncio
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
+from threading import Lock
+from unittest.mock import patch
 
 import httpx
 import psutil
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from redis import Redis
 
+from tests.streams.forking import client as forking
 from trodden.streams.admin.status import read_status
 from trodden.streams.config.secrets import ApiKeys
 from trodden.streams.config.settings import Learning
-from trodden.streams.local.children import Child
+from trodden.streams.local.children import Child, Children
 from trodden.streams.local.ports import free_ports
+from trodden.streams.local.servers import wait_for
 from trodden.streams.recovery.recover import recover
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.topics import Topic
@@ -30,6 +38,8 @@ KEYS = ApiKeys("the secret key of the tests")
 TRODDEN = [sys.executable, "-m", "trodden.streams.cli"]
 PATIENT = str(Path(__file__).with_name("patient"))  # see the file in it
 REAL_WAITS = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+
+_starting = Lock()
 
 
 def environment(**settings):
@@ -50,8 +60,37 @@ def is_up(port):
         return web.get("/healthz").is_success
 
 
+def can_fork(settings):
+    """Any other variable than Trodden's own may be for Python, or be read by an import."""
+    return sys.platform == "linux" and all(name.startswith("TRODDEN_") for name in settings)
+
+
+def fork_server():
+    """Its address. The first call starts it."""
+    with _starting:
+        return _start_fork_server()
+
+
+@cache
+def _start_fork_server():
+    folder, children = Path(mkdtemp()), Children()
+    atexit.register(shutil.rmtree, folder)
+    atexit.register(children.close)
+    command = [sys.executable, "-m", "tests.streams.forking.server", address := folder / "socket"]
+    children.start(Child("The fork server", command, environment(), Path(__file__).parents[2]))
+    wait_for(children, address.exists)
+    return str(address)
+
+
+def command_for(settings=()):
+    """What stands for the word `trodden`."""
+    if can_fork(settings):
+        return [sys.executable, "-I", "-S", forking.__file__, fork_server()]
+    return TRODDEN
+
+
 def trodden(*arguments, **settings):
-    command = [*TRODDEN, *map(str, arguments)]
+    command = [*command_for(settings), *map(str, arguments)]
     options = {"capture_output": True, "text": True, "timeout": 180}
     return subprocess.run(command, env=environment(**settings), **options)
 
@@ -62,10 +101,18 @@ def answer_of(*arguments, **settings):
     return json.loads(done.stdout)
 
 
-def start_role(children, site, *arguments, name=None, **settings):
-    command = [*TRODDEN, *map(str, arguments)]
-    variables = environment(**site.environment(), **settings)
-    return children.start(Child(name or arguments[0], command, variables))
+def start_role(children, site, *arguments, name=None, log=None, **settings):
+    words, variables = [*map(str, arguments)], environment(**site.environment(), **settings)
+    child = Child(name or words[0], [*TRODDEN, *words], variables, log=log)
+    if not can_fork(settings):
+        return children.start(child)
+    with ExitStack() as stack:
+        nothing = stack.enter_context(Path(os.devnull).open()).fileno()
+        outputs = [stack.enter_context(log.open("ab")).fileno()] * 2 if log else [1, 2]
+        group = children._watchdog.pid
+        fork = forking.Fork(fork_server(), words, variables, [nothing, *outputs], group)
+        stack.enter_context(patch.object(children, "spawn", return_value=fork))
+        return children.start(child)
 
 
 def serving(children, site, *options, **settings):

@@ -6,6 +6,7 @@ import hmac
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from importlib import import_module
@@ -17,7 +18,7 @@ import pytest
 from tests.streams.agents.test_mapped import create, send
 from tests.streams.files.messages import segment
 from tests.streams.local.stacks import stack
-from tests.streams.running import answer_of, environment, eventually, trodden
+from tests.streams.running import answer_of, command_for, environment, eventually, trodden
 from tests.streams.web.typescript import Example, curl_requests, refused
 from trodden.models.tightening.search import Trail
 from trodden.models.tightening.suggestions import Suggestion
@@ -104,7 +105,7 @@ def folder(tmp_path_factory, write_events, shop_log, catalog_file):
     return folder
 
 
-def test_the_commands_and_the_events(service, folder, site):
+def test_the_commands_and_the_events(service, folder, site, tmp_path):
     web, settings = service
     events = [it for it in examples() if "type" in it]
     assert web.post("/v1/events", json=events).json() == {"accepted": len(events)}
@@ -114,7 +115,10 @@ def test_the_commands_and_the_events(service, folder, site):
     script = "\n".join(['curl() { command curl -sS --fail --noproxy "*" "$@"; }', *lines])
     script = script.replace("8000", str(web.base_url.port))
     script = script.replace("trodden restore", f"TRODDEN_SITE={site.name} trodden restore")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    program = tmp_path / "trodden"
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(command_for())} "$@"')
+    program.chmod(0o700)
+    path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": folder, "env": environment(**settings, PATH=path), "text": True}
     done = subprocess.run(["sh", "-exc", script], capture_output=True, **options)
 

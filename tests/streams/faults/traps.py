@@ -3,6 +3,7 @@
 A trap is a file that is named for a process and holds a step and what is to happen there.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -18,7 +19,7 @@ import trodden.streams.store.redis.checkpoint
 import trodden.streams.web.server
 import trodden.streams.worker
 from tests.streams.faults.network import enter
-from trodden.models.pipeline import warm_up
+from trodden.streams.cli.commands.roles import compile_kernels
 from trodden.streams.cli.main import main
 from trodden.streams.store.kafka.producer import Producer
 from trodden.streams.store.kafka.topics import Topic
@@ -34,7 +35,8 @@ COMMIT_STEPS = [
 ]
 SNAPSHOT_STEPS = ["after one batch of snapshots", "after all snapshots"]
 
-warm_up()  # once, in the process from which all roles are forked
+compile_kernels()  # once, in the process from which all roles are forked
+gc.freeze()
 
 
 def run_role(arguments, environment, home, namespace):

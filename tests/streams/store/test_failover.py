@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from redis import Redis
 
 from tests.streams.running import (
-    TRODDEN,
     client,
-    environment,
     eventually,
     is_up,
     records,
     settled,
+    start_role,
     status,
     trodden,
     values,
@@ -81,8 +80,7 @@ def pair(tmp_path_factory):
 
 
 def start(children, site, log, *arguments):
-    variables = environment(**site.environment())
-    return children.start(Child(log.name, [*TRODDEN, *arguments], variables, log=log))
+    return start_role(children, site, *arguments, name=log.name, log=log)
 
 
 def probes(port):
