@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,15 +12,16 @@ import xxhash
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.extending import intrinsic, register_jitable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic
 
 from trodden.models.arrays import Array
+from trodden.models.compiler import KernelCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MODELS = Path(__file__).parent
+_SHARED = "kernel.py", "compiler.py", "references.py", "times.py", "ontology/records.py"
 _CACHE_LINE = 64  # bytes
 _COMPILING = "numba:compile"  # the name of an event
 
@@ -30,14 +30,18 @@ _COMPILING = "numba:compile"  # the name of an event
 def _source_digest(module: str) -> str:
     """Of all the files that a kernel of this module may call into."""
     subpackage = module.removeprefix(f"{__package__}.").partition(".")[0]
-    sources = [Path(__file__), _MODELS / "times.py", _MODELS / "ontology" / "records.py"]
+    sources = [_MODELS / name for name in _SHARED]
     sources += (it for name in {"recommend", subpackage} for it in (_MODELS / name).rglob("*.py"))
     return xxhash.xxh32_hexdigest(b"".join(sorted(source.read_bytes() for source in sources)))
 
 
-class _Once(event.Listener):
+class NotCompiledError(Exception):
+    """A kernel is not in the cache."""
+
+
+class _BeforeCompiling(event.Listener):
     def __init__(self, call: Callable[[], object]) -> None:
-        self._call = cache(call)
+        self._call = call
 
     def on_start(self, _: object) -> None:
         self._call()
@@ -46,39 +50,42 @@ class _Once(event.Listener):
         pass
 
 
-def when_compiling(call: Callable[[], object]) -> AbstractContextManager[object]:
-    """Make the call once, if a kernel in the block is not in the cache."""
-    return event.install_listener(_COMPILING, _Once(call))
+def only_cached() -> AbstractContextManager[object]:
+    """In this block, a kernel that would have to be compiled raises NotCompiledError."""
+
+    def refuse() -> None:
+        raise NotCompiledError
+
+    return event.install_listener(_COMPILING, _BeforeCompiling(refuse))
 
 
-_NOTICE = "Compiling for this machine. This happens once."
-event.register(_COMPILING, _Once(partial(logging.getLogger(__name__).warning, _NOTICE)))
+@cache
+def _give_notice() -> None:
+    logging.getLogger(__name__).warning("Compiling for this machine. This happens once.")
 
 
-class _LinkedLibrary(JITCodeLibrary):
-    """The code of a kernel that only runs inside entry kernels, and is optimised with each of them.
+event.register(_COMPILING, _BeforeCompiling(_give_notice))
 
-    numba would optimise it and make machine code of it, with all the kernels under it, and so do
-    that work again at each level of the calls.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-    @property
-    def codegen(self) -> Any:
-        """Once it is finalised, numba asks only to set a pointer in its machine code."""
-        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+_jit = partial(
+    numba.njit, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=KernelCompiler
+)
 
 
-class _LinkingCompiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _LinkedLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+def _linked(function: _Function, *, allocates: bool) -> _Function:
+    """`register_jitable` would compile it again for each set of options that a caller has."""
+    compiled = cache(lambda: _jit(_nrt=allocates, no_cpython_wrapper=True)(function))
+
+    class Calls(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return types.Dispatcher(compiled()).get_call_type(self.context, arguments, keywords)
+
+        def get_impl_key(self, signature: Any) -> Any:
+            return compiled().get_overload(signature.args)
+
+    infer_global(function, types.Function(Calls))
+    return function
 
 
 def kernel(function: _Function) -> _Function:
@@ -86,8 +93,12 @@ def kernel(function: _Function) -> _Function:
 
     It must allocate nothing, which spares it all reference counting.
     """
-    options = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    return register_jitable(**options, pipeline_class=_LinkingCompiler)(function)
+    return _linked(function, allocates=False)
+
+
+def allocating_kernel(function: _Function) -> _Function:
+    """Likewise for one that makes or returns arrays. A plain `kernel` cannot call it."""
+    return _linked(function, allocates=True)
 
 
 def entry_kernel(function: _Function) -> _Function:
@@ -95,7 +106,7 @@ def entry_kernel(function: _Function) -> _Function:
     # numba checks only the function's own file before trusting its cache, so an edit to a callee
     # would go unseen. The cache file is named after the function, hence the digest in the name.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, _jit(cache=True, nogil=True)(function))
 
 
 def _prefetch(_: Any, array: Any, place: Any) -> Any:

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.kernel import entry_kernel, kernel, prefetch
+from trodden.models.kernel import allocating_kernel, entry_kernel, kernel, prefetch
 from trodden.models.placements.rules import BY_ID, OPERAND, Effect, Operator, RuleArrays
 from trodden.models.placements.table import ItemArrays
 from trodden.models.recommend.hashing import low_bits, row_of
+from trodden.models.references import by_reference
 
 _ROUNDING = 1e-9  # so that 130 is within 30% of 100
 
 
+@by_reference
 class SlateQuery(NamedTuple):
     """What one request asks of every item of its slate, beside the rules."""
 
@@ -24,7 +26,7 @@ class SlateQuery(NamedTuple):
     passed: Array  # the low bits of the keys that it must not have
 
 
-@entry_kernel
+@allocating_kernel
 def bound(items: ItemArrays, rules: RuleArrays, context: Array, picked: Array) -> RuleArrays:
     """The rules, with operands for those that depend on the context or on the keys picked."""
     room = used = len(rules.operands)
@@ -45,7 +47,7 @@ def bound(items: ItemArrays, rules: RuleArrays, context: Array, picked: Array) -
     return RuleArrays(conditions, operands)
 
 
-@entry_kernel
+@allocating_kernel
 def _sources(condition: Record, context: Array, picked: Array) -> Array:
     if condition.comparison < Operator.SAME.value:
         return context[:0]

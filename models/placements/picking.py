@@ -3,7 +3,7 @@
 import numpy as np
 
 from trodden.models.arrays import Array
-from trodden.models.kernel import entry_kernel, kernel
+from trodden.models.kernel import allocating_kernel, entry_kernel, kernel
 from trodden.models.placements.matching import (
     SlateQuery,
     apply_boost,
@@ -102,7 +102,8 @@ def pick_further(
             break
         empty, is_left = pick_in_order(items, rules, query, keys, slots)
     if empty == 0 and not is_left:
-        is_left = len(most_popular(items, rules, query, slots, False, index, 1)) > 0
+        capped, wanted = np.bool_(False), np.int64(1)  # for constants it would be compiled again
+        is_left = len(most_popular(items, rules, query, slots, capped, index, wanted)) > 0
     return empty, is_left
 
 
@@ -117,7 +118,7 @@ def pick_in_order(
     return _pick(items, rules, query, keys, ranking, np.zeros(len(keys)), slots)
 
 
-@entry_kernel
+@allocating_kernel
 def _pick(
     items: ItemArrays,
     unbound: RuleArrays,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.models.arrays import Array, Record
-from trodden.models.kernel import entry_kernel, kernel, prefetch
+from trodden.models.kernel import allocating_kernel, entry_kernel, kernel, prefetch
 from trodden.models.placements.matching import (
     SlateQuery,
     bound,
@@ -22,6 +22,7 @@ from trodden.models.placements.matching import (
 from trodden.models.placements.rules import Effect, Operator, RuleArrays
 from trodden.models.placements.table import ItemArrays
 from trodden.models.recommend.hashing import row_of
+from trodden.models.references import by_reference
 
 _PLACE_BITS = 32  # of a posting, which has a word or a number above them
 _PLACE = 2**_PLACE_BITS - 1
@@ -29,6 +30,7 @@ _WORTH_MERGING = 2048  # postings. With more, enough turn up soon in the list it
 _AT_ONCE = 32  # postings, whose waits for memory overlap
 
 
+@by_reference
 class RuleIndex(NamedTuple):
     keys: Array  # the most popular first
     rows: Array
@@ -125,7 +127,7 @@ def most_popular(
     return found[: _walk(items, rules, query, slots["key"], index, postings, is_narrowed, found)]
 
 
-@entry_kernel
+@allocating_kernel
 def most_popular_nearby(
     items: ItemArrays,
     rules: RuleArrays,
@@ -148,7 +150,7 @@ def most_popular_nearby(
     return found[:0]
 
 
-@entry_kernel
+@allocating_kernel
 def _walk(
     items: ItemArrays,
     rules: RuleArrays,
@@ -195,7 +197,7 @@ def _note_qualifying(
     return count
 
 
-@entry_kernel
+@allocating_kernel
 def _fewest_postings(rules: RuleArrays, index: RuleIndex) -> tuple[Array, bool]:
     """Those of the rule that leaves the fewest, by rising place, unless none narrows the list."""
     best, is_narrowed = index.postings[:0], False
@@ -220,7 +222,7 @@ def _fewest_postings(rules: RuleArrays, index: RuleIndex) -> tuple[Array, bool]:
     return best, is_narrowed
 
 
-@entry_kernel
+@allocating_kernel
 def _edges(condition: Record, operands: Array, postings: Array) -> Array:
     """The starts and ends, in turn, of runs of postings that hold all that meets the condition."""
     edges = np.empty(2 * len(operands) + 2, np.int64)

@@ -111,27 +111,10 @@ def visitors(url: str) -> None:
 
 def compile_kernels() -> None:
     """Compile the kernels, or load them if that has been done."""
-    from multiprocessing import get_context
+    from trodden.streams.local.compiling import load_kernels
 
-    from trodden.models.kernel import when_compiling
-    from trodden.models.pipeline import warm_up
-    from trodden.streams.catalogue.warming import warm_up_serving
-
-    second_core = get_context("spawn").Process(target=_compile_quietly, daemon=True)
-    with when_compiling(second_core.start):
-        warm_up()
-    if second_core.pid:
-        second_core.join()
-    warm_up_serving()
-
-
-def _compile_quietly() -> None:
-    import logging
-
-    from trodden.streams.catalogue.warming import warm_up_serving
-
-    logging.disable()
-    warm_up_serving()
+    load_kernels()
+    gc.freeze()  # what is loaded stays for good
 
 
 def _drop_library_variables() -> None:
@@ -172,5 +155,4 @@ def _run_role(
     site = find_site(current_settings())
     _use_one_heap()
     compile_kernels()
-    gc.freeze()  # what is loaded stays for good
     uvloop.run(until_signalled())
