@@ -1,8 +1,11 @@
 import csv
+import json
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 
+from tests.streams.running import answer_of
 from trodden.streams.local.children import Children
 
 
@@ -46,3 +49,16 @@ def catalog_file(write_csv, products):
         (it.item_id, it.title, it.categories, *it.attributes.values()) for it in products.values()
     )
     return write_csv("item_id title categories range colour price", rows)
+
+
+@pytest.fixture(scope="session")
+def evaluated(tmp_path_factory, worker_id, events_file, catalog_file):
+    """What `evaluate` reports of these two, and its file of slates. One process runs it for all."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+    report, slates = folder / "evaluated.json", folder / "evaluated.csv"
+    with FileLock(folder / "evaluated.lock"):
+        if not report.exists():
+            arguments = events_file, "--catalog", catalog_file, "--slates", slates
+            report.write_text(json.dumps(answer_of("evaluate", *arguments)))
+    return json.loads(report.read_text()), slates

@@ -193,7 +193,8 @@ def produce(site, topic, values, **options):
 
 
 def records(site, topic):
-    with closing(KafkaConsumer(bootstrap_servers=site.kafka, fetch_max_wait_ms=20)) as consumer:
+    options = {"fetch_max_wait_ms": 20, "check_crcs": False}  # which it would compute in Python
+    with closing(KafkaConsumer(bootstrap_servers=site.kafka, **options)) as consumer:
         numbers = consumer.partitions_for_topic(topic.of(site))
         partitions = [TopicPartition(topic.of(site), number) for number in numbers]
         consumer.assign(partitions)

@@ -47,7 +47,7 @@ def assert_applied_once(site, events):
 
 
 def test_replay_agrees_with_evaluate_and_learns_a_file_once(
-    site, children, events_file, catalog_file, shop_log
+    site, children, events_file, catalog_file, shop_log, evaluated
 ):
     start_role(children, site, "worker")
     arguments = events_file, "--catalog", catalog_file
@@ -55,7 +55,7 @@ def test_replay_agrees_with_evaluate_and_learns_a_file_once(
     first = answer_of("replay", *arguments, **site.environment())
     second = answer_of("replay", *arguments, **site.environment())
 
-    offline = answer_of("evaluate", *arguments)
+    offline, _ = evaluated
     assert (first["events"], first["rejected"]) == (len(shop_log), 0)
     assert first["scored"] == offline["scored"]
     expected = offline["methods"]["trodden"]["usefulness"]

@@ -15,11 +15,10 @@ def rows_of(path):
 
 
 def test_evaluate_ranks_the_methods_and_never_looks_ahead(
-    tmp_path, events_file, catalog_file, write_events, shop_log
+    tmp_path, evaluated, catalog_file, write_events, shop_log
 ):
-    whole, cut = tmp_path / "whole.csv", tmp_path / "cut.csv"
+    (report, whole), cut = evaluated, tmp_path / "cut.csv"
 
-    report = answer_of("evaluate", events_file, "--catalog", catalog_file, "--slates", whole)
     answer_of(
         "evaluate", write_events(shop_log[:23_456]), "--catalog", catalog_file, "--slates", cut
     )
