@@ -37,6 +37,7 @@ class _Library(JITCodeLibrary):
         passes.add_sroa_pass()
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
         passes.run(ll_module, self._codegen._pass_builder())
 
     def finalize(self) -> None:

@@ -46,7 +46,7 @@ class _Pointer(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:  # type: ignore[override]
         return dict(zip(reference.target.fields, reference.target, strict=True)).get(name)
 
 

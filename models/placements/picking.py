@@ -102,7 +102,7 @@ def pick_further(
             break
         empty, is_left = pick_in_order(items, rules, query, keys, slots)
     if empty == 0 and not is_left:
-        capped, wanted = np.bool_(False), np.int64(1)  # for constants it would be compiled again
+        capped, wanted = bool(np.bool_(False)), int(np.int64(1))  # literals would compile it again
         is_left = len(most_popular(items, rules, query, slots, capped, index, wanted)) > 0
     return empty, is_left
 

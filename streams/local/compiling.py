@@ -1,7 +1,7 @@
 """Loads the kernels. Those that this machine has yet to compile are compiled on two cores."""
 
+import gc
 from collections.abc import Callable
-from contextlib import suppress
 from multiprocessing import get_context
 from multiprocessing.process import BaseProcess
 
@@ -12,11 +12,16 @@ from trodden.streams.catalogue.warming import warm_up_preview, warm_up_rules, wa
 
 def load_kernels() -> None:
     """It may fork, so call it before any thread starts."""
-    with suppress(NotCompiledError), only_cached():
-        warm_up()
-        warm_up_serving()
-        return
-    _compile()
+    gc.disable()
+    try:
+        with only_cached():
+            warm_up()
+            warm_up_serving()
+    except NotCompiledError:
+        _compile()
+    finally:
+        gc.freeze()  # what is loaded stays for good
+        gc.enable()
 
 
 def _compile() -> None:

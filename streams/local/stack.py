@@ -57,11 +57,11 @@ def running(
         try:
             serve = "serve", "--port", str(port), "--processes", str(web_processes)
             stack.start_role("The web role", *serve, *["--demo"] * demo)
-            stack.start_role("The jobs role", "jobs")
             pids = {stack.start_role(f"Worker {n + 1}", "worker") for n in range(workers)}
             if demo:
                 stack.start_role("The simulation", "visitors", stack.url)
             wait_for(children, lambda: _answers(stack.url) and pids <= _workers(site))
+            stack.start_role("The jobs role", "jobs")  # last, since no request waits for it
             announce(home, site)
             yield stack
         finally:

@@ -179,7 +179,7 @@ def _load(section: Record, held: Array, data: Array) -> int:
     for first in range(0, len(words), _MASKED):
         if at >= len(stored):
             return len(data) + 1
-        mask, at = np.int64(stored[at]), at + 1
+        mask, at = int(np.int64(stored[at])), at + 1
         for bit in range(min(_MASKED, len(words) - first)):
             is_stored = mask >> bit & 1
             words[np.uint64(first + bit)] = stored[np.uint64(min(at, len(stored) - 1))] * is_stored

@@ -1,7 +1,6 @@
 """The commands that run one role each."""
 
 import ctypes
-import gc
 import os
 import re
 import signal
@@ -114,7 +113,6 @@ def compile_kernels() -> None:
     from trodden.streams.local.compiling import load_kernels
 
     load_kernels()
-    gc.freeze()  # what is loaded stays for good
 
 
 def _drop_library_variables() -> None:
