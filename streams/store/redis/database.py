@@ -50,6 +50,7 @@ class Database:
     def __init__(self, site: Site, primary: Primary) -> None:
         self.site, self.keys, self._primary = site, RedisKeys(site.name), primary
         self.redis: Any = primary.redis  # its annotations cannot tell bytes from text
+        self.format = FORMAT  # on connecting. Until a worker raises it, older ones may be running
         self._warned = False
         self._fsyncs, self._recheck_at = True, 0.0
 
@@ -190,8 +191,8 @@ async def connected(site: Site) -> AsyncIterator[Database]:
             site.redis, retry=Retry(NoBackoff(), 0), socket_timeout=10, protocol=2
         ) as primary:
             database = Database(site, primary)
-            stored = await database.redis.get(database.keys.format)
-            check_format("Redis", int(stored or FORMAT), FORMAT)
+            database.format = int(await database.redis.get(database.keys.format) or FORMAT)
+            check_format("Redis", database.format, FORMAT)
             yield database
     except RedisError as error:
         kind = UnreachableError if _is_transient(error, site.redis) else ServiceError

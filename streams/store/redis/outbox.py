@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
+from backports import zstd
 
 from trodden.streams.store.kafka.producer import (
     OutgoingRecord,
@@ -23,18 +24,25 @@ from trodden.streams.store.redis.database import Database
 _OUTBOX_ENTRIES = 32  # taken from each outbox at a time
 _INBOX_ENTRIES = 1000  # sent at a time
 _STRANDED_AFTER = 5000  # milliseconds in the inbox, by Redis's clock
+_COMPRESSED_FROM = 4096  # bytes of an entry. A site can add cores for all but Redis
+_ZSTD = b"\x28\xb5\x2f\xfd"  # how a compressed entry starts. A plain one starts as a list does
 
 _unpack = msgspec.msgpack.Decoder(list[tuple[Partition, list[OutgoingRecord]]]).decode
+_compressor = zstd.ZstdCompressor(level=1)
 
 
-def packed(batches: RecordBatches) -> bytes:
+def packed(batches: RecordBatches, *, may_compress: bool = True) -> bytes:
     """An outbox entry, or nothing if there is nothing to send."""
     filled = [(partition, records) for partition, records in batches.items() if records]
-    return msgspec.msgpack.encode(filled) if filled else b""
+    entry = msgspec.msgpack.encode(filled) if filled else b""
+    if len(entry) < _COMPRESSED_FROM or not may_compress:
+        return entry
+    return _compressor.compress(entry, _compressor.FLUSH_FRAME)
 
 
 def _unpacked(entries: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> RecordBatches:
-    return joined(dict(_unpack(fields[b"parcels"])) for _, fields in entries)
+    stored = (fields[b"parcels"] for _, fields in entries)
+    return joined(dict(_unpack(zstd.decompress(it) if it[:4] == _ZSTD else it)) for it in stored)
 
 
 async def publish(
@@ -96,7 +104,8 @@ async def unsent(database: Database, partitions: Collection[Partition]) -> int:
 
 async def add_to_inbox(database: Database, batches: RecordBatches) -> bytes:
     """Return the id of the new entry."""
-    return bytes(await database.redis.xadd(database.keys.inbox, {"parcels": packed(batches)}))
+    entry = packed(batches, may_compress=database.format > 1)
+    return bytes(await database.redis.xadd(database.keys.inbox, {"parcels": entry}))
 
 
 async def remove_from_inbox(database: Database, entry_ids: Sequence[bytes]) -> None:

@@ -2,12 +2,14 @@ import asyncio
 import json
 
 import pytest
+from redis import Redis
 
 from tests.streams.running import records
 from trodden.models.recommend.config import LearnerConfig
 from trodden.streams.schemas.events import View
 from trodden.streams.store.kafka.topics import Topic
 from trodden.streams.store.redis import outbox
+from trodden.streams.store.redis.keys import RedisKeys
 from trodden.streams.web.service import serving
 
 
@@ -64,6 +66,25 @@ def test_a_view_outlasts_its_web_role(site, monkeypatch):
 
         await recorder.flush()
         assert in_kafka(site) == ["a", "a"]  # a repeat, since this web role is alive after all
+
+    with_service(site, work)
+
+
+@pytest.mark.parametrize(("stored_format", "is_plain"), [(1, True), (2, False)])
+def test_many_views_are_compressed_unless_an_old_worker_may_read_them(
+    site, monkeypatch, stored_format, is_plain
+):
+    names = [f"view {it}" for it in range(100)]
+    with Redis.from_url(site.redis) as redis:
+        redis.set(RedisKeys(site.name).format, stored_format)
+    monkeypatch.setattr(outbox, "_STRANDED_AFTER", -5000)
+
+    async def work(recorder, database):
+        assert await recorder.try_to_deposit([*map(view, names)])
+        [(_, fields)] = await database.redis.xrange(database.keys.inbox)
+        assert (fields[b"parcels"].count(b'"visitor_id"') == len(names)) == is_plain
+        await outbox.send_stranded(database)
+        assert in_kafka(site) == names
 
     with_service(site, work)
 
