@@ -18,7 +18,7 @@ from trodden.streams.web.round_trips import SERVER_TIMEOUT, CircuitBreaker, Micr
 
 _KAFKA_WAIT = 0.5  # seconds that a page can spare, and that a view may be on its way
 # Seconds between batches, which grow with each view of the last: the busier, the fewer.
-_LINGER, _LINGER_FOR_EACH, _LONGEST_LINGER = 0.012, 0.0005, 0.05
+_LINGER, _LINGER_FOR_EACH, _LONGEST_LINGER = 0.012, 0.0007, 0.05
 _REMOVED_TOGETHER = 64  # entries of a busy inbox, since pages wait while Redis writes to its disk
 
 
