@@ -9,11 +9,11 @@ from trodden.models.recommend.model.reclaiming import without_items
 from trodden.models.recommend.model.storage import StoredModel, stored_model
 from trodden.models.recommend.retrieval.eligibility import Exclusion
 from trodden.models.recommend.retrieval.popularity import MEDIUM, UNSEEN
-from trodden.models.recommend.tables import BY_ITEM, NEIGHBOUR_LISTS, TOP_SIZE, Tables
+from trodden.models.recommend.tables import BY_ITEM, FOR_SEARCH, NEIGHBOUR_LISTS, TOP_SIZE, Tables
 
 # What comes from the catalogue. Every other table and field is learned from events.
 _CATALOGUE_TABLES = frozenset(
-    ["dates", "similar", "vectors", "deferred", "embeddings", "frequencies", "terms", "postings"]
+    ["dates", "similar", "vectors", *FOR_SEARCH, "deferred", "frequencies", "terms", "postings"]
 )
 _ITEM_FIELDS = "key", "norm", "concepts", "influence", "page_of", "listed", "deletion", "family"
 _CONCEPT_FIELDS = "key", "elementary"

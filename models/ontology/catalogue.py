@@ -1,6 +1,6 @@
 """Builds a catalogue's ontology and each item's features (Preda et al., sections 3 and 5)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +27,7 @@ _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0
 # An item's words have weights of norm 1. Two more terms match items that share no word:
 _CONCEPT_WEIGHT = 0.2  # its strongest concept
 _SITE_WEIGHT = 0.05  # and "", which every item has
-_AT_ONCE = 4096  # items
+_AT_ONCE = 1024  # items
 
 
 def extract_features(
@@ -43,14 +43,27 @@ def extract_features(
 
 
 def features_of(
-    items: Sequence[Listing], config: OntologyConfig, others: Sequence[Listing] = ()
+    items: Sequence[Listing],
+    config: OntologyConfig,
+    others: Sequence[Listing] = (),
+    store: Callable[[Iterable[str]], Iterable[str]] = iter,
 ) -> Iterator[ItemFeatures]:
-    """Yield each item's place in the ontology in turn, so that not all of them need be held."""
+    """Each item's place in the ontology in turn, so that not all of them need be held.
+
+    If `store` copies the items' texts, no item is needed once this has returned.
+    """
     if not items:
-        return
-    ids = {item.item_id for item in items if others}
+        return iter(())
+    ids = {item.item_id for item in items} if others else set()
     everything = [*items, *(item for item in others if item.item_id not in ids)]
-    corpus, hierarchy = Corpus(map(text_of, everything)), Hierarchy(everything, config.edges)
+    hierarchy, texts = Hierarchy(everything, config.edges), store(map(text_of, everything))
+    return _first_features(len(items), hierarchy, texts, config)
+
+
+def _first_features(
+    size: int, hierarchy: Hierarchy, texts: Iterable[str], config: OntologyConfig
+) -> Iterator[ItemFeatures]:
+    corpus = Corpus(texts)
     orphans = hierarchy.orphans()
     shared = corpus.shared_words(orphans, _WORD_CONCEPTS)
     words = map(corpus.words.__getitem__, shared.indices)
@@ -61,8 +74,8 @@ def features_of(
     elementary = {name for at, name in names.items() if edges.indptr[at] == edges.indptr[at + 1]}
     word_keys = short_keys(corpus.words)
 
-    for start in range(0, len(items), _AT_ONCE):
-        part = slice(start, min(start + _AT_ONCE, len(items)))
+    for start in range(0, size, _AT_ONCE):
+        part = slice(start, min(start + _AT_ONCE, size))
         pages = [hierarchy.pages.get(at, "") for at in range(part.start, part.stop)]
         vectors = list(_vectors(found[elements[part]], names, pages))
         terms = _terms(strongest(corpus.weights[part], ITEM_TERMS - 2), word_keys, vectors)
@@ -75,8 +88,9 @@ def _betas(edges: csr_array, elements: Array, corpus: Corpus, config: OntologyCo
 
     A concept's text is that of its page and of all the items under it.
     """
-    above = (path_counts(edges) + eye_array(edges.shape[0], format="csr"))[elements]
-    measured = cosines(corpus.weights, above.T.tocsr(), edges, config.similarity)
+    under = (path_counts(edges).astype(bool) + eye_array(edges.shape[0], dtype=bool)).tocsr()
+    under = under[elements].T.tocsr()
+    measured = cosines(corpus.weights, under, edges, config.similarity)
     measured = np.nan_to_num(measured, nan=1).clip(_LEAST_BETA, 1)
     beta = np.where(np.isnan(edges.data), measured, edges.data)
     return csr_array((beta, edges.indices, edges.indptr), edges.shape)

@@ -34,8 +34,8 @@ _NAMED_SIZE = r"(?:size|größe|gr|taille|talla|eu|uk|us) \d[\d ]*|size \w+"
 _MEASURE = r"\d[\d ]*(?:ml|cl|l|g|kg|oz|lb|mm|cm)"
 _IS_SIZE = re.compile(f"{_SIZE}|{_NAMED_SIZE}|{_MEASURE}").fullmatch
 _SIZE_AT_END = re.compile(rf" (?:in )?(?:{_NAMED_SIZE}|x{{1,3}}[sl]|[2-5]xl)$")
-_SEPARATOR = re.compile(r" [-\u2013\u2014]+ |, |[|/()\[\]【】]| in ")
-_WORD = re.compile(r"[^\s!-\"'-*,-/:-?\[-`{-~]+")  # C, C# and C++ differ
+_SEPARATOR = re.compile(r" [-\u2013\u2014]+ |, | in |\||/|\(|\)|\[|\]|【|】")  # a set is slower
+_PUNCTUATION = re.compile(r"[!-\"'-*,-/:-?\[-`{-~]")  # C, C# and C++ differ
 _LONGEST = 300  # characters of a title that count
 
 
@@ -46,8 +46,9 @@ def family_keys(items: Sequence[Listing]) -> list[int]:
 
 
 def _family_name(item: Listing) -> str:
-    makers, options = list[str](), list[str]()
-    for name, role in _roles_of(tuple(item.attributes)):
+    makers: list[str] = []
+    options: list[str] = []
+    for name, role in _roles_of(*item.attributes):
         if value := item.attributes[name].strip():
             if role == "group":
                 return f"group: {value}"
@@ -57,14 +58,18 @@ def _family_name(item: Listing) -> str:
 
 
 @lru_cache(1024)
-def _roles_of(attributes: tuple[str, ...]) -> list[tuple[str, str | None]]:
+def _roles_of(*attributes: str) -> list[tuple[str, str | None]]:
     matches = (_ROLES.fullmatch("".join(filter(str.isalpha, it.lower()))) for it in attributes)
     return [(name, it.lastgroup) for name, it in zip(attributes, matches, strict=True) if it]
 
 
 @lru_cache(4096)
 def _plain(text: str) -> str:
-    return " ".join(_WORD.findall(normalize("NFKC", text).lower()))
+    return _words_of(normalize("NFKC", text).lower())
+
+
+def _words_of(text: str) -> str:
+    return " ".join(_PUNCTUATION.sub(" ", text).split())
 
 
 def _without_options(title: str, options: list[str]) -> str:
@@ -74,12 +79,12 @@ def _without_options(title: str, options: list[str]) -> str:
     ['shirt', 'linen shirt', 'red sea']
     """
     parts = _SEPARATOR.split(normalize("NFKC", title).lower())
-    parts = [plain for it in parts if (plain := " ".join(_WORD.findall(it)))]
+    parts = list(filter(None, map(_words_of, parts)))
     while len(parts) > 1 and (parts[-1] in options or _is_option(parts[-1])):
         parts.pop()
     rest = _SIZE_AT_END.sub("", " ".join(parts))
     for option in options:
-        if not option.isdigit():  # a size of 2 need not be the 2 of a model's name
+        if option in rest and not option.isdigit():  # a size of 2 need not be a model's number
             rest = f" {rest} ".replace(f" {option} ", " ").strip() or rest
     words = rest.split()
     if _COLOURS.isdisjoint(words):

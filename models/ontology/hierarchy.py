@@ -86,7 +86,8 @@ class Hierarchy:
         parents, children = np.fromiter(ends, np.int64).reshape(-1, 2).T
         beta = np.full(len(parents) + len(self._parents), np.nan)
         beta[: len(parents)] = [given or np.nan for given in self._beta.values()]
-        places = np.append(children, self._children), np.append(parents, self._parents)
+        pairs = (children, self._children), (parents, self._parents)
+        places = tuple(np.concatenate(it, dtype=np.int32) for it in pairs)
         return elements, csr_array((beta, places), (self._size + len(self.concepts),) * 2)
 
     def _link(self, path: Iterable[_Element]) -> None:

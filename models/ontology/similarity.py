@@ -45,7 +45,7 @@ def _latent(weights: csr_array) -> csr_array:
 
 def _rows(matrix: csr_array) -> _Rows:
     bounds, columns = (it.astype(np.int32, copy=False) for it in (matrix.indptr, matrix.indices))
-    values = matrix.data.astype(np.float32 if matrix.dtype.kind == "f" else np.int32, copy=False)
+    values = matrix.data.astype(np.int32 if matrix.dtype.kind == "i" else np.float32, copy=False)
     return _Rows(bounds.view(np.uint32), columns.view(np.uint32), values)
 
 
@@ -83,9 +83,23 @@ def strongest(matrix: csr_array, most: int) -> csr_array:
     >>> strongest(csr_array([[0.1, 0.7, 0.3], [0, 0, 0.2]]), 2).indices.tolist()
     [1, 2, 2]
     """
-    rows = rows_of_entries(matrix)
-    # Positive floats order like their bit patterns, so one sort of integers does it all.
-    order = np.argsort((rows << 32) - matrix.data.astype(np.float32).view(np.int32), kind="stable")
-    kept = order[np.arange(len(rows)) - matrix.indptr[rows] < most]
     bounds = np.append(0, np.minimum(np.diff(matrix.indptr), most).cumsum())
+    kept = _largest(matrix.data.astype(np.float32), matrix.indptr.astype(np.int64), bounds)
     return csr_array((matrix.data[kept], matrix.indices[kept], bounds), matrix.shape)
+
+
+@entry_kernel
+def _largest(values: Array, bounds: Array, kept_bounds: Array) -> Array:
+    """The places of each row's largest values, by insertion sort, since rows are short."""
+    kept = np.empty(kept_bounds[-1], np.int64)
+    for row in range(len(bounds) - 1):
+        first, end = kept_bounds[row], kept_bounds[row + 1]
+        for at in range(bounds[row], bounds[row + 1]):
+            place = min(first + at - bounds[row], end)
+            while place > first and values[kept[place - 1]] < values[at]:
+                if place < end:
+                    kept[place] = kept[place - 1]
+                place -= 1
+            if place < end:
+                kept[place] = at
+    return kept

@@ -1,10 +1,11 @@
 """Weighs the words of a catalogue's texts by TF-IDF."""
 
+from array import array
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from trodden.models.arrays import Array
 from trodden.models.ontology.records import Listing
@@ -24,15 +25,15 @@ class Corpus:
     """`weights` has a row of unit length for each text, and a column for each of the `words`."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self.words, parts = _word_counts(iter(texts))
+        self.words, self.weights = _word_counts(iter(texts))
+        size, data, bounds = self.weights.shape[0], self.weights.data, self.weights.indptr
         self._frequencies = np.zeros(len(self.words), np.int32)
-        for part in parts:
-            np.add.at(self._frequencies, part.indices, np.int32(1))
-        idf = 1 + np.log((1 + sum(part.shape[0] for part in parts)) / (1 + self._frequencies))
-        for part in parts:
+        np.add.at(self._frequencies, self.weights.indices, np.int32(1))
+        idf = 1 + np.log((1 + size) / (1 + self._frequencies))
+        for start in range(0, size, _AT_ONCE):
+            part = self.weights[start : start + _AT_ONCE]
             part.data[:] = (1 + np.log(part.data)) * idf[part.indices]
-            part.data /= row_norms(part)
-        self.weights = vstack(parts, "csr")
+            data[bounds[start] : bounds[start] + part.nnz] = part.data / row_norms(part)
 
     def shared_words(self, texts: Array, most: int) -> csr_array:
         """Each text's top words, among those that other texts have too if there are any."""
@@ -49,15 +50,19 @@ def row_norms(vectors: csr_array) -> Array:
     return np.sqrt(np.bincount(rows, vectors.data**2))[rows]
 
 
-def _word_counts(texts: Iterator[str]) -> tuple[list[str], list[csr_array]]:
+def _word_counts(texts: Iterator[str]) -> tuple[list[str], csr_array]:
     """The words are sorted, so that ties between them do not depend on the order of the texts."""
-    tokenizer, parts = Tokenizer(), []
+    tokenizer, numbers, bounds = Tokenizer(), array("i"), array("i", [0])  # which grow in place
     while some := list(islice(texts, _AT_ONCE)):
-        parts.append(tokenizer.split(some))
+        tokens = tokenizer.split(some)
+        bounds.frombytes((tokens.bounds[1:] + len(numbers)).tobytes())
+        numbers.frombytes(tokens.numbers.tobytes())
     words = sorted(tokenizer.vocabulary[1:])
     places = {word: place for place, word in enumerate(words)}
     columns = np.array([places.get(word, 0) for word in tokenizer.vocabulary], np.int32)
-    return words, [count_matrix(columns[it.numbers], it.bounds, len(words)) for it in parts]
+    mentions = columns[np.asarray(numbers)]
+    del numbers
+    return words, count_matrix(mentions, np.asarray(bounds), len(words))
 
 
 def count_matrix(columns: Array, bounds: Array, width: int) -> csr_array:

@@ -1,6 +1,6 @@
 """The catalogue as arrays for the kernels: what is on offer, and the attributes that rules name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -32,8 +32,11 @@ def in_date(items: Array, now: int) -> Array:
 class ItemColumns(Protocol):
     """A catalogue with a row for each item. It may gain rows, but never renumbers them."""
 
-    item_ids: list[str]
-    rows: dict[str, int]
+    @property
+    def item_ids(self) -> Sequence[str]: ...
+
+    @property
+    def rows(self) -> Mapping[str, int]: ...
 
     def availability(self, rows: Iterable[int]) -> list[tuple[int, int, int, int]]:
         """When each is published and expires, and whether it is offered and searchable."""

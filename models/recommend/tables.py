@@ -65,9 +65,10 @@ VECTOR = np.dtype(
     [
         ("digest", "i8"),  # of all that decides the item's neighbours; 0 if it is not listed
         ("dimensions", "i4"),  # of its embedding as it was given, or 0
-        ("words", "i4", VECTOR_SIZE),  # those with the highest TF-IDF, padded with 0
+        ("has_words", "i4"),  # 1 if it had any when its content last changed
     ]
 )
+WORDS = np.dtype([("words", "i4", VECTOR_SIZE)])  # those with the highest TF-IDF, padded with 0
 EMBEDDING = np.dtype([("values", "i1", EMBEDDING_SIZE)])
 # In how many items' texts a word is, and in how many of those it is not in the title.
 FREQUENCY = np.dtype([("texts", "i4"), ("mentions", "i4")])
@@ -138,6 +139,7 @@ class Tables(NamedTuple):
     dates: Array  # likewise
     similar: Array
     vectors: Array
+    words: Array
     deferred: Array  # whether the search for the item's neighbours is still to come
     embeddings: Array  # by item, but in use only up to the last that has had one
     frequencies: Array
@@ -156,7 +158,8 @@ class Tables(NamedTuple):
     weights: Array  # of the choice model and the value function
 
 
-BY_ITEM = "items", "exclusions", "dates", "similar", "vectors", "deferred", "terms"
+BY_ITEM = "items", "exclusions", "dates", "similar", "vectors", "words", "deferred", "terms"
+FOR_SEARCH = "words", "embeddings"  # only the search for nearest neighbours reads them
 NEIGHBOUR_LISTS = "successors", "later", "earlier"
 # The tables in which an item claims a row once it needs one, by its field that holds the row.
 CLAIMED = {"neighbours": NEIGHBOUR_LISTS, "sales": ("sales",), "activity": ("activity",)}
@@ -176,6 +179,7 @@ def new_tables() -> Tables:
         dates=np.zeros(1, DATES),
         similar=np.zeros(1, SIMILAR),
         vectors=np.zeros(1, VECTOR),
+        words=np.zeros(1, WORDS),
         deferred=np.zeros(1, bool),
         embeddings=np.zeros(1, EMBEDDING),
         frequencies=np.zeros(FREQUENCY_ROWS, FREQUENCY),

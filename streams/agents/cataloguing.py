@@ -22,8 +22,10 @@ _MIGRATED = "deletions_migrated"
 _SEARCHED_AT_ONCE = 2048  # items, for which events wait
 
 
-def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> ModelDelta:
-    """The last word on each item holds."""
+def catalogue_delta(
+    contents: Iterable[Content], ontology: OntologyConfig, *, has_more: bool = False
+) -> ModelDelta:
+    """The last word on each item holds. `has_more` says that later records are waiting."""
     items, deleted, blocked = dict[str, Item](), dict[str, bool](), dict[str, bool]()
     for content in contents:
         if isinstance(content, Item):
@@ -41,6 +43,7 @@ def catalogue_delta(contents: Iterable[Content], ontology: OntologyConfig) -> Mo
         blocked=blocked,
         time=milliseconds_now() if deleted else 0,  # a delta that changes nothing stays empty
         may_defer=bool(items),
+        has_more=has_more and bool(items),
     )
 
 

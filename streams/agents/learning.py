@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -116,7 +115,7 @@ def output_of(
 
 def _decided(model: Model, slates: Array) -> Iterator[tuple[list[Recommended], bool, float]]:
     """The items of each of the learner's slates, whether it explored, and its probability."""
-    item_ids = list(map(model.item_ids.get, slates["items"].ravel().tolist(), repeat("")))
+    item_ids = model.ids_of(slates["items"])
     scores = slates["scores"].astype(float).round(5).ravel().tolist()
     slots = map(Recommended, item_ids, scores)
     items: Iterable[list[Recommended]] = map(list, zip(*[slots] * SLATE_SIZE, strict=True))

@@ -24,6 +24,7 @@ from trodden.streams.schemas.event_types import feedback_types_in
 from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.topics import (
+    CATALOG,
     INPUTS,
     MAPPED,
     Partition,
@@ -122,7 +123,8 @@ class Task:
             if positions and not entries:  # only the catalogue's owner, once it is quiet
                 checkpoint.delta = search_delta(model)
             else:
-                checkpoint.delta = catalogue_delta(batch.others, self.learning.ontology)
+                ontology, has_more = self.learning.ontology, not self.backlog.is_drained(CATALOG)
+                checkpoint.delta = catalogue_delta(batch.others, ontology, has_more=has_more)
             model.apply(checkpoint.delta)
         elif positions:
             self._forwarding.note_history(batch.earliest)

@@ -4,29 +4,35 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, chain, compress, count, islice
+from itertools import accumulate, chain, compress, islice
 from typing import TypeVar
 
 import numpy as np
 
+from trodden.models.arrays import Array
 from trodden.models.arrivals import lifetime
 from trodden.models.ontology.records import CATEGORIES
+from trodden.models.packed import PackedList
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.tightening.facets import Column, SparseColumn
 from trodden.models.tightening.finder import Finder
 from trodden.models.tightening.spellings import folded
 from trodden.models.times import NEVER
-from trodden.streams.catalogue.packed import PackedList, packed
+from trodden.streams.catalogue.rows import RowsById
+from trodden.streams.catalogue.spilled import SpilledList
 from trodden.streams.schemas.items import Item
 
 _SHORT = 64  # characters; a longer cell is seldom another item's too
+_MOST_SHARED = 1 << 16  # cells
 _SLICE = 1024  # cells
 _DENSE_ROWS = 4  # with a cell in one of so many rows, a list takes less room than a dict
 _DENSE_CELLS = 64  # start a list. So few columns have one, and a change of an item visits those
+_NO_CELLS: list[str] = []
 
 _Value = TypeVar("_Value")
 
 
+@lru_cache(1024)
 def price_feature(*names: str) -> str:
     """What searches call the price: the catalogue's own spelling, if it is among these."""
     for name in names:
@@ -35,10 +41,12 @@ def price_feature(*names: str) -> str:
     return "price"
 
 
-@lru_cache(1 << 16)
-def _shared(text: str) -> str:
-    """One object for equal texts. Python 3.12 would keep for ever what `sys.intern` is given."""
-    return text
+# One object for equal texts. Python 3.12 would keep for ever what `sys.intern` is given.
+_shared: dict[str, str] = {}
+
+
+def _column(cells: list[str]) -> list[str] | PackedList[str]:
+    return SpilledList(cells) if sum(map(len, cells)) > _SHORT * len(cells) else cells
 
 
 class AttributeColumns:
@@ -50,8 +58,8 @@ class AttributeColumns:
     """
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
-        self.rows: dict[str, int] = {}
-        self.item_ids: list[str] = []
+        self.rows = RowsById()
+        self.item_ids = self.rows.item_ids
         self.offered = bytearray()  # for each row, whether a slate may have it
         self.searchable = bytearray()  # and whether searches may find it
         self.published, self.expires = array("q"), array("q")  # and from when, and until when
@@ -64,42 +72,50 @@ class AttributeColumns:
             self.put(item, offered=True)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_dense": {name: packed(it) for name, it in self._dense.items()}}
+        lists = {name: PackedList(it) for name, it in self._dense.items() if isinstance(it, list)}
+        return vars(self) | {"_dense": self._dense | lists}
 
     def put(self, item: Item, *, offered: bool) -> bool:
         """Return whether this makes any difference to searches."""
-        cells = item.attributes | {CATEGORIES: _shared(item.categories)}
+        cells = item.attributes | {CATEGORIES: _shared.setdefault(item.categories, item.categories)}
         if item.price:
             cells[price_feature(*item.attributes)] = item.price
-        row = self.rows.setdefault(item.item_id, len(self.item_ids))
-        if is_new := row == len(self.item_ids):
-            self.item_ids.append(item.item_id)
-            self.published.append(0)
-            self.expires.append(NEVER)
-            self.offered.append(False)
-            self.searchable.append(False)
+        if len(_shared) > _MOST_SHARED:
+            _shared.clear()
+        row, searchable = self.rows.get(item.item_id), offered and not item.page_of
+        published, expires = lifetime(item)
+        if is_new := row is None:
+            row = self.rows.add(item.item_id)
+            changed = searchable or (published, expires) != (0, NEVER)
+            self.published.append(published)
+            self.expires.append(expires)
+            self.offered.append(offered)
+            self.searchable.append(searchable)  # last, since an index has as many rows as this
         else:
             cells = dict.fromkeys([*self._dense, *self._sparse_names.pop(row, ())], "") | cells
-        self.offered[row], searchable = offered, offered and not item.page_of
-        changed, self.searchable[row] = self.searchable[row] != searchable, searchable
-        if (dates := lifetime(item)) != (self.published[row], self.expires[row]):
-            changed, (self.published[row], self.expires[row]) = True, dates
+            changed = self.searchable[row] != searchable
+            changed |= (published, expires) != (self.published[row], self.expires[row])
+            self.offered[row], self.searchable[row] = offered, searchable
+            self.published[row], self.expires[row] = published, expires
         sparse_names: list[str] = []
         for name, cell in cells.items():
             if len(cell) < _SHORT:
-                cell = _shared(cell)
-            column = self._dense.get(name)
-            if is_new and column and row == len(column):
+                cell = _shared.setdefault(cell, cell)
+            column = self._dense.get(name, _NO_CELLS)
+            gap = row - len(column)
+            if is_new and not gap and row:
                 column.append(cell)
-            elif column and row < len(column):
+            elif gap < 0:
                 if cell != column[row]:
                     changed, column[row] = True, cell
-            elif is_new and column and row - len(column) < _DENSE_ROWS:
-                column.extend([""] * (row - len(column)) + [cell])
+                    if isinstance(column, SpilledList):
+                        self._dense[name] = column.repacked()
+            elif is_new and gap < min(_DENSE_ROWS, row):
+                column.extend([""] * gap + [cell])
             else:
                 changed |= self._put_sparse(name, row, cell)
                 if row in self._sparse[name]:
-                    sparse_names.append(_shared(name))
+                    sparse_names.append(_shared.setdefault(name, name))
         if sparse_names:
             self._sparse_names[row] = tuple(sparse_names)
         return changed
@@ -111,13 +127,13 @@ class AttributeColumns:
         def renumbered(by_row: dict[int, _Value]) -> dict[int, _Value]:
             return {new_rows[row]: it for row, it in by_row.items() if kept[row]}
 
-        copy.item_ids = list(compress(self.item_ids, kept))
-        copy.rows = dict(zip(copy.item_ids, count()))
+        copy.rows = RowsById(compress(self.item_ids, kept))
+        copy.item_ids = copy.rows.item_ids
         copy.offered = bytearray(compress(self.offered, kept))
         copy.searchable = bytearray(compress(self.searchable, kept))
         copy.published = array("q", compress(self.published, kept))
         copy.expires = array("q", compress(self.expires, kept))
-        copy._dense = {name: list(compress(cells, kept)) for name, cells in self._dense.items()}
+        copy._dense = {name: _column([*compress(it, kept)]) for name, it in self._dense.items()}
         copy._sparse = {name: renumbered(cells) for name, cells in self._sparse.items()}
         copy._sparse_names = renumbered(self._sparse_names)
         return copy
@@ -175,7 +191,11 @@ class AttributeColumns:
         later[row] = cell
         beyond = range(len(self._dense.get(name, ())), len(self.item_ids))
         if len(later) * _DENSE_ROWS >= len(beyond) and (beyond.start or len(later) >= _DENSE_CELLS):
-            self._dense.setdefault(name, []).extend([later.get(it, "") for it in beyond])
+            cells = [later.get(it, "") for it in beyond]
+            if beyond.start:
+                self._dense[name].extend(cells)
+            else:
+                self._dense[name] = _column(cells)
             self._sparse[name] = {}
         return True
 
@@ -196,6 +216,18 @@ class Selection:
         return compress(cells + [""] * (_SLICE - len(cells)), self.chosen[start : start + _SLICE])
 
 
+@dataclass(frozen=True)
+class _ChosenIds:
+    item_ids: Sequence[str]
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, at: int) -> str:
+        return self.item_ids[int(self.rows[at])]
+
+
 class SearchIndex:
     """An index of the items that could be found when it was made. Its rows are its own.
 
@@ -214,6 +246,6 @@ class SearchIndex:
         found = found & (expires > now)
         searchable, self.version = found.tobytes(), version
         self.first_expiry = int(expires[found].min(initial=NEVER))
-        self.item_ids = list(Selection(catalogue.item_ids, searchable))
+        self.item_ids = _ChosenIds(catalogue.item_ids, np.flatnonzero(found).astype(np.int32))
         self.keys = keys_of(Selection(catalogue.item_ids, searchable))
         self.finder = Finder(len(self.item_ids), catalogue.columns(searchable))

@@ -16,7 +16,7 @@ _EXPIRY_WAIT = 60  # seconds for which an index keeps expired items, which searc
 _LARGE = 100_000  # items, whose indexing leaves tens of megabytes behind
 
 
-def _release_memory() -> None:
+def release_memory() -> None:
     """The C library of most Linux systems keeps what has been freed, unless it is told."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
@@ -54,7 +54,7 @@ class Indexer:
             if self.latest.item_ids or not self._changed.is_set():
                 self.indexed.set()
             if len(self.latest.item_ids) >= _LARGE:
-                await asyncio.to_thread(_release_memory)
+                await asyncio.to_thread(release_memory)
             await asyncio.sleep(2 * (time.monotonic() - began))  # requests need the time too
             until_expiry = max(self.latest.first_expiry - milliseconds_now(), 0) / 1000
             with suppress(TimeoutError):

@@ -1,7 +1,7 @@
 """Walks the catalogue in the order of its items' keys, which is the same in every process."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -23,7 +23,7 @@ class KeyOrder:
 
     def __init__(self, catalogue: CatalogueView) -> None:
         self._catalogue, self._sorting = catalogue, asyncio.Lock()
-        self._item_ids: list[str] = []
+        self._item_ids: Sequence[str] = []
         self._keys: Array = np.empty(0, np.uint64)  # in rising order
         self._rows: Array = np.empty(0, np.int64)  # of each
 
@@ -38,8 +38,8 @@ class KeyOrder:
         return map(item_ids.__getitem__, self._rows[start:])
 
     def _sorted(self) -> tuple[Array, Array]:
-        new = np.arange(len(self._rows), len(self._item_ids))
+        new = range(len(self._rows), len(self._item_ids))
         # Unlike map, a generator lets the event loop's thread run meanwhile.
         keys = np.append(self._keys, keys_of(self._item_ids[row] for row in new).view(np.uint64))
         order = np.argsort(keys, kind="stable")  # which is quick on what is nearly sorted
-        return keys[order], np.append(self._rows, new)[order]
+        return keys[order], np.append(self._rows, np.arange(new.start, new.stop))[order]

@@ -10,17 +10,18 @@ from backports import zstd
 from msgspec import msgpack
 
 from trodden.models.arrays import Array
-from trodden.streams.catalogue.packed import PackedList, packed
+from trodden.streams.catalogue.spilled import SpilledList
 from trodden.streams.config.site import Site
 from trodden.streams.schemas.items import Item, decode_item
 from trodden.streams.store.kafka.consumer import reading
 from trodden.streams.store.kafka.topics import CATALOG
 
 _BLOCK = 16  # records
+_LOOSE_BLOCKS = 1024
 _READERS = 8  # at a time, since each has connections of its own
 
 _decode_block = msgpack.Decoder(list[bytes]).decode
-_compressor = zstd.ZstdCompressor(level=1)
+_compressor = zstd.ZstdCompressor(level=-5)  # twice as quick as 1, and most blocks go to disk
 
 
 class EmbeddedRecords:
@@ -60,15 +61,18 @@ class RecordNumbers:
     def has_had_any(self) -> bool:
         return len(self._rows) > 1
 
-    def add(self, row: int) -> None:
+    def add(self, row: int) -> int:
+        """Return the row's number, which it gets now if it has none."""
         if row == len(self.by_row):
             self.by_row.append(0)
-        if not self.by_row[row]:
-            if not self._free:
-                self._free.append(len(self._rows))
-                self._rows.append(0)
-            self.by_row[row], self.count = self._free.pop(), self.count + 1
-            self._rows[self.by_row[row]] = row + 1
+        if not (number := self.by_row[row]):
+            if self._free:
+                self._rows[number := self._free.pop()] = row + 1
+            else:
+                number = len(self._rows)
+                self._rows.append(row + 1)
+            self.by_row[row], self.count = number, self.count + 1
+        return number
 
     def remove(self, row: int) -> None:
         self._rows[self.by_row[row]] = 0
@@ -87,10 +91,7 @@ class CompressedRecords:
     """Records by number, in little memory, since neighbours are compressed together."""
 
     def __init__(self) -> None:
-        self._blocks: list[bytes] | PackedList[bytes] = []
-
-    def __getstate__(self) -> dict[str, object]:
-        return {"_blocks": packed(self._blocks)}
+        self._blocks = SpilledList[bytes](most_loose=_LOOSE_BLOCKS)
 
     def record(self, number: int) -> bytes:
         return self._decompressed(number // _BLOCK)[number % _BLOCK]
@@ -108,6 +109,7 @@ class CompressedRecords:
                 held[number % _BLOCK] = records[number]
             self._blocks.extend([b""] * (block + 1 - len(self._blocks)))
             self._blocks[block] = _compressed(held) if any(held) else b""
+        self._blocks = self._blocks.repacked()
 
     def _decompressed(self, block: int) -> list[bytes]:
         compressed = block < len(self._blocks) and self._blocks[block]

@@ -49,6 +49,7 @@ class CatalogueView:
         self._site, self._offset = site, 0
         self._columns, self._variants = AttributeColumns(), Variants()
         self.table, self._changed_rows = ItemTable(self._columns), list[int]()
+        self._is_outdated = False  # the index, by the records that are being taken in
         self._reading = asyncio.Lock()
         self._records, self.numbers = CompressedRecords(), RecordNumbers()
         self._embedded, self._has_embeddings, self._sent_offset = EmbeddedRecords(site), False, 0
@@ -137,7 +138,7 @@ class CatalogueView:
 
     def apply(self, records: Iterable[_Record], offsets: Iterable[int] = ()) -> None:
         """Take in records of the topic."""
-        stored, blocks, changed = dict[int, bytes](), list[str](), False
+        stored, blocks = dict[int, bytes](), list[str]()
         for (key, value), offset in zip(records, chain(offsets, repeat(None)), strict=False):
             record = parse_record(key, value)
             if isinstance(record, Malformed):
@@ -154,25 +155,25 @@ class CatalogueView:
             if isinstance(record, Item):
                 if is_embedded:
                     value = encode(replace(record, embedding=()))
-                changed |= self._upsert(record)
-                stored[self._number_of(item_id)] = value or b""
+                stored[self._upsert(record)] = value or b""
             elif isinstance(record, Blocking):
                 (self._blocked.add if record.blocked else self._blocked.discard)(item_id)
                 blocks.append(item_id)
             elif number := self._number_of(item_id):
                 self._delete(item_id)
-                changed, stored[number] = True, b""
+                self._is_outdated, stored[number] = True, b""
             elif not self.has_had_items():
                 self._deleted.add(item_id)
         self._records.put(stored)
         self.words.note(stored)
         for item in filter(None, map(self.item, blocks)):
-            changed |= self._upsert(item)
+            self._upsert(item)
         self.table.update(self._changed_rows)
         self._changed_rows.clear()
         if not self.has_had_items():
             self.table.withdraw(self._blocked | self._deleted)
-        if changed:
+        if self._is_outdated:
+            self._is_outdated = False
             self._reclaim_rows()
             self._indexer.note_change()
 
@@ -220,15 +221,15 @@ class CatalogueView:
         index.finder.make_ready(filtered_by)
         return index
 
-    def _upsert(self, item: Item) -> bool:
-        """Return whether this makes any difference to searches."""
+    def _upsert(self, item: Item) -> int:
+        """Return the number of its record."""
         changed = self._columns.put(item, offered=self._may_offer(item))
         row = self._columns.rows[item.item_id]
-        self.numbers.add(row)
         self._variants.put(item)
         if changed or not self._columns.searchable[row]:  # a slate may have what searches lack
             self._changed_rows.append(row)
-        return changed
+        self._is_outdated |= changed
+        return self.numbers.add(row)
 
     def _delete(self, item_id: str) -> None:
         self._upsert(Item(item_id, in_stock=False))  # which has no cells and no variants

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -15,6 +16,7 @@ from trodden.streams.files.logs.log import Log
 from trodden.streams.files.logs.visitors import is_implausible
 from trodden.streams.files.orders.sales import LoggedSales
 from trodden.streams.schemas.events import milliseconds_now, moment
+from trodden.streams.schemas.items import Item
 
 _EXAMPLES = 5
 _COLUMNS = 12
@@ -115,22 +117,24 @@ def _warnings(log: Log) -> Iterator[str]:
 def summarise_catalog(catalog: Catalog, rejected: Path | None) -> None:
     items = catalog.items
     having = {
-        name: sum(bool(getattr(item, name)) for item in items)
-        for name in ("categories", "url", "image", "price", "variants")
+        name: _count(items, name) for name in ("categories", "url", "image", "price", "variants")
     }
-    for name in "published", "expires", "embedding":
-        if number := sum(bool(getattr(item, name)) for item in items):
-            having[name] = number
+    rare = {name: _count(items, name) for name in ("published", "expires", "embedding")}
+    having |= {name: number for name, number in rare.items() if number}
     filled = ", ".join(f"{name} {count:,}" for name, count in having.items())
     facts = {"Items": len(items), "Items with": filled}
-    if unavailable := sum(not item.is_in_stock() for item in items):
+    if unavailable := len(items) - sum(map(Item.is_in_stock, items)):
         facts["Cannot be bought"] = unavailable
     now = milliseconds_now()
-    if early := sum(now < lifetime(item)[0] for item in items):
+    if rare["published"] and (early := sum(now < lifetime(item)[0] for item in items)):
         facts["Not yet published"] = early
-    if expired := sum(lifetime(item)[1] <= now for item in items):
+    if rare["expires"] and (expired := sum(lifetime(item)[1] <= now for item in items)):
         facts["Expired"] = expired
     summarise(catalog.account, facts, rejected)
+
+
+def _count(items: list[Item], field: str) -> int:
+    return sum(map(bool, map(attrgetter(field), items)))
 
 
 def summarise(account: Account, facts: Mapping[str, object], rejected: Path | None = None) -> None:

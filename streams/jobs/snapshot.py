@@ -29,7 +29,7 @@ async def take_snapshot(database: Database) -> None:
         if not alone:
             return
         replica = await load_replica(database)
-        snapshot = await replica.snapshot()
+        snapshot = await replica.snapshot(used_up=True)
         if not (snapshot and await _is_published(database, snapshot)):
             return
         backlog = int(snapshot.counts.pop("backlog", 0))

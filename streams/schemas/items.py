@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import hypot
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from msgspec import Meta, Struct, convert, field, json
+from msgspec import Meta, Struct, convert, field, json, structs
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.records import ItemFeatures, Listing
@@ -24,7 +24,6 @@ BLOCK_PREFIX = "!blocked:"  # of the key of a BlockRecord, before the item's id
 
 _RESERVED_ID = f"an item's id may not start with `{BLOCK_PREFIX}`, so give it another"
 _STOCK_NAME = re.compile(r"(?i)((is[\W_]*)?in[\W_]*stock|stock[\W_]*status|availability)\W*")
-_is_about_stock = lru_cache(4096)(_STOCK_NAME.fullmatch)
 _SOLD_OUT = re.compile(r"(?i)\s*(out[ _-]?of[ _-]?stock|sold[ _-]?out|discontinued|false|no|0)\s*")
 _LARGEST = 3e38  # that 32 bits hold
 _LEAST_EPOCH = 1e8  # seconds, in 1973. A smaller number is a year or a duration
@@ -73,7 +72,7 @@ class Item(Listing, gc=False, omit_defaults=True):
     def is_in_stock(self) -> bool:
         if self.in_stock is not None:
             return self.in_stock
-        for name in filter(_is_about_stock, self.attributes):
+        for name in _about_stock(*self.attributes):
             if is_sold_out(self.attributes[name]):
                 return False
         return True
@@ -81,6 +80,25 @@ class Item(Listing, gc=False, omit_defaults=True):
 
 class NewItem(Item, forbid_unknown_fields=True):
     """An item to add or replace. Any other property of it goes into `attributes`."""
+
+
+@lru_cache(1024)
+def _about_stock(*names: str) -> list[str]:
+    return list(filter(_STOCK_NAME.fullmatch, names))
+
+
+def bare_record(item: Item) -> bytes:
+    """Its record, without any features."""
+    return json.encode(item if item.features is None else structs.replace(item, features=None))
+
+
+def with_features(bare: bytes, features: ItemFeatures) -> bytes:
+    """
+    >>> record = with_features(bare_record(Item("a")), ItemFeatures(page_of="b"))
+    >>> decode_item(record).features.page_of
+    'b'
+    """
+    return b'%b,"filing":%b}' % (bare[:-1], json.encode(features))
 
 
 def is_sold_out(cell: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -67,10 +68,15 @@ async def unfinished_rollback(database: Database, head: str) -> Snapshot | None:
 
 class Replica:
     def __init__(
-        self, database: Database, config: LearnerConfig, snapshot: Snapshot | None
+        self,
+        database: Database,
+        config: LearnerConfig,
+        snapshot: Snapshot | None,
+        only_serving: bool = False,
     ) -> None:
         self._database = database
-        self.model = Model.restored(snapshot, config) if snapshot else Model(config)
+        new_model = partial(Model.restored, snapshot) if snapshot else Model
+        self.model = new_model(config, only_serving)
         self.delta_id = snapshot.delta_id if snapshot else NO_DELTA
         self.base: tuple[int, str] | None = None  # its snapshot's offset and delta id
         # A worker learns its own delta before those that overtake it on the way to the stream.
@@ -98,7 +104,7 @@ class Replica:
         else:
             self.drifted = True
 
-    async def snapshot(self, *also: Command) -> Snapshot | None:
+    async def snapshot(self, *also: Command, used_up: bool = False) -> Snapshot | None:
         """Catch up, and add what Redis held at that delta. None if it is empty or lacks visitors.
 
         Only for a replica that has done nothing but follow. `also` runs at that very delta.
@@ -114,7 +120,7 @@ class Replica:
             return None
         await self._follow(head, found, "")
         positions, counts, published = map(as_text, tables[:3])
-        model = asdict(await asyncio.to_thread(self.model.stored))
+        model = asdict(await asyncio.to_thread(self.model.stored, used_up=used_up))
         return Snapshot(
             **model, delta_id=self.delta_id, positions=positions, counts=counts, published=published
         )
@@ -141,14 +147,18 @@ class Replica:
         return len(entries)
 
 
-async def load_replica(database: Database, config: LearnerConfig = LearnerConfig()) -> Replica:
+async def load_replica(
+    database: Database, config: LearnerConfig = LearnerConfig(), *, only_serving: bool = False
+) -> Replica:
     """Start from the newest snapshot that the deltas in Redis continue, or else from nothing."""
     for _ in range(2):  # Redis may be trimmed or wiped meanwhile
         before = await database.redis.get(database.keys.head)  # which a recovery may then move on
         snapshots = await kept_snapshots(database.site)
         for kept in [*snapshots, None]:
             snapshot = await asyncio.to_thread(kept.decode) if kept else None
-            replica = await asyncio.to_thread(Replica, database, config, snapshot)
+            if kept:
+                kept.data.clear()  # which makes room for the model
+            replica = await asyncio.to_thread(Replica, database, config, snapshot, only_serving)
             replica.base = (kept.offset, kept.delta_id) if kept else None
             with suppress(BrokenChainError):
                 await replica.catch_up()

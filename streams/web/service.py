@@ -60,7 +60,7 @@ class Service:
         try:
             await self._replica.catch_up(wait_ms=1000)
         except BrokenChainError:
-            replica = await load_replica(self.database, self.model.config)
+            replica = await load_replica(self.database, self.model.config, only_serving=True)
             replica.reconfigure(self.model.config)  # which may have changed meanwhile
             self._replica = replica
 

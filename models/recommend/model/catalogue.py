@@ -44,25 +44,28 @@ class Upserts(Struct, frozen=True):
 
 def encode_upserts(features: Mapping[str, ItemFeatures]) -> Upserts:
     rows, each = np.zeros(len(features), UPSERT), features.values()
-    concepts = list(chain.from_iterable([it.concepts for it in each]))
+    vectors = [it.concepts for it in each]
+    concepts = list(chain.from_iterable(vectors))
+    distinct = list(dict.fromkeys(concepts))
+    key_of = dict(zip(distinct, short_keys(distinct).tolist(), strict=True))
     rows["key"] = keys_of(features)
     pages = {at: it.page_of for at, it in enumerate(each) if it.page_of}
     rows["page_of"][list(pages)] = short_keys(pages.values())
-    sizes = np.array([len(it.concepts) for it in each], int)
-    used = np.arange(ITEM_CONCEPTS) < sizes[:, None]
-    rows["concepts"][used] = short_keys(concepts)
-    rows["influence"][used] = [weight for it in each for weight in it.concepts.values()]
+    used = np.arange(ITEM_CONCEPTS) < np.fromiter(map(len, vectors), int)[:, None]
+    rows["concepts"][used] = np.fromiter(map(key_of.__getitem__, concepts), np.int32)
+    rows["influence"][used] = np.fromiter(chain.from_iterable(map(dict.values, vectors)), float)
     rows["elementary"][used] = [name in it.elementary for it in each for name in it.concepts]
     padded = b"".join([it.terms.ljust(ITEM_TERMS * TERM.itemsize, b"\0") for it in each])
     terms = np.frombuffer(padded, TERM).reshape(-1, ITEM_TERMS)
     rows["terms"]["keys"] = terms["key"]
     rows["terms"]["weights"] = np.minimum(terms["thousandths"], 1000) / 1000
-    rows["dates"] = [(it.published, it.expires) for it in each]
+    rows["dates"]["published"] = [it.published for it in each]
+    rows["dates"]["expires"] = [it.expires for it in each]
     rows["family"] = [it.family for it in each]
     rows["word_count"] = [len(it.words) // 4 for it in each]
     rows["dimensions"] = [it.dimensions for it in each]
     words, embeddings = b"".join([it.words for it in each]), b"".join([it.embedding for it in each])
-    return Upserts(list(features), list(dict.fromkeys(concepts)), rows.tobytes(), words, embeddings)
+    return Upserts(list(features), distinct, rows.tobytes(), words, embeddings)
 
 
 @entry_kernel
@@ -94,14 +97,6 @@ def upsert_all(tables: Tables, upserts: Array) -> None:
         reindex(tables.postings, row, item.arrived, tables.terms[row], upsert.terms)
         update_top_lists(tables, row)
     catalogue.most_listed = max(catalogue.most_listed, catalogue.listed)
-
-
-@entry_kernel
-def rows_of(tables: Tables, keys: Array) -> Array:
-    rows = np.empty(len(keys), np.int64)
-    for at, key in enumerate(keys):
-        rows[at] = row_of(tables.item_index, key)
-    return rows
 
 
 @entry_kernel

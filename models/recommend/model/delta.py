@@ -89,6 +89,7 @@ class ModelDelta(Struct, frozen=True):
     blocked: dict[str, bool] = {}
     time: int = 0  # of a change of the catalogue. Without it, that of its latest publication
     may_defer: bool = False  # the search for the neighbours of many upserts to a large catalogue
+    has_more: bool = False  # later upserts are waiting, so even a small catalogue may defer
     searched: list[str] = []  # items whose deferred search is done now
     links: Links = field(default_factory=Links)
     transitions: bytes = b""  # an array of neighbours.TRANSITION

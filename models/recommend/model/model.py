@@ -16,15 +16,13 @@ from trodden.models.recommend.model.catalogue import (
     Upserts,
     delete_all,
     encode_upserts,
-    rows_of,
     set_exclusion,
     upsert_all,
 )
+from trodden.models.recommend.model.comparing import compare_items
 from trodden.models.recommend.model.delta import ModelDelta
-from trodden.models.recommend.model.nearest import is_costly, relink
-from trodden.models.recommend.model.priors import set_priors
+from trodden.models.recommend.model.ids import ItemIds, rows_of
 from trodden.models.recommend.model.reclaiming import reclaimable, without_items
-from trodden.models.recommend.model.similar import LINK, copy_links
 from trodden.models.recommend.model.storage import (
     StoredModel,
     load_sections,
@@ -36,7 +34,7 @@ from trodden.models.recommend.ranking.choice import FIRST_COLD_START, initialise
 from trodden.models.recommend.retrieval.eligibility import Exclusion
 from trodden.models.recommend.retrieval.neighbours import TRANSITION
 from trodden.models.recommend.retrieval.popularity import UNSEEN
-from trodden.models.recommend.tables import BY_ITEM, CLAIMED, EMBEDDING, new_tables
+from trodden.models.recommend.tables import BY_ITEM, CLAIMED, EMBEDDING, FOR_SEARCH, new_tables
 from trodden.models.recommend.weights import COLD_START
 from trodden.models.recommend.workspace import Workspace, new_workspace
 
@@ -49,13 +47,16 @@ _NO_ROWS = np.zeros(0, np.int64)
 
 
 class Model:
-    """Everything that has been learned about a site, apart from its visitors."""
+    """Everything that has been learned about a site, apart from its visitors.
 
-    def __init__(self, config: LearnerConfig = LearnerConfig()) -> None:
-        self.config = config
-        self.item_ids = {0: ""}  # by key, in the order of their rows
-        self.concept_names = {0: ""}  # likewise
+    One that is `only_serving` applies others' deltas and is never stored, so it lacks FOR_SEARCH.
+    """
+
+    def __init__(self, config: LearnerConfig = LearnerConfig(), only_serving: bool = False) -> None:
+        self.config, self._lacks = config, FOR_SEARCH if only_serving else ()
         self.tables = new_tables()
+        self.item_ids = ItemIds(self.tables.item_index)
+        self.concept_names = {0: ""}  # by key, in the order of their rows
         self._workspace: Workspace | None = None
         initialise(self.tables.weights)
         initialise_baskets(self.tables.weights)
@@ -80,7 +81,7 @@ class Model:
         if delta.deleted:
             delete_all(self.tables, keys_of(delta.deleted))
         if delta.upserts.item_ids or delta.deleted or delta.searched:
-            self._compare_items(delta, changed)
+            compare_items(self.tables, len(self.item_ids), delta, changed)
         if delta.deleted:
             self._reclaim()
 
@@ -89,13 +90,15 @@ class Model:
 
     def add_items(self, item_ids: Sequence[str]) -> list[str]:
         """Give a row to each item that has none, and return those items."""
-        named = zip(keys_of(item_ids).tolist(), item_ids, strict=True)
-        new = {key: item_id for key, item_id in named if key not in self.item_ids}
-        if new:
-            rows = self._append("item_index", self.item_ids, new)
+        keys = keys_of(item_ids)
+        places = np.flatnonzero((rows_of(self.tables.item_index, keys) == 0) & (keys != 0)).tolist()
+        if new := list(dict.fromkeys([item_ids[at] for at in places])):
+            keys = keys[places] if len(new) == len(places) else keys_of(new)
+            rows = self._append("item_index", len(self.item_ids), keys)
+            self.item_ids.extend(keys, new)
             self.tables.items["popularity"][rows] = UNSEEN
             self.tables.exclusions[rows] = Exclusion.UNLISTED
-        return list(new.values())
+        return new
 
     def listed(self) -> int:
         """How many items the catalogue has."""
@@ -128,7 +131,7 @@ class Model:
 
     def ids_of(self, keys: Array) -> list[str]:
         """The id of each item key; "" for 0 and for an item that this model does not know."""
-        return [self.item_ids.get(key, "") for key in keys.ravel().tolist()]
+        return self.item_ids.of(keys.ravel())
 
     def arrays(self) -> dict[str, Array]:
         """The parts of the tables that are in use. With the names they are the whole model."""
@@ -136,18 +139,30 @@ class Model:
         for field, names in CLAIMED.items():
             used |= dict.fromkeys(names, getattr(self.tables, f"last_{field}")[0] + 1)
         used["embeddings"] = self.tables.catalogue["last_embedded"][0] + 1
-        tables = self.tables._asdict().items()
+        used, tables = used | dict.fromkeys(self._lacks, 1), self.tables._asdict().items()
         return {name: table[: used.get(name)] for name, table in tables if name not in _INDEXED}
 
-    def stored(self) -> StoredModel:
-        return stored_model(self.item_ids.values(), self.concept_names.values(), self.arrays())
+    def stored(self, *, used_up: bool = False) -> StoredModel:
+        """A model that is used up frees its tables meanwhile, so that takes little more memory."""
+        arrays = self.arrays()
+        if used_up:
+            del self.tables, self._workspace
+        return stored_model(self.item_ids.by_row, self.concept_names.values(), arrays)
 
     @classmethod
-    def restored(cls, stored: StoredModel, config: LearnerConfig = LearnerConfig()) -> "Model":
-        model = cls(config)
+    def restored(
+        cls,
+        stored: StoredModel,
+        config: LearnerConfig = LearnerConfig(),
+        only_serving: bool = False,
+    ) -> "Model":
+        model = cls(config, only_serving)
         model.add_items(stored.item_ids)
         model._add_concepts(stored.concepts)
-        loaded, arrays = load_sections(stored, model.tables._asdict()), model.arrays()
+        wanted = {
+            name: it for name, it in model.tables._asdict().items() if name not in model._lacks
+        }
+        loaded, arrays = load_sections(stored, wanted), model.arrays()
         for name, rows in loaded.items():
             if rows != len(arrays[name]):
                 raise wrong_size(name)
@@ -168,31 +183,8 @@ class Model:
         upsert_all(self.tables, rows)
         if self.config.policy is not Policy.DEFAULT:  # its lists of members are out of date
             self._workspace = None
-        return store_vectors(self.tables, rows, words, np.frombuffer(upserts.embeddings, EMBEDDING))
-
-    def _compare_items(self, delta: ModelDelta, changed: Array) -> None:
-        """Bring up to date what depends on the other items: nearest neighbours, and priors."""
-        tables, count = self.tables, len(self.item_ids)
-        upserts = np.frombuffer(delta.upserts.rows, UPSERT)
-        now = delta.time or int(upserts["dates"]["published"].max(initial=0))
-        upserted = rows_of(tables, upserts["key"].copy())
-        if delta.may_defer and is_costly(tables, changed):
-            tables.deferred[changed] = True
-            changed, upserted = _NO_ROWS, np.setdiff1d(upserted, changed)
-        changed = np.union1d(changed, rows_of(tables, keys_of(delta.deleted + delta.searched)))
-        tables.deferred[changed] = False
-        catalogue = tables.catalogue
-        catalogue["changes"] += len(changed)
-        # By then the words' weights have shifted. As a catalogue grows, that is at each doubling.
-        if outdated := bool(len(changed) and 2 * catalogue["changes"][0] >= self.listed()):
-            catalogue["changes"] = 0
-        if delta.links.rows is None:
-            delta.links.rows = relink(tables, count, changed, now, outdated=outdated).tobytes()
-        copy_links(tables, np.frombuffer(delta.links.rows, LINK))
-        if delta.upserts.item_ids and not delta.upserts.words:  # it is of format 1, with no priors
-            return
-        if len(changed) or np.isin(tables.trending["items"], upserted).any():
-            set_priors(tables, count, np.union1d(changed, upserted), now)
+        embeddings = np.frombuffer(upserts.embeddings, EMBEDDING)
+        return store_vectors(self.tables, rows, words, embeddings, not self._lacks)
 
     def _exclude(self, exclusion: Exclusion, excluded: Mapping[str, bool]) -> None:
         if excluded:
@@ -204,14 +196,14 @@ class Model:
         distinct = list(dict.fromkeys(filter(None, names)))
         named = zip(short_keys(distinct).tolist(), distinct, strict=True)
         new = {key: name for key, name in named if key not in self.concept_names}
-        self._append("concept_index", self.concept_names, new)
+        self._append("concept_index", len(self.concept_names), np.array(list(new), np.int64))
+        self.concept_names |= new
 
-    def _append(self, index: str, names: dict[int, str], new: Mapping[int, str]) -> slice:
+    def _append(self, index: str, used: int, keys: Array) -> slice:
         """Give new keys the next rows of an index and its tables, and return those rows."""
-        rows, keys = slice(len(names), len(names) + len(new)), np.array(list(new), np.int64)
+        rows = slice(used, used + len(keys))
         if rows.stop > len(getattr(self.tables, _INDEXED[index][0])):
             self._reallocate(index, self.arrays(), rows.stop)
-        names.update(new)
         getattr(self.tables, _INDEXED[index][0])["key"][rows] = keys
         add_to_index(getattr(self.tables, index), keys, rows.start)
         return rows
@@ -226,12 +218,14 @@ class Model:
         new[index] = new_index(capacity)
         add_to_index(new[index], arrays[names[0]]["key"][1:].astype(np.int64), 1)
         self.tables, self._workspace = self.tables._replace(**new), None
+        self.item_ids.index = self.tables.item_index
 
     def _reclaim(self) -> None:
         if len(rows := reclaimable(self.tables, len(self.item_ids))):
             arrays = without_items(self.arrays(), rows)
-            items, concepts = (arrays[name]["key"].tolist() for name in ("items", "concepts"))
-            self._reallocate("item_index", arrays, len(items))
+            items, concepts = arrays["items"]["key"][1:], arrays["concepts"]["key"].tolist()
+            item_ids, self.item_ids = self.ids_of(items), ItemIds(self.tables.item_index)
+            self._reallocate("item_index", arrays, 1 + len(items))
             self._reallocate("concept_index", arrays, len(concepts))
-            self.item_ids = {key: self.item_ids[key] for key in items}
+            self.item_ids.extend(items, item_ids)
             self.concept_names = {key: self.concept_names[key] for key in concepts}

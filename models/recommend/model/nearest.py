@@ -23,9 +23,13 @@ _FEW = 64  # items
 _ROUNDS = 2  # of comparing an item with its neighbours' neighbours
 
 
-def is_costly(tables: Tables, changed: Array) -> bool:
+def is_small(tables: Tables) -> bool:
+    return bool(tables.catalogue["listed"][0] <= EXACT_UP_TO)
+
+
+def is_costly(tables: Tables, changed: Array, *, has_more: bool) -> bool:
     """Whether the search for these rows is worth deferring, so that a load is not held up."""
-    return bool(tables.catalogue["listed"][0] > EXACT_UP_TO and len(changed) > _FEW)
+    return len(changed) > _FEW and (has_more or not is_small(tables))
 
 
 def relink(tables: Tables, count: int, changed: Array, now: int, *, outdated: bool) -> Array:
@@ -35,7 +39,7 @@ def relink(tables: Tables, count: int, changed: Array, now: int, *, outdated: bo
     """
     if not len(changed):  # as when only prices or stock have
         return links_of(tables, changed)
-    is_exact = tables.catalogue["listed"][0] <= EXACT_UP_TO
+    is_exact = is_small(tables)
     if is_exact and outdated:
         changed = np.union1d(changed, _listed(tables, np.arange(count)))
     is_changed, touched = np.zeros((2, count), bool)

@@ -34,10 +34,12 @@ def without_items(arrays: dict[str, Array], rows: Array) -> dict[str, Array]:
     """The parts of the tables that are in use, less these items. It changes the given ones."""
     kept_items = np.setdiff1d(np.arange(len(arrays["items"])), rows)
     item_rows = _new_rows(kept_items, len(arrays["items"]))
-    left = arrays | {name: _take(arrays[name], kept_items) for name in BY_ITEM}
-    items, embedded = left["items"], kept_items[kept_items < len(arrays["embeddings"])]
-    left["embeddings"] = _take(arrays["embeddings"], embedded)
-    left["catalogue"]["last_embedded"] = len(embedded) - 1
+    left = arrays | {
+        name: _take(arrays[name], kept_items[kept_items < len(arrays[name])])
+        for name in (*BY_ITEM, "embeddings")
+    }
+    items, catalogue = left["items"], left["catalogue"]
+    catalogue["last_embedded"] = np.count_nonzero(kept_items <= catalogue["last_embedded"]) - 1
 
     for field, names in CLAIMED.items():
         kept = np.union1d(0, items[field])
@@ -54,7 +56,7 @@ def without_items(arrays: dict[str, Array], rows: Array) -> dict[str, Array]:
     for name in *NEIGHBOUR_LISTS, "sales", "similar", "pair_successors", "postings", "trending":
         _renumber(left[name], item_rows)
     _renumber(left["concepts"]["top"], item_rows)
-    left["catalogue"]["deleted"] -= len(rows)
+    catalogue["deleted"] -= len(rows)
     return left
 
 

@@ -33,14 +33,17 @@ class StoredModel(Struct, kw_only=True):
 
 
 def stored_model(
-    item_ids: Iterable[str], concepts: Iterable[str], arrays: Mapping[str, Array]
+    item_ids: Iterable[str], concepts: Iterable[str], arrays: dict[str, Array]
 ) -> StoredModel:
+    """It takes the arrays out of the dict, so each that nothing else holds is freed in turn."""
+    types = {name: repr(dtype_to_descr(array.dtype)) for name, array in arrays.items()}
+    compressed = {name: _compressed(arrays.pop(name)) for name in types}
     return StoredModel(
         item_ids=list(item_ids),
         concepts=list(concepts),
-        arrays={name: _compressed(array) for name, array in arrays.items()},
+        arrays=compressed,
         format=FORMAT,
-        types={name: repr(dtype_to_descr(array.dtype)) for name, array in arrays.items()},
+        types=types,
         weight_layout=dict(LAYOUT),
     )
 

@@ -14,7 +14,9 @@ _SAMPLE = 8192  # embeddings that their mean is taken from
 
 
 @entry_kernel
-def store_vectors(tables: Tables, upserts: Array, words: Array, embeddings: Array) -> Array:
+def store_vectors(
+    tables: Tables, upserts: Array, words: Array, embeddings: Array, for_search: bool
+) -> Array:
     """Return the rows of the items that are new, or whose content has changed.
 
     Word frequencies count each item's first text, and only grow: neither an edit nor a deletion
@@ -23,7 +25,7 @@ def store_vectors(tables: Tables, upserts: Array, words: Array, embeddings: Arra
     catalogue, start = tables.catalogue[0], 0
     for upsert in upserts:
         own, start = words[start : start + upsert.word_count], start + upsert.word_count
-        if len(own) and tables.vectors[row_of(tables.item_index, upsert.key)].words[0] == 0:
+        if len(own) and not tables.vectors[row_of(tables.item_index, upsert.key)].has_words:
             catalogue.texts += 1
             for word in own:
                 frequency = _frequency_of(tables.frequencies, word)
@@ -41,12 +43,16 @@ def store_vectors(tables: Tables, upserts: Array, words: Array, embeddings: Arra
             digest = mix(digest, word)
         if upsert.dimensions:
             for at, value in enumerate(embeddings[embedded].values):
-                tables.embeddings[row].values[at], digest = value, mix(digest, value)
+                digest = mix(digest, value)
+                if for_search:
+                    tables.embeddings[row].values[at] = value
             catalogue.last_embedded, embedded = max(catalogue.last_embedded, row), embedded + 1
         if vector.digest != digest | 1:
             vector.digest, vector.dimensions = digest | 1, upsert.dimensions
-            _keep_heaviest(tables.frequencies, catalogue.texts, own, vector.words, weights)
-            changed[count], count = row, count + 1
+            vector.has_words, changed[count], count = len(own) > 0, row, count + 1
+            if for_search:
+                kept = tables.words[row].words
+                _keep_heaviest(tables.frequencies, catalogue.texts, own, kept, weights)
     return changed[:count]
 
 
@@ -67,7 +73,7 @@ def _keep_heaviest(
 ) -> None:
     kept[:], lightest = 0, 0
     for at, word in enumerate(words):
-        weight = _tf_idf(frequencies, texts, word)
+        weight = _tf_idf(frequencies, texts, word) if len(words) > VECTOR_SIZE else 0.0
         if at < VECTOR_SIZE:
             kept[at], weights[at] = word, weight
             lightest = at if weight < weights[lightest] else lightest
@@ -99,12 +105,8 @@ class VectorSpace:
 
     def cosines(self, start: int, end: int) -> Array:
         """A row for each selected item before `end`, and a column for each from `start` on."""
-        if end == 1:  # as in every role's warm-up, which is spared the import
-            return np.ones((1, 1), np.float32)
-        from sklearn.utils.extmath import safe_sparse_dot  # it takes a second to import
-
-        columns = self._texts[start:end].T.tocsr()
-        cosines: Array = safe_sparse_dot(self._texts[:end], columns, dense_output=True)
+        cosines = np.zeros((end, end - start), np.float32)
+        _multiply(_parts(self._texts), _parts(self._texts[start:end].T.tocsr()), cosines)
         if self._lengths:
             own = self._dimensions[start:end]
             alike = self._dimensions[:end, None] == np.where(own > 0, own, -1)
@@ -126,6 +128,20 @@ class VectorSpace:
         return _unit(self._tables.embeddings["values"][rows].astype(np.float32))
 
 
+def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:
+    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
+
+
+@entry_kernel
+def _multiply(left: tuple[Array, ...], right: tuple[Array, ...], product: Array) -> None:
+    """Two sparse matrices, for as many rows as the dense product has. SciPy's would be sparse."""
+    (bounds, columns, values), (right_bounds, right_columns, right_values) = left, right
+    for row, sums in enumerate(product):
+        for at in range(bounds[row], bounds[row + 1]):
+            for other in range(right_bounds[columns[at]], right_bounds[columns[at] + 1]):
+                sums[right_columns[other]] += values[at] * right_values[other]
+
+
 def _unit(vectors: Array) -> Array:
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors
@@ -143,7 +159,7 @@ def _text_matrix(tables: Tables, rows: Array, numbers: Array) -> tuple[Array, Ar
     frequencies, texts, end, distinct = tables.frequencies, tables.catalogue[0].texts, 0, 0
     for at, row in enumerate(rows):
         squares, mentions = 0.0, -1
-        for word in tables.vectors[row].words:
+        for word in tables.words[row].words:
             if word == 0:
                 break
             if numbers[word >> WORD_SHIFT] == 0:

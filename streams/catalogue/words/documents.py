@@ -67,7 +67,8 @@ def _configured(engine: Index) -> Index:
 
 
 def document_of(item: Item, number: int, version: int) -> ItemDocument:
-    values, texts = list[str](), list[str]()
+    values: list[str] = []
+    texts: list[str] = []
     for name, cell in item.attributes.items():
         if _is_read(name):
             is_prose = len(cell) > _LONGEST_VALUE or _is_prose(name)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -68,7 +68,9 @@ def read_catalog(path: Path, chosen: Mapping[str, str] = {}, *, ids_matter: bool
     else:
         if (table.rows["item_id"] == "").all():
             table = _with_other_ids(table, ids_matter)
-        found = _items(_without_bad_ids(table).rows, price_name, account)
+        parts = list(_without_bad_ids(table).rows.iter_slices(_AT_ONCE))
+        found = _items(parts, price_name, account)
+    del table  # whose parts are then freed as their items are made
     items: dict[str, Item] = {}
     for item in _completed(found, extras, account):
         if earlier := items.get(item.item_id):
@@ -140,21 +142,24 @@ def _shop_items(products: Iterable[Product], price_name: str, account: Account) 
             account.reject_line(product.row.line, str(error))
 
 
-def _items(rows: pl.DataFrame, price_name: str, account: Account) -> _Numbered:
-    skus = [name for name in rows.columns if bare(name) == "sku"]
+def _items(parts: list[pl.DataFrame], price_name: str, account: Account) -> _Numbered:
+    """It empties the list."""
+    header = parts[0].columns if parts else []
+    skus = [name for name in header if bare(name) == "sku"]
     # The price stays among the features too.
-    features = [it for it in rows.columns if it == "price" or it not in (*_FIELDS, *skus, LINE)]
+    features = [it for it in header if it == "price" or it not in (*_FIELDS, *skus, LINE)]
     names = [price_name if it == "price" else it for it in features]
     size = pl.sum_horizontal(pl.col(pl.String).str.len_bytes())
 
-    for part in rows.iter_slices(_AT_ONCE):
+    while parts:
+        part = parts.pop(0)
         columns = {column.name: _shared(column) for column in part}
         groups = [columns[it] for it in (*_FIELDS, *skus)], [columns[it] for it in features]
         each = (zip(*group, strict=True) for group in groups)
         sizes = part.select(size).to_series().to_list()
         for line, length, fields, cells in zip(columns[LINE], sizes, *each, strict=True):
             try:
-                item = _item(fields, {names[at]: cell for at, cell in enumerate(cells) if cell})
+                item = _item(fields, dict(compress(zip(names, cells, strict=False), cells)))
                 yield line, item if length <= MAX_ID else _checked(item)  # the lowest limit
             except ValueError as error:
                 account.reject_line(line, str(error))

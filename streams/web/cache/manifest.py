@@ -34,7 +34,8 @@ class Manifest(msgspec.Struct):
     read_at: float  # when the catalogue was, in epoch seconds
     written_at: float
     generation: str  # the folder's name
-    files: list[CachedFile]
+    catalogue_files: list[CachedFile]
+    model_files: list[CachedFile]
 
 
 @cache

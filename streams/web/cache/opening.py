@@ -11,7 +11,7 @@ from trodden.streams.config.site import Site
 from trodden.streams.store.redis.database import Database
 from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
 from trodden.streams.web.cache.files import read_objects
-from trodden.streams.web.cache.manifest import MANIFEST, read_manifest, usable_manifest
+from trodden.streams.web.cache.manifest import MANIFEST, Manifest, read_manifest, usable_manifest
 
 WORDS = "words"  # the folder of their index
 
@@ -37,18 +37,21 @@ class CachedState:
                 return replica
             del replica
         self._model = None
-        return await load_replica(database, config)
+        return await load_replica(database, config, only_serving=True)
 
-    def open(self, generation: Path, objects: tuple[dict[str, object], Model, str]) -> None:
-        self.catalogue.resume(objects[0], generation / WORDS)
-        self.generation, self._model = generation, objects[1:]
+    def open(self, generation: Path, manifest: Manifest) -> None:
+        self._model = read_objects(generation, manifest.model_files)
+        self.catalogue.resume(
+            read_objects(generation, manifest.catalogue_files), generation / WORDS
+        )
+        self.generation = generation
 
 
 async def open_cache(site: Site, folder: Path) -> CachedState:
     while manifest := await usable_manifest(site, folder):
         try:
-            state, generation = CachedState(site), folder / manifest.generation
-            state.open(generation, read_objects(generation, manifest.files))
+            state = CachedState(site)
+            state.open(folder / manifest.generation, manifest)
         except (OSError, ValueError) as error:
             if read_manifest(folder) == manifest:  # or else it has just been replaced
                 _log.warning("Starting without the cache in %s: %s", folder, error)

@@ -1,6 +1,7 @@
 """Brings the cache up to date. It is a program of its own, so that no request waits for it."""
 
 import asyncio
+import gc
 import os
 import shutil
 import sys
@@ -14,6 +15,7 @@ import msgspec
 
 from trodden.models.errors import TroddenError
 from trodden.models.recommend.config import LearnerConfig
+from trodden.streams.catalogue.indexer import release_memory
 from trodden.streams.config.site import Site
 from trodden.streams.store.kafka.consumer import asking_end
 from trodden.streams.store.kafka.snapshots import SNAPSHOTS
@@ -48,27 +50,28 @@ async def write_cache(site: Site, folder: Path) -> None:
 async def _write_generation(site: Site, draft: Path) -> Manifest:
     ids, read_at, code = await topic_ids(site), time.time(), release()
     state = await open_cache(site, draft.parent)
-    view = state.catalogue
-    await view.catch_up()
-    last_timestamp = await timestamp_before(site, view.offset)
-    catalogue = await view.saved(draft / WORDS)
+    await state.catalogue.catch_up()
+    offset = state.catalogue.offset
+    last_timestamp = await timestamp_before(site, offset)
+    saved = await state.catalogue.saved(draft / WORDS)
+    catalogue_files = write_objects(saved, draft, state.generation)
+    del saved, state.catalogue  # which makes room for the model
+    gc.collect()
+    release_memory()
     async with asking_end(site, SNAPSHOTS) as end, connected(site) as database:
         snapshots_end = await end()
         replica = await state.replica(database, LearnerConfig())
-    model, rows, item_ids = replica.model, view.columns.rows, view.columns.item_ids
-    for key, item_id in model.item_ids.items():  # the pickle then has each id once
-        if item_id in rows:
-            model.item_ids[key] = item_ids[rows[item_id]]
     return Manifest(
         release=code,
         topic_ids=ids,
-        offset=view.offset,
+        offset=offset,
         last_timestamp=last_timestamp,
-        items=len(model.item_ids),
+        items=len(replica.model.item_ids),
         snapshots_end=snapshots_end,
         read_at=read_at,
         generation=draft.name,
-        files=write_objects((catalogue, model, replica.delta_id), draft, state.generation),
+        catalogue_files=catalogue_files,
+        model_files=write_objects((replica.model, replica.delta_id), draft, state.generation),
         written_at=time.time(),
     )
 

@@ -20,8 +20,8 @@ from trodden.models.pipeline import VisitorInput, process_batch
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Strategy
 from trodden.models.recommend.hashing import keys_of
-from trodden.models.recommend.model.catalogue import rows_of
 from trodden.models.recommend.model.delta import ModelDelta
+from trodden.models.recommend.model.ids import rows_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.serving.preview import not_wanted_again
 from trodden.models.recommend.serving.reasons import reasons_for
@@ -34,7 +34,7 @@ TENT, BAG, STOVE, PUMP = "tent-alder-1", "sleeping-bag-gale-2", "stove-heath-2",
 
 def sales_of(model, item_id):
     """Its purchases, and what it was bought with."""
-    [row] = rows_of(model.tables, keys_of([item_id]))
+    [row] = rows_of(model.tables.item_index, keys_of([item_id]))
     sales = model.tables.sales[model.tables.items["sales"][row]]
     others = model.ids_of(model.tables.items["key"][sales["items"]])
     return sales["purchases"], {it: n for it, n in zip(others, sales["counts"], strict=True) if it}

@@ -1,6 +1,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 from random import Random
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from trodden.models.ontology.catalogue import extract_features
 from trodden.models.ontology.records import Listing, OntologyConfig, stored_time
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model import nearest, priors
-from trodden.models.recommend.model.catalogue import encode_upserts, rows_of
+from trodden.models.recommend.model.catalogue import encode_upserts
 from trodden.models.recommend.model.delta import ModelDelta, decode_delta
+from trodden.models.recommend.model.ids import rows_of
 from trodden.models.recommend.model.model import Model
+from trodden.models.recommend.tables import FOR_SEARCH
 
 PARTNERS = {
     "English": """coffee grinder=coffee beans; rain jacket=rain boots; bicycle helmet=bicycle lock;
@@ -54,7 +57,7 @@ def titled(*titles):
 
 
 def neighbours(model, item_id):
-    [listed] = model.tables.similar[rows_of(model.tables, keys_of([item_id]))]
+    [listed] = model.tables.similar[rows_of(model.tables.item_index, keys_of([item_id]))]
     keys = model.tables.items["key"][listed["items"]]
     return {
         it: cosine for it, cosine in zip(model.ids_of(keys), listed["cosines"], strict=True) if it
@@ -207,6 +210,23 @@ def test_a_deferred_search_finds_the_same_and_survives_a_snapshot(monkeypatch):
         assert neighbours(model, item.item_id) == pytest.approx(neighbours(at_once, item.item_id))
 
 
+def test_a_small_load_is_searched_once_its_last_batch_has_come():
+    items, model = articles(200, topics=2), Model()
+    model.apply(change(items[:190], may_defer=True, has_more=True))
+    assert len(model.deferred(1000)) == 190
+
+    model.apply(change(items[190:], may_defer=True))
+
+    at_once = Model()
+    at_once.apply(change(items[:190]))
+    at_once.apply(change(items[190:]))
+    assert model.deferred(1000) == []
+    assert [nearest_to(model, it.item_id) for it in items[190:]] == [
+        nearest_to(at_once, it.item_id) for it in items[190:]
+    ]
+    assert all(neighbours(model, it.item_id) for it in items)
+
+
 def test_an_expired_item_leaves_its_place_to_another():
     end = datetime(2024, 1, 31, tzinfo=UTC)
     model = model_of([Listing("old", "budget vote", expires=end), *titled("budget vote today")])
@@ -229,12 +249,16 @@ def test_replicas_agree_and_reclaiming_keeps_the_neighbours():
     items, vectors = articles(200, topics=3), np.random.default_rng(0).normal(size=(200, 16))
     for item, vector in zip(items[::2], vectors, strict=False):
         item.embedding = tuple(vector)
-    author, replica = Model(), Model()
+    author, replica, serving = Model(), Model(), Model(only_serving=True)
 
     def commit(delta):
         author.apply(delta)
         replica.apply(decode_delta(msgpack.encode(delta)))
         assert contents(author) == contents(replica) == contents(author.copy(author.config))
+        serving.apply(decode_delta(msgpack.encode(delta)))
+        for it in serving, Model.restored(author.stored(), only_serving=True):
+            assert not any(getattr(it.tables, name).tobytes().strip(b"\0") for name in FOR_SEARCH)
+            assert contents(it)[2] == contents(author)[2] | dict.fromkeys(FOR_SEARCH, ANY)
 
     commit(change(items[:150], may_defer=True))
     commit(ModelDelta(searched=author.deferred(150)))

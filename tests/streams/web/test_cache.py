@@ -111,7 +111,7 @@ def test_it_is_passed_over_if_it_is_damaged_old_or_of_another_release_or_topic(
         assert {it.name for it in folder.iterdir()} == {MANIFEST, good.generation}
         assert await is_used()
 
-        os.truncate(folder / good.generation / good.files[0].name, 10)
+        os.truncate(folder / good.generation / good.model_files[0].name, 10)
         assert not await is_used()
         assert ("Starting without the cache" in caplog.text, read_manifest(folder)) == (True, None)
 
