@@ -70,12 +70,11 @@ def _trial(bench, version, items):
         wait_for_snapshot(service)
         peaks |= {name: peak_megabytes(service.pids[name]) for name in ("serve", "jobs")}
         service.children.stop("jobs")
-        yield _MEMORY, max(peaks.values())
-        yield from ((f"Loading, MB of `{name}`", peak) for name, peak in peaks.items())
-
         if version is TODAY:
-            yield "The cache's writer, MB", _wait_for_cache(service)
+            peaks["the cache's writer"] = _wait_for_cache(service)
             yield "Loading until the cache is written, s", time.perf_counter() - began
+        yield _MEMORY, max(peaks.values())
+        yield from ((f"Loading, MB of {name}", peak) for name, peak in peaks.items())
         yield from _restarts(service, items, pl.read_csv(catalog, n_rows=ASKED))
 
 
