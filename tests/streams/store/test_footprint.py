@@ -51,7 +51,7 @@ async def bytes_each(site, visitor):
 
 @pytest.mark.parametrize(
     ("views", "idle", "most"),
-    [(8, True, 400), (300, True, 2300), (5, False, 3500), (80, False, 7600)],
+    [(8, True, 400), (300, True, 2300), (5, False, 2450), (80, False, 6600)],
 )
 def test_a_visitor_costs_redis_little(site, shop_model, products, views, idle, most):
     items = list(products)
