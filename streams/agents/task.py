@@ -24,7 +24,6 @@ from trodden.streams.schemas.event_types import feedback_types_in
 from trodden.streams.schemas.events import milliseconds_now
 from trodden.streams.store.kafka.erasures import Erasures
 from trodden.streams.store.kafka.topics import (
-    CATALOG,
     INPUTS,
     MAPPED,
     Partition,
@@ -123,7 +122,8 @@ class Task:
             if positions and not entries:  # only the catalogue's owner, once it is quiet
                 checkpoint.delta = search_delta(model)
             else:
-                ontology, has_more = self.learning.ontology, not self.backlog.is_drained(CATALOG)
+                ontology = self.learning.ontology
+                has_more = not all(map(self.backlog.is_drained, positions))
                 checkpoint.delta = catalogue_delta(batch.others, ontology, has_more=has_more)
             model.apply(checkpoint.delta)
         elif positions:
