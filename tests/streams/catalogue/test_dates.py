@@ -53,7 +53,7 @@ def test_an_item_comes_and_goes_at_its_millisecond_with_no_new_index(catalogue, 
 
 def test_the_index_sheds_expired_items_and_follows_a_changed_date(catalogue, monkeypatch):
     async def index_has(*item_ids):
-        while catalogue.latest_index().item_ids != list(item_ids):
+        while tuple(catalogue.latest_index().item_ids) != item_ids:
             await asyncio.sleep(0.01)
 
     async def watch():

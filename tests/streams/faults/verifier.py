@@ -47,7 +47,10 @@ def _stored(state):
     [head] = np.frombuffer(
         (state or b"").ljust(VISITOR.itemsize, b"\0")[: VISITOR.itemsize], VISITOR
     )
-    start = VISITOR.fields["spans" if head["active"] else "history"][1]
+    start, session_end = VISITOR.fields["history"][1], VISITOR.fields["spans"][1]
+    # An open session is stored as a mask for each 32 words, and then the words that are not 0.
+    for _ in range(start, session_end, 32 * 4) if head["active"] else ():
+        start += 4 + 4 * int.from_bytes(state[start : start + 4], "little").bit_count()
     start += SPAN.itemsize * int(head["spans_held"])
     memory = np.frombuffer(state, REMEMBERED, head["memory_held"], start) if state else []
     ledger = state[-int(head["ledger_bytes"]) :] if head["ledger_bytes"] else b""
