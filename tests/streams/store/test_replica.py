@@ -23,8 +23,8 @@ def deltas(shop_log):
     return [step.delta for step in learned(shop_log[:4000], batch=1000)[1]]
 
 
-def after(deltas):
-    model = Model()
+def after(deltas, only_serving=False):
+    model = Model(only_serving=only_serving)
     for delta in deltas:
         model.apply(delta)
     return contents(model)

@@ -39,6 +39,10 @@ def folder(tmp_path):
     return folder
 
 
+def served(deltas):
+    return after(deltas, only_serving=True)
+
+
 async def put(site, *item_ids):
     async with producing(site) as producer:
         await producer.send({CATALOG: [(it.encode(), encode(Item(it)), ()) for it in item_ids]})
@@ -59,19 +63,19 @@ def test_a_start_goes_on_from_it_unless_the_model_has_gone_another_way(site, fol
         await state.catalogue.catch_up()
         replica = await state.replica(database, LearnerConfig(shadow=True))
         assert (state.catalogue.item_ids(), replica.base) == (["a", "b"], None)
-        assert (contents(replica.model), replica.model.config.shadow) == (after(deltas), True)
+        assert (contents(replica.model), replica.model.config.shadow) == (served(deltas), True)
 
         old = {it.stat().st_ino for it in state.generation.iterdir()}
         await write_cache(site, folder)
         [new] = filter(os.path.isdir, folder.iterdir())
         assert old & {it.stat().st_ino for it in new.iterdir()}  # what is unchanged is shared
-        assert contents(replica.model) == after(deltas)  # though its files have been deleted
+        assert contents(replica.model) == served(deltas)  # though its files have been deleted
 
         for command in reset_stream(database, first):
             await database.redis.execute_command(*command)
         state = await open_cache(site, folder)
         replica = await state.replica(database, LearnerConfig())
-        assert (state.generation, contents(replica.model)) == (new, after(deltas[:1]))
+        assert (state.generation, contents(replica.model)) == (new, served(deltas[:1]))
 
     with_database(site, work)
 
