@@ -1,7 +1,8 @@
 """Builds a catalogue's ontology and each item's features (Preda et al., sections 3 and 5)."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -14,6 +15,7 @@ from trodden.models.ontology.records import (
     ITEM_CONCEPTS,
     ITEM_TERMS,
     TERM,
+    Edge,
     ItemFeatures,
     Listing,
     OntologyConfig,
@@ -22,6 +24,9 @@ from trodden.models.ontology.similarity import cosines, rows_of_entries, stronge
 from trodden.models.ontology.text import Corpus, row_norms, text_of
 from trodden.models.recommend.hashing import short_keys
 
+PART = 100_000  # items whose words are weighed together
+
+_CONTEXTS_IN_A_PART = 4  # at least, since each part weighs the context again
 _WORD_CONCEPTS = 6  # for an item with no category
 _LEAST_BETA = 0.05  # equation 1 allows no edge a β of 0
 # An item's words have weights of norm 1. Two more terms match items that share no word:
@@ -43,27 +48,32 @@ def extract_features(
 
 
 def features_of(
-    items: Sequence[Listing],
-    config: OntologyConfig,
-    others: Sequence[Listing] = (),
-    store: Callable[[Iterable[str]], Iterable[str]] = iter,
+    items: Sequence[Listing], config: OntologyConfig, others: Sequence[Listing] = ()
 ) -> Iterator[ItemFeatures]:
-    """Each item's place in the ontology in turn, so that not all of them need be held.
+    """Each item's place in the ontology in turn.
 
-    If `store` copies the items' texts, no item is needed once this has returned.
+    Many items are weighed in equal parts, so the first can be sent while the rest wait their turn.
     """
-    if not items:
-        return iter(())
-    ids = {item.item_id for item in items} if others else set()
-    everything = [*items, *(item for item in others if item.item_id not in ids)]
-    hierarchy, texts = Hierarchy(everything, config.edges), store(map(text_of, everything))
-    return _first_features(len(items), hierarchy, texts, config)
+    context = [*others, *_defining(items, config.edges)]
+    parts = ceil(len(items) / max(PART, _CONTEXTS_IN_A_PART * len(context)))
+    for number in range(parts):
+        part = items[len(items) * number // parts : len(items) * (number + 1) // parts]
+        ids = {item.item_id for item in part} if context else set()
+        beside = {item.item_id: item for item in context if item.item_id not in ids}
+        yield from _first_features(len(part), [*part, *beside.values()], config)
+
+
+def _defining(items: Sequence[Listing], edges: Sequence[Edge]) -> list[Listing]:
+    """The items that every part needs for its concepts and edges to mean the same."""
+    named = {end for edge in edges for end in (edge.parent, edge.child)}
+    of_each_category = {item.categories: item for item in items} if edges else {}
+    return [*(it for it in items if it.page_of or it.item_id in named), *of_each_category.values()]
 
 
 def _first_features(
-    size: int, hierarchy: Hierarchy, texts: Iterable[str], config: OntologyConfig
+    size: int, items: Sequence[Listing], config: OntologyConfig
 ) -> Iterator[ItemFeatures]:
-    corpus = Corpus(texts)
+    hierarchy, corpus = Hierarchy(items, config.edges), Corpus(map(text_of, items))
     orphans = hierarchy.orphans()
     shared = corpus.shared_words(orphans, _WORD_CONCEPTS)
     words = map(corpus.words.__getitem__, shared.indices)

@@ -3,27 +3,25 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from itertools import islice, repeat
+from itertools import islice
 
 from msgspec.structs import replace
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.catalogue import features_of
-from trodden.models.ontology.records import OntologyConfig
-from trodden.streams.catalogue.spilled import SpilledList
+from trodden.models.ontology.records import ItemFeatures, OntologyConfig
 from trodden.streams.config.site import Site
-from trodden.streams.schemas.items import (
-    Deletion,
-    Item,
-    bare_record,
-    check_limits,
-    parse_record,
-    with_features,
-)
+from trodden.streams.schemas.items import Deletion, Item, check_limits, parse_record
 from trodden.streams.store.kafka.consumer import read_to_end
-from trodden.streams.store.kafka.producer import OutgoingRecord, Producer, RecordBatches, producing
+from trodden.streams.store.kafka.producer import (
+    OutgoingRecord,
+    Producer,
+    RecordBatches,
+    encode,
+    producing,
+)
 from trodden.streams.store.kafka.topics import (
     CATALOG,
     Partition,
@@ -61,24 +59,14 @@ class Loader:
         self._ends |= await self._producer.send(batches)
 
     async def send_catalog(
-        self,
-        items: Sequence[Item],
-        ontology: OntologyConfig,
-        *,
-        whole: bool = False,
-        used_up: bool = False,
+        self, items: Sequence[Item], ontology: OntologyConfig, *, whole: bool = False
     ) -> None:
-        """Publish each item with its features. `whole` says that no other item stays.
-
-        A list that is `used_up` is emptied, so that the items make room for their words.
-        """
+        """Publish each item with its features. `whole` says that no other item stays."""
         check_limits(items)
         others = await self._latest_items(_CORPUS - len(items)) if items and not whole else []
-        records = await asyncio.to_thread(_records, items, ontology, others)
-        if used_up and isinstance(items, list):
-            items.clear()
+        records = map(_record, items, features_of(items, ontology, others))
         while part := await asyncio.to_thread(lambda: list(islice(records, _AT_ONCE))):
-            await self.send({CATALOG: [*part]})
+            await self.send({CATALOG: part})
 
     async def _latest_items(self, most: int) -> list[Item]:
         if most <= 0 or not self._ends[CATALOG]:
@@ -100,12 +88,7 @@ class Loader:
                     _log.warning("Waiting for a worker. Start `trodden up` or `trodden worker`.")
 
     async def load_catalog(
-        self,
-        items: Sequence[Item],
-        ontology: OntologyConfig,
-        deleted: Sequence[str] | None = None,
-        *,
-        used_up: bool = False,
+        self, items: Sequence[Item], ontology: OntologyConfig, deleted: Sequence[str] | None = None
     ) -> None:
         """Return once these items, and any before them, are in the model.
 
@@ -115,20 +98,14 @@ class Loader:
         async def applied() -> bool:
             return await self.lag_of(Topic.CATALOG) == 0
 
-        await self.send_catalog(items, ontology, whole=deleted is not None, used_up=used_up)
+        await self.send_catalog(items, ontology, whole=deleted is not None)
         if deleted:
             await self.send({CATALOG: [(item_id.encode(), None, ()) for item_id in deleted]})
         await self.wait_until(applied)
 
 
-def _records(
-    items: Sequence[Item], ontology: OntologyConfig, others: Sequence[Item]
-) -> Iterator[OutgoingRecord]:
-    """They need no item once this has returned."""
-    keys = SpilledList(item.item_id.encode() for item in items)
-    features = features_of(items, ontology, others, SpilledList)
-    values = map(with_features, SpilledList(map(bare_record, items)), features)
-    return zip(keys, values, repeat(()))
+def _record(item: Item, features: ItemFeatures) -> OutgoingRecord:
+    return item.item_id.encode(), encode(replace(item, features=features)), ()
 
 
 @asynccontextmanager

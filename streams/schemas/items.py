@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import hypot
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from msgspec import Meta, Struct, convert, field, json, structs
+from msgspec import Meta, Struct, convert, field, json
 
 from trodden.models.errors import InputError
 from trodden.models.ontology.records import ItemFeatures, Listing
@@ -85,20 +85,6 @@ class NewItem(Item, forbid_unknown_fields=True):
 @lru_cache(1024)
 def _about_stock(*names: str) -> list[str]:
     return list(filter(_STOCK_NAME.fullmatch, names))
-
-
-def bare_record(item: Item) -> bytes:
-    """Its record, without any features."""
-    return json.encode(item if item.features is None else structs.replace(item, features=None))
-
-
-def with_features(bare: bytes, features: ItemFeatures) -> bytes:
-    """
-    >>> record = with_features(bare_record(Item("a")), ItemFeatures(page_of="b"))
-    >>> decode_item(record).features.page_of
-    'b'
-    """
-    return b'%b,"filing":%b}' % (bare[:-1], json.encode(features))
 
 
 def is_sold_out(cell: str) -> bool:

@@ -45,15 +45,15 @@ def load(
         raise InputError("--force needs --replace. Give both, or neither.")
     check_writable([rejected], inputs=[file, ontology])
     items, learning = read_catalog_and_edges(file, ontology, column, rejected)
-    site, count = current_site(), len(items)
+    site = current_site()
 
     async def run(loader: "Loader") -> int:
         deleted = await left_out(site, items, force=force) if replace else None
-        await loader.load_catalog(items, learning.ontology, deleted, used_up=True)
+        await loader.load_catalog(items, learning.ontology, deleted)
         return len(deleted or ())
 
     deleted = with_loader(site, run)
-    print(f"Loaded {count:,} items" + f", and deleted {deleted:,}" * replace + ".")
+    print(f"Loaded {len(items):,} items" + f", and deleted {deleted:,}" * replace + ".")
 
 
 def replay(
