@@ -31,6 +31,11 @@ class _Library(JITCodeLibrary):
         self._is_entry |= ir_module.name == _WRAPPER
         super().add_ir_module(ir_module)
 
+    def _set_compiled_object(self, value: bytes) -> None:
+        """It comes from the cache, which has only what Python calls."""
+        self._is_entry = True
+        super()._set_compiled_object(value)
+
     def _optimize_functions(self, ll_module: binding.ModuleRef) -> None:
         """Only make it small. It is optimised once it is linked."""
         passes = binding.create_new_module_pass_manager()

@@ -1,6 +1,7 @@
 """How kernels are compiled."""
 
 import gc
+import subprocess
 import sys
 from typing import NamedTuple
 
@@ -79,3 +80,20 @@ def test_only_cached_runs_what_is_compiled_and_refuses_the_rest():
             negated(0.5)
 
     assert negated(0.5) == -0.5
+
+
+def test_python_can_call_a_kernel_that_came_from_the_cache_while_its_caller_compiled(tmp_path):
+    (tmp_path / "cached.py").write_text(
+        "from trodden.models.kernel import entry_kernel\n"
+        "@entry_kernel\n"
+        "def double(number): return 2 * number\n"
+        "@entry_kernel\n"
+        "def quadruple(number): return double(double(number))\n"
+    )
+
+    def printed(calls):
+        command = sys.executable, "-c", f"from cached import *; print({calls})"
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    assert printed("double(1)") == "2\n"
+    assert printed("quadruple(1), double(3)") == "4 6\n"
