@@ -21,7 +21,7 @@ from trodden.models.compiler import KernelCompiler
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MODELS = Path(__file__).parent
-_SHARED = "kernel.py", "compiler.py", "references.py", "times.py", "ontology/records.py"
+_SHARED = "kernel", "compiler", "references", "sparse", "times", "ontology/records"
 _CACHE_LINE = 64  # bytes
 _COMPILING = "numba:compile"  # the name of an event
 
@@ -30,7 +30,7 @@ _COMPILING = "numba:compile"  # the name of an event
 def _source_digest(module: str) -> str:
     """Of all the files that a kernel of this module may call into."""
     subpackage = module.removeprefix(f"{__package__}.").partition(".")[0]
-    sources = [_MODELS / name for name in _SHARED]
+    sources = [_MODELS / f"{name}.py" for name in _SHARED]
     sources += (it for name in {"recommend", subpackage} for it in (_MODELS / name).rglob("*.py"))
     return xxhash.xxh32_hexdigest(b"".join(sorted(source.read_bytes() for source in sources)))
 

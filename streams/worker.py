@@ -120,9 +120,16 @@ class Worker:
         replica = replica or await load_replica(database, learning.config)
         replica.reconfigure(learning.config)
         await migrate_deletions(database, lease, replica)
-        self._task = Task(database, learning, self.erasures, lease, offsets, replica)
-        self._task.check_settings = partial(self._check_settings, learning)
-        self._task.slates_wanted = self._slates_wanted
+        self._task = Task(
+            database,
+            learning,
+            self.erasures,
+            lease,
+            offsets,
+            replica,
+            check_settings=partial(self._check_settings, learning),
+            slates_wanted=self._slates_wanted,
+        )
         self.control.plan, self._fetches = FetchPlan(fetch.assignment, lease.offsets()), 0
 
 

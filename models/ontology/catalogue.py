@@ -20,9 +20,10 @@ from trodden.models.ontology.records import (
     Listing,
     OntologyConfig,
 )
-from trodden.models.ontology.similarity import cosines, rows_of_entries, strongest
+from trodden.models.ontology.similarity import cosines
 from trodden.models.ontology.text import Corpus, row_norms, text_of
 from trodden.models.recommend.hashing import short_keys
+from trodden.models.sparse import rows_of_entries, strongest
 
 PART = 100_000  # items whose words are weighed together
 

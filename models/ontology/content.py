@@ -24,10 +24,10 @@ from trodden.models.ontology.records import (
     Listing,
     stored_time,
 )
-from trodden.models.ontology.similarity import strongest
 from trodden.models.ontology.text import LONGEST, count_matrix
 from trodden.models.ontology.tokens import Words, find_words, hash_of
 from trodden.models.recommend.hashing import keys_of, mix
+from trodden.models.sparse import strongest
 
 _TITLE_COUNT = 3  # a word of the title counts as often
 _GRAM = 4  # characters of an n-gram, by which a compound or an inflected word matches its parts

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from trodden.models.arrays import Array
 from trodden.models.ontology.records import Listing
-from trodden.models.ontology.similarity import rows_of_entries, strongest
 from trodden.models.ontology.tokens import Tokenizer
+from trodden.models.sparse import rows_of_entries, strongest
 
 LONGEST = 2000  # characters of an item's text that count
 _AT_ONCE = 1024  # texts

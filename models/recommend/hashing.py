@@ -11,6 +11,7 @@ from trodden.models.kernel import entry_kernel, kernel
 LOW_BITS = 0xFFFFFFFF  # of a key
 
 _NO_NAME = xxh3_64_intdigest(b"")
+_SIGN = 1 << 63  # the bit of a key
 _ENTRY = np.dtype([("key", "i8"), ("row", "i8")])
 
 
@@ -27,6 +28,15 @@ def bits_of(name: str) -> int:
     True
     """
     return xxh3_64_intdigest(name.encode()) ^ _NO_NAME if name else 0
+
+
+def key_of(name: str) -> int:
+    """What `keys_of` gives for one name, but sooner.
+
+    >>> list(map(key_of, "abcd")) == keys_of("abcd").tolist()
+    True
+    """
+    return (bits_of(name) ^ _SIGN) - _SIGN
 
 
 def low_bits_of(name: str) -> int:

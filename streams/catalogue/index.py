@@ -75,8 +75,8 @@ class AttributeColumns:
         lists = {name: PackedList(it) for name, it in self._dense.items() if isinstance(it, list)}
         return vars(self) | {"_dense": self._dense | lists}
 
-    def put(self, item: Item, *, offered: bool) -> bool:
-        """Return whether this makes any difference to searches."""
+    def put(self, item: Item, *, offered: bool) -> tuple[int, bool]:
+        """Return its row, and whether this makes any difference to searches."""
         cells = item.attributes | {CATEGORIES: _shared.setdefault(item.categories, item.categories)}
         if item.price:
             cells[price_feature(*item.attributes)] = item.price
@@ -118,7 +118,7 @@ class AttributeColumns:
                     sparse_names.append(_shared.setdefault(name, name))
         if sparse_names:
             self._sparse_names[row] = tuple(sparse_names)
-        return changed
+        return row, changed
 
     def compacted(self, kept: bytes) -> "AttributeColumns":
         """A copy with only the rows that `kept` marks. Every name stays, so filters stay valid."""

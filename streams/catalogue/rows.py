@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from trodden.models import packed
-from trodden.models.recommend.hashing import add_to_index, bits_of, keys_of, new_index
+from trodden.models.recommend.hashing import add_to_index, key_of, keys_of, new_index
 from trodden.models.recommend.model.ids import find_row, grown_index
-
-_SIGN = 1 << 63  # the bit of a key
 
 
 class RowsById(Mapping[str, int]):
@@ -34,7 +32,7 @@ class RowsById(Mapping[str, int]):
     def get(self, item_id: str, default: Any = None) -> Any:
         if not self._indexed or item_id in self._latest:
             return self._latest.get(item_id, default)
-        row = find_row(self._index, (bits_of(item_id) ^ _SIGN) - _SIGN)
+        row = find_row(self._index, key_of(item_id))
         return row - 1 if row else default
 
     def add(self, item_id: str) -> int:

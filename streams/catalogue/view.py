@@ -223,8 +223,7 @@ class CatalogueView:
 
     def _upsert(self, item: Item) -> int:
         """Return the number of its record."""
-        changed = self._columns.put(item, offered=self._may_offer(item))
-        row = self._columns.rows[item.item_id]
+        row, changed = self._columns.put(item, offered=self._may_offer(item))
         self._variants.put(item)
         if changed or not self._columns.searchable[row]:  # a slate may have what searches lack
             self._changed_rows.append(row)

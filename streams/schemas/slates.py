@@ -15,7 +15,7 @@ MAX_FILTERS = 64
 MAX_CURSOR = 8192  # characters
 
 
-class SlateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
+class SlateRequest(Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
     """Asks for one slate of a page."""
 
     placement: PlacementName | None = None
@@ -60,7 +60,7 @@ class RecommendRequest(SlateRequest, kw_only=True):
         return [self, *(it for it in self.placements or () if not isinstance(it, str))]
 
 
-class Offer(Struct):
+class Offer(Struct, gc=False):
     item_id: str
     score: float
     title: str = ""
@@ -71,7 +71,7 @@ class Offer(Struct):
     why: list[str] | UnsetType = UNSET
 
 
-class PageSlate(Struct):
+class PageSlate(Struct, gc=False):
     """One slate of a page."""
 
     placement: str
@@ -88,7 +88,7 @@ class Recommendation(PageSlate):
     warnings: list[str]
 
 
-class Page(Struct):
+class Page(Struct, gc=False):
     """The answer for `placements`."""
 
     slates: list[PageSlate]

@@ -8,6 +8,7 @@ from trodden.models.kernel import entry_kernel, kernel
 from trodden.models.ontology.records import EMBEDDING_SIZE, IN_TITLE, WORD_BITS, WORD_SHIFT
 from trodden.models.recommend.hashing import mix, row_of
 from trodden.models.recommend.tables import FREQUENCY_ROWS, VECTOR_SIZE, Tables
+from trodden.models.sparse import SparseRows, span, sparse_rows
 
 _MENTION_POWER = 0.15  # a title that 100 other texts mention doubles its item's odds
 _SAMPLE = 8192  # embeddings that their mean is taken from
@@ -106,7 +107,7 @@ class VectorSpace:
     def cosines(self, start: int, end: int) -> Array:
         """A row for each selected item before `end`, and a column for each from `start` on."""
         cosines = np.zeros((end, end - start), np.float32)
-        _multiply(_parts(self._texts), _parts(self._texts[start:end].T.tocsr()), cosines)
+        _multiply(sparse_rows(self._texts), sparse_rows(self._texts[start:end].T.tocsr()), cosines)
         if self._lengths:
             own = self._dimensions[start:end]
             alike = self._dimensions[:end, None] == np.where(own > 0, own, -1)
@@ -128,18 +129,13 @@ class VectorSpace:
         return _unit(self._tables.embeddings["values"][rows].astype(np.float32))
 
 
-def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:
-    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
-
-
 @entry_kernel
-def _multiply(left: tuple[Array, ...], right: tuple[Array, ...], product: Array) -> None:
+def _multiply(left: SparseRows, right: SparseRows, product: Array) -> None:
     """Two sparse matrices, for as many rows as the dense product has. SciPy's would be sparse."""
-    (bounds, columns, values), (right_bounds, right_columns, right_values) = left, right
     for row, sums in enumerate(product):
-        for at in range(bounds[row], bounds[row + 1]):
-            for other in range(right_bounds[columns[at]], right_bounds[columns[at] + 1]):
-                sums[right_columns[other]] += values[at] * right_values[other]
+        for at in span(left, row):
+            for other in span(right, left.columns[at]):
+                sums[right.columns[other]] += left.values[at] * right.values[other]
 
 
 def _unit(vectors: Array) -> Array:

@@ -27,7 +27,7 @@ def test_after_any_changes_and_compactions_the_columns_hold_each_items_last_cell
             cells = {it: random.choice("xy") for it in shares if random.random() < shares[it]}
             before, now = last.get(item_id), (cells, random.random() < 0.9)
             last[item_id] = now
-            changed = attributes.put(Item(item_id, attributes=cells), offered=now[1])
+            _, changed = attributes.put(Item(item_id, attributes=cells), offered=now[1])
             if before or now[1]:
                 assert changed == (now != before)
 
