@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from trodden.models.errors import InputError
-from trodden.models.ontology.catalogue import extract_features
+from trodden.models.ontology.catalogue import extract_features, features_of
 from trodden.models.ontology.records import TERM, Edge, Listing, OntologyConfig
 from trodden.models.recommend.hashing import short_keys
 
@@ -143,3 +143,28 @@ def test_every_part_of_a_large_catalogue_gets_the_same_features():
     features = extract_features(copies, OntologyConfig())
     assert all(it == features[f"{name.split()[0]} 0"] for name, it in features.items())
     assert features["fang 2999"] != features["potter 2999"]
+
+
+def test_a_load_in_parts_keeps_its_order_and_what_the_editor_said(monkeypatch):
+    items = [replace(it, item_id=f"{it.item_id} {n}") for it in BOOKS for n in range(40)]
+    items.append(Listing("shelf", "spells", page_of="Books > Magic"))
+    edges = [("Magic", "fang 0", 0.5), ("potter 39", "wild 0", 0.7), ("Gifts", "Animals", 0.3)]
+    whole = edited(*edges, items=items)
+
+    monkeypatch.setattr("trodden.models.ontology.catalogue.PART", 10)
+    in_parts = edited(*edges, items=items)
+
+    assert in_parts != whole  # since the words' weights differ
+    assert list(in_parts) == [it.item_id for it in items]
+    for item_id, features in in_parts.items():
+        assert features.concepts.keys() == whole[item_id].concepts.keys()
+        assert features.page_of == whole[item_id].page_of
+    assert in_parts["fang 0"].concepts["books > magic"] == 0.5
+
+
+def test_a_mistake_about_the_last_part_is_named_before_any_item_is_ready(monkeypatch):
+    monkeypatch.setattr("trodden.models.ontology.catalogue.PART", 10)
+    items = [Listing(str(n), categories="Men > Shoes") for n in range(99)]
+    items.append(Listing("last", categories="Women > Shoes"))
+    with pytest.raises(InputError, match="may be 'men > shoes' or 'women > shoes'"):
+        next(features_of(items, OntologyConfig(edges=(Edge("Sale", "Shoes"),))))
