@@ -141,7 +141,7 @@ class SlateFilling:
             keys = np.array([it for it in viewed if it in model.item_ids], np.int64)
             return pick_in_order(items, rules.arrays, query, keys, slots)[1]
         if self._by_baseline:
-            keys = keys_of(baseline_items(model, batch.visitors[self._row]))
+            keys = keys_of(baseline_items(model, batch.visitors[self._row], batch.now))
             empty, is_left = pick_in_order(items, rules.arrays, query, keys, slots)
             state, request = None, request_at(batch.now)
         else:

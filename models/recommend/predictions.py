@@ -5,7 +5,12 @@ import numpy as np
 from trodden.models.arrays import Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.hashing import row_of
-from trodden.models.recommend.ranking.baselines import holds, item_to_item, top_of_category
+from trodden.models.recommend.ranking.baselines import (
+    begin_baseline,
+    holds,
+    item_to_item,
+    top_of_category,
+)
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.visitor.record import SLATE_SIZE
 
@@ -48,7 +53,8 @@ def record_view(
     if not filled and item != 0:
         prediction.themes[0] = view.item
     if item != 0 and previous != 0:
-        item_to_item(tables, origin, SLATE_SIZE, baseline)
+        begin_baseline(baseline, SLATE_SIZE, view.live, view.time)
+        item_to_item(tables, origin, baseline)
         prediction.by_items = holds(baseline, item)
-        top_of_category(tables, origin, SLATE_SIZE, baseline)
+        top_of_category(tables, origin, baseline)
         prediction.by_category = holds(baseline, item)

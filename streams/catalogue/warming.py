@@ -25,7 +25,7 @@ _PLACEMENT = Placement("next", (Pin(item_id="0"), Cap(attribute="a", most=1)))
 
 def warm_up_serving() -> None:
     model, visitor = warm_up_preview()
-    baseline_items(model, visitor)
+    baseline_items(model, visitor, 1)
     remembered(model, visitor, bought=False)
     keys_not_wanted_again(model.tables, visitor, 1)
     view = Event("view", "visitor", "item", time=1, ingestion_time=1)

@@ -24,15 +24,22 @@ class Exclusion(IntEnum):
 
 
 @kernel
-def exclusions_in_force(tables: Tables, live: bool) -> int:
+def _exclusions_in_force(tables: Tables, live: bool) -> int:
     unlisted = Exclusion.UNLISTED.value if live and tables.catalogue[0].most_listed > 0 else 0
     return Exclusion.UNAVAILABLE.value | Exclusion.BLOCKED.value | unlisted
 
 
 @kernel
-def is_in_date(tables: Tables, row: int, time: int) -> bool:
+def _is_in_date(tables: Tables, row: int, time: int) -> bool:
     dates = tables.dates[row]
     return bool(dates.published <= time and (dates.expires == 0 or time < dates.expires))
+
+
+@kernel
+def is_eligible(tables: Tables, row: int, live: bool, time: int) -> bool:
+    if tables.exclusions[row] & _exclusions_in_force(tables, live):
+        return False
+    return not tables.catalogue[0].has_dates or _is_in_date(tables, row, time)
 
 
 @kernel
@@ -40,11 +47,11 @@ def drop_ineligible(
     tables: Tables, visitor: Record, live: bool, time: int, pool: Record, places: Array
 ) -> None:
     """What is excluded, out of date or not wanted again gets a retrieval score of 0."""
-    excluded = exclusions_in_force(tables, live)
+    excluded = _exclusions_in_force(tables, live)
     for place in range(pool.last + 1):
         pool.scores[place] *= not tables.exclusions[pool.items[place]] & excluded
     for place in range(pool.last + 1 if tables.catalogue[0].has_dates else 0):
-        pool.scores[place] *= is_in_date(tables, pool.items[place], time)
+        pool.scores[place] *= _is_in_date(tables, pool.items[place], time)
     for entry in visitor.memory[: visitor.memory_held]:
         if entry.bought:
             row = row_of_low_bits(tables.item_index, entry.item)

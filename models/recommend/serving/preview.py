@@ -13,7 +13,7 @@ from trodden.models.recommend.event import Event, encode
 from trodden.models.recommend.hashing import keys_of
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.policy import respond
-from trodden.models.recommend.ranking.baselines import LONGEST, item_to_item
+from trodden.models.recommend.ranking.baselines import LONGEST, begin_baseline, item_to_item
 from trodden.models.recommend.result import RANKED
 from trodden.models.recommend.retrieval.eligibility import keys_not_wanted_again
 from trodden.models.recommend.retrieval.pool import POOL_SIZE
@@ -86,15 +86,16 @@ def not_wanted_again(model: Model, visitor: Record, now: int) -> list[str]:
     return model.ids_of(keys_not_wanted_again(model.tables, visitor, now))
 
 
-def baseline_items(model: Model, visitor: Record) -> list[str]:
+def baseline_items(model: Model, visitor: Record, now: int) -> list[str]:
     """What the item-to-item baseline recommends at the visitor's current item, the best first."""
-    return model.ids_of(_baseline_keys(model.tables, model.workspace, visitor))
+    return model.ids_of(_baseline_keys(model.tables, model.workspace, visitor, now))
 
 
 @entry_kernel
-def _baseline_keys(tables: Tables, work: Workspace, visitor: Record) -> Array:
+def _baseline_keys(tables: Tables, work: Workspace, visitor: Record, now: int) -> Array:
     best = work.buffers[0].baseline
-    item_to_item(tables, viewed_row(tables, visitor, 0), LONGEST, best)
+    begin_baseline(best, LONGEST, True, now)
+    item_to_item(tables, viewed_row(tables, visitor, 0), best)
     keys = np.zeros(best.count, np.int64)
     for place in range(best.count):
         keys[place] = tables.items[best.items[place]].key

@@ -8,7 +8,7 @@ from trodden.models.arrays import Array, Record
 from trodden.models.kernel import kernel
 from trodden.models.recommend.config import Policy
 from trodden.models.recommend.hashing import mix, uniform
-from trodden.models.recommend.retrieval.eligibility import exclusions_in_force, is_in_date
+from trodden.models.recommend.retrieval.eligibility import is_eligible
 from trodden.models.recommend.retrieval.sources import viewed_row
 from trodden.models.recommend.tables import Tables
 from trodden.models.recommend.value.paper import code_state, slate_value, trial_value
@@ -69,7 +69,7 @@ def _anneal(
     tables: Tables, config: Record, members: Members, paper: Record, view: Record, visitor: Record
 ) -> None:
     """Fill the slate at random, then, unless it explores, swap items and keep the best seen."""
-    slate, seed, exclusions = visitor.slate, view.id, exclusions_in_force(tables, view.live)
+    slate, seed = visitor.slate, view.id
     current = viewed_row(tables, visitor, 0)
     spans = _list_eligible(tables, config, members, current, paper)
     paper.trial[:], slate.items[:] = 0, 0
@@ -79,7 +79,7 @@ def _anneal(
             break
         span = paper.spans[mix(seed, 4 * move) % spans]
         item = members.items[span[0] + mix(seed, 4 * move + 1) % (span[1] - span[0])]
-        excluded = tables.exclusions[item] & exclusions or not is_in_date(tables, item, view.time)
+        excluded = not is_eligible(tables, item, view.live, view.time)
         is_bought = times_bought(visitor, tables.items[item].key)
         if excluded or is_bought or item == current or item in paper.trial:
             continue

@@ -1,13 +1,18 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pytest
 
+from benchmarks.simulation.loop import publish
 from tests.models.learning import learned, view
 from trodden.models.monitoring.predictions import PredictionRecords
+from trodden.models.ontology.records import Listing
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Served
+from trodden.models.recommend.model.delta import ModelDelta
 from trodden.models.recommend.model.model import Model
 from trodden.models.recommend.predictions import MOST_SURPRISE
+from trodden.streams.schemas.events import moment
 
 
 def recorded(events, model=None, batch=4000):
@@ -66,6 +71,31 @@ def test_item_to_item_is_marked_as_plain_counts_of_the_past_would_be(shop_model,
     views = views[views["continued"]]
     assert abs(views["by_items"].mean() - np.mean(hits)) < 0.01
     assert 0.15 < views["by_category"].mean() < views["by_items"].mean() < views["followed"].mean()
+
+
+@pytest.mark.parametrize(
+    ("dates", "change"),
+    [
+        ({}, {"out_of_stock": ["b"]}),
+        ({}, {"blocked": {"b": True}}),
+        ({"expires": moment(1)}, {}),
+        ({"published": moment(10**9)}, {}),
+    ],
+)
+def test_the_baselines_offer_another_item_in_place_of_one_that_no_slate_may_hold(dates, change):
+    model = Model()
+    publish(
+        model, [Listing(it, categories="Shelf", **(dates if it == "b" else {})) for it in "abcdef"]
+    )
+    model.apply(ModelDelta(**change))
+    paths = [f"a{it}" for it in "bbbbbccccdddeef"]
+    learner, _ = learned([view(f"v{n}", it) for n, path in enumerate(paths) for it in path], model)
+
+    def foreseen(item):
+        step = learner.copy(model.config).learn([view("new", "a"), view("new", item, 2000)])
+        return tuple(step.predictions.views[1][["by_items", "by_category"]])
+
+    assert list(map(foreseen, "bef")) == [(False, False), (True, True), (False, False)]
 
 
 def test_batches_make_no_difference(shop_log):

@@ -39,7 +39,7 @@ def test_the_holdout_is_served_what_monitoring_takes_for_item_to_item():
     events = [view(f"v{at}", item) for at, path in enumerate(paths) for item in path]
     learner, _ = learned([*events, view("v", "a")])
 
-    served = baseline_items(learner.model, record_of(learner, "v"))
+    served = baseline_items(learner.model, record_of(learner, "v"), 1000)
 
     assert served == ["often", "also once", "once", "popular", "rare"]
     for place, item in enumerate(served):
