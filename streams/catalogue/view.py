@@ -96,6 +96,11 @@ class CatalogueView:
             await self.reach(self._sent_offset)
         return await self._embedded.fetch(item_id) or self.item(item_id)
 
+    def lacks(self, item_id: str) -> bool:
+        """Whether there is a catalogue, and it has neither such an item nor such a variant."""
+        is_known = self._number_of(item_id) or item_id in self._variants.products
+        return not is_known and self.has_had_items()
+
     def is_blocked(self, item_id: str) -> bool:
         return item_id in self._blocked
 

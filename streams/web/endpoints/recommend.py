@@ -34,6 +34,7 @@ from trodden.streams.web.service import NO_HISTORY, Service
 
 _ID_REUSED = "A view of another item had this id, so this one is dropped as a repeat."
 _NOT_RECORDED = "Kafka did not confirm the view in time. Send it again, with the same id."
+_UNKNOWN_ITEM = "The catalogue has no such item. Check that the site and the catalogue share ids."
 
 
 class _Pending(Struct, gc=False):
@@ -120,6 +121,9 @@ class RecommendEndpoint:
         planned = await self._planner.plan(request, view.to_event(now), unsaved)
         slates = [PageSlate(it.name, it.spec.request.id, [], None) for it in planned]
         warnings = list(dict.fromkeys([warning for it in planned for warning in it.warnings]))
+        asked = [view.item_id] if view.item_id else request.item_ids
+        if asked and all(map(self._catalogue.lacks, asked)):
+            warnings.append(_UNKNOWN_ITEM)
         return _Pending(request, view, planned, Page(slates, False, False, warnings))
 
     def _confine_to_known(self, planned: Sequence[PlannedSlate]) -> None:

@@ -77,6 +77,21 @@ def test_a_category_is_found_however_it_is_spaced_and_an_unknown_one_is_named(we
     assert ["category 'Pump'" in it for it in partly["warnings"]] == [True]
 
 
+@pytest.mark.parametrize(
+    ("asked", "warns"),
+    [
+        ({"item_id": "tent-alder-1"}, False),
+        ({"item_id": "HANDLE"}, True),
+        ({"item_ids": ["gift card", "tent-alder-1"]}, False),
+        ({"item_ids": ["gift card"]}, True),
+        ({"item_ids": []}, False),
+    ],
+)
+def test_a_slate_warns_if_the_catalogue_has_none_of_its_items(web, asked, warns):
+    warnings = web.post("/v1/recommend", json=asked).json()["warnings"]
+    assert ["no such item" in it for it in warnings] == [True] * warns
+
+
 def test_a_slate_warns_of_an_unknown_category(web):
     known, unknown = (
         web.post("/v1/recommend", json={"category": it}).json() for it in ("cycling>PUMP", "Pump")
