@@ -69,8 +69,9 @@ def _has_applied_replays(site: Site, snapshot: Snapshot, seen: PartitionOffsets)
 
 
 async def _read_family(database: Database, family: str) -> list[Key]:
-    pages = database.pages_of(family)
-    return await _read(database, [name async for names in pages for name in names])
+    """Without the jobs role's heartbeat, whose age would raise an alarm after a restore."""
+    pages, heartbeat = database.pages_of(family), database.keys.vitals.encode()
+    return await _read(database, [it async for names in pages for it in names if it != heartbeat])
 
 
 async def _read(database: Database, names: Sequence[bytes]) -> list[Key]:

@@ -26,6 +26,7 @@ from trodden.streams.config.keyring import sealed
 from trodden.streams.config.secrets import ApiKeys
 from trodden.streams.local.children import Children
 from trodden.streams.schemas.events import milliseconds_now
+from trodden.streams.store.health import read_health
 from trodden.streams.store.kafka.clients import administering
 from trodden.streams.store.kafka.consumer import table_of
 from trodden.streams.store.kafka.erasures import Erasures, erasure_records
@@ -122,6 +123,14 @@ def test_a_backup_is_of_one_moment_however_much_is_learned_meanwhile(
     assert not stored(origin, "backup")
     with Redis.from_url(site.redis) as redis:
         assert 89 < redis.ttl(f"{site.name}:visitor:events:ann") / 86_400 <= 90
+
+
+def test_a_restored_site_has_no_old_heartbeat_to_raise_an_alarm(origin, site, tmp_path):
+    with Redis.from_url(origin.redis) as redis:
+        redis.set(f"{origin.name}:watch:vitals", b'{"checked": 1}')
+    asyncio.run(backup.back_up(origin, tmp_path / "backup"))
+    restored(site, tmp_path / "backup")
+    assert with_database(site, read_health).checked == 0
 
 
 def test_a_visitor_who_was_erased_after_the_backup_stays_erased(origin, file, new_site, tmp_path):
