@@ -64,13 +64,19 @@ def require_readable(name: str, mapping: TopicMapping, sample: Sample) -> None:
         [(reason, _)] = sample.not_understood.most_common(1)
         advice = ""
         if lacking := re.fullmatch(r"it has no (\w+)", reason):
-            advice = f" Add --column {lacking[1]}=FIELD. {fields}"
+            otherwise = ", or url=FIELD for a page's address" * (lacking[1] == "item_id")
+            advice = f" Add --column {lacking[1]}=FIELD{otherwise}. {fields}"
         raise InputError(
             f"Most records of {name} cannot be used. The commonest reason: {reason}.{advice}"
         )
     absent = sorted(_OF_EVERY_EVENT - sample.columns.keys())
     if sample.formats and (unseen := [*filter(None, map(mapping.columns.get, absent))]):
         raise InputError(f"No sampled record of {name} has {unseen[0]}. Correct --column. {fields}")
+    if mapping.pattern and sample.events["view"] and "url" not in sample.columns:
+        raise InputError(
+            f"--pattern reads the column url, which no sampled record of {name} has. "
+            f"Give its field with --column url=FIELD, and not as item_id. {fields}"
+        )
 
 
 async def add_topic(site: Site, name: str, mapping: TopicMapping, *, from_now: bool) -> bool:

@@ -177,6 +177,10 @@ def scan_log(
 
     if account.unknown_types:
         account.warnings.append(advice_on(list(account.unknown_types)))
+    if pattern and "url" not in dict(account.columns.keys()):
+        account.warnings.append(
+            "--pattern is not used, since no column is the url. Choose it with --column url=COLUMN."
+        )
     with explained(path):
         if account.fields and not total:  # records have no header that could have been checked
             columns.require([name for name, _ in account.columns], account.fields)

@@ -21,6 +21,7 @@ _OF_A_LOGIN = ColumnNames(
     {"anonymous_id": ["previous_id"], "user_id": ["customer_id", "member_id", "uid"]},
 )
 _ALL = ColumnNames((), (*_COLUMNS.names, *_OF_A_LOGIN.names))
+_IDS = "visitor_id", "session_id", "item_id"
 _NO_VALUE = frozenset(["", *NO_VALUE])
 
 
@@ -45,6 +46,9 @@ class RowReader:
         else:
             given = self._given(record)
             named = {name: given[field] for name, field in self._sources(tuple(given)).items()}
+            for name in _IDS:
+                if type(named.get(name)) is dict:  # whose other fields may change with each event
+                    del named[name]
         return _as_row(named)
 
     def login(self, record: Fields) -> Cells:

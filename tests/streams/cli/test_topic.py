@@ -52,7 +52,12 @@ def test_a_topic_is_sampled_added_listed_and_removed(site, run):
 def test_what_cannot_be_read_is_refused(site, run):
     avro = filled(site, "avro", [b"\0\0\0\0\x01\x08anon\x06mug"])
     odd = filled(site, "odd", [{"who": {"ref": 1}, "url": "/about"}])
+    linked = filled(site, "linked", [{"user_id": 1, "link": "/p/mug"}])
+    nested = filled(site, "nested", [{"visitor": {"cookie": 7, "pages": 2}, "item_id": "mug"}])
     for words, reason in {
+        (linked,): "Add --column item_id=FIELD, or url=FIELD",
+        (linked, "--column", "item_id=link", "--pattern", "/p/(.+)"): "--pattern reads the column",
+        (nested,): "Add --column visitor_id=FIELD. Their fields include visitor.cookie",
         (avro,): "it is Avro or Protobuf",
         (odd,): "Add --column visitor_id=FIELD. Their fields include who.ref, url",
         (odd, "--column", "visitor_id=who.ref", "--column", "session_id=sid"): "has sid",

@@ -104,3 +104,10 @@ def test_a_pattern_finds_the_item_in_a_url(write):
         scan_log(path, pattern="/p/(.+)")
     with pytest.raises(InputError, match="no regular expression"):
         scan_log(path, pattern="(")
+
+
+@pytest.mark.parametrize(("column", "warnings"), [("url", 0), ("item_id", 1)])
+def test_a_pattern_that_has_no_url_to_read_draws_a_warning(tmp_path, column, warnings):
+    (path := tmp_path / "log.csv").write_text(f"timestamp,visitor_id,{column}\n1700000000,v,/p/a\n")
+    found = scan_log(path, pattern="/p/(.+)").account.warnings
+    assert sum("--pattern is not used" in it for it in found) == warnings
