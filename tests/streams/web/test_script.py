@@ -154,7 +154,7 @@ def test_without_consent_nothing_is_stored_anywhere(shop, page):
 
 
 def test_another_origin_is_refused(shop, page):
-    with page.expect_console_message(lambda it: "Trodden:" in it.text):
+    with page.expect_console_message(lambda it: "among its origins" in it.text):
         page.goto(shop.page("elsewhere", "bike").replace("localhost", "127.0.0.1"))
     expect(page.locator(".trodden-item")).to_have_count(0)
 

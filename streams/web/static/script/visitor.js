@@ -67,11 +67,15 @@ async function post(route, { token, ...body }) {
   const request = { method: "POST", headers, body: JSON.stringify(body) };
   request.keepalive = request.body.length < KEEPALIVE_BYTES;
   request.signal = AbortSignal.timeout(TIMEOUT);
-  const response = await fetch(new URL(route, script.src), request);
+  const response = await fetch(new URL(route, script.src), request).catch((error) => {
+    // A browser tells a script no more than that the request has failed.
+    throw new Error(`${error.message}. Is Trodden running, and ${origin} among its origins?`);
+  });
   if (response.ok) return response.json();
   const { status } = response;
   const { error = `The server answered ${status}.` } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(error), { status, permanent: status < 500 && status !== 429 });
+  const hint = status === 401 && !token ? " The tag's data-key takes the publishable one." : "";
+  throw Object.assign(new Error(error + hint), { status, permanent: status < 500 && status !== 429 });
 }
 
 function enqueue(state, fields) {
