@@ -5,6 +5,8 @@ ENV PATH=/opt/trodden/bin:$PATH NUMBA_CPU_NAME=generic
 
 FROM base AS build
 COPY --from=ghcr.io/astral-sh/uv:0.14.0 /uv /usr/local/bin/uv
+# A container cannot write bytecode.
+ENV UV_COMPILE_BYTECODE=1
 WORKDIR /source
 COPY pyproject.toml README.md ./
 RUN uv venv /opt/trodden && uv pip install --python /opt/trodden -r pyproject.toml
