@@ -61,7 +61,7 @@ def only_cached() -> AbstractContextManager[object]:
 
 @cache
 def _give_notice() -> None:
-    logging.getLogger(__name__).warning("Compiling for this machine. This happens once.")
+    logging.getLogger(__name__).warning("Compiling for this machine. Each part is compiled once.")
 
 
 event.register(_COMPILING, _BeforeCompiling(_give_notice))

@@ -23,7 +23,7 @@ def status(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    workers = ", ".join(f"{worker.pid} on {worker.host}" for worker in found.workers)
+    workers = ", ".join(f"process {worker.pid} on {worker.host}" for worker in found.workers)
     score = found.live_usefulness
     gone = {"Expired unlearned": found.expired, "Missing from a rebuild": found.forgotten}
     print_fields(
