@@ -24,7 +24,7 @@ class Exclusion(IntEnum):
 
 
 @kernel
-def _exclusions_in_force(tables: Tables, live: bool) -> int:
+def exclusions_in_force(tables: Tables, live: bool) -> int:
     unlisted = Exclusion.UNLISTED.value if live and tables.catalogue[0].most_listed > 0 else 0
     return Exclusion.UNAVAILABLE.value | Exclusion.BLOCKED.value | unlisted
 
@@ -37,7 +37,7 @@ def _is_in_date(tables: Tables, row: int, time: int) -> bool:
 
 @kernel
 def is_eligible(tables: Tables, row: int, live: bool, time: int) -> bool:
-    if tables.exclusions[row] & _exclusions_in_force(tables, live):
+    if tables.exclusions[row] & exclusions_in_force(tables, live):
         return False
     return not tables.catalogue[0].has_dates or _is_in_date(tables, row, time)
 
@@ -47,7 +47,7 @@ def drop_ineligible(
     tables: Tables, visitor: Record, live: bool, time: int, pool: Record, places: Array
 ) -> None:
     """What is excluded, out of date or not wanted again gets a retrieval score of 0."""
-    excluded = _exclusions_in_force(tables, live)
+    excluded = exclusions_in_force(tables, live)
     for place in range(pool.last + 1):
         pool.scores[place] *= not tables.exclusions[pool.items[place]] & excluded
     for place in range(pool.last + 1 if tables.catalogue[0].has_dates else 0):
