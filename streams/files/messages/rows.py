@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from trodden.models.errors import InputError
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.records.fields import Fields, at_path
+from trodden.streams.files.formats.records.fields import ID_COLUMNS, Fields, at_path, has_fields
 from trodden.streams.files.formats.records.rows import as_text
 from trodden.streams.files.formats.records.trackers import TRACKED, tracker_of
 from trodden.streams.files.logs.columns import LOG_COLUMNS, REQUEST_COLUMNS
@@ -21,7 +21,6 @@ _OF_A_LOGIN = ColumnNames(
     {"anonymous_id": ["previous_id"], "user_id": ["customer_id", "member_id", "uid"]},
 )
 _ALL = ColumnNames((), (*_COLUMNS.names, *_OF_A_LOGIN.names))
-_IDS = "visitor_id", "session_id", "item_id"
 _NO_VALUE = frozenset(["", *NO_VALUE])
 
 
@@ -46,8 +45,8 @@ class RowReader:
         else:
             given = self._given(record)
             named = {name: given[field] for name, field in self._sources(tuple(given)).items()}
-            for name in _IDS:
-                if type(named.get(name)) is dict:  # whose other fields may change with each event
+            for name in ID_COLUMNS:
+                if has_fields(named.get(name, "")):
                     del named[name]
         return _as_row(named)
 

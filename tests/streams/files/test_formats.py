@@ -100,6 +100,20 @@ def test_a_chosen_column_may_be_nested(write):
         views(path, chosen={"visitor_id": "who.id", "item_id": "what.id"})
 
 
+@pytest.mark.parametrize("form", ["ndjson", "parquet"])
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("name", ["visitor_id", "session_id", "item_id"])
+def test_an_object_is_not_taken_for_an_id(tmp_path, form, listed, name):
+    record = {"ts": 1706693400, "visitor_id": "v", "session_id": "s", "item_id": "007"}
+    value = {"id": record[name], "pages": 2}
+    rows = pl.DataFrame([record | {name: [value] if listed else value}])
+    getattr(rows, f"write_{form}")(path := tmp_path / f"log.{form}")
+
+    with pytest.raises(InputError, match=f"its {name} is an object.*--column {name}="):
+        views(path)
+    assert views(path, chosen={name: f"{name}.id"}) == VIEWS[:1]
+
+
 def test_the_usual_event_types_are_recognised(write):
     kinds = "Page View", "addtocart", "transaction", "cart"
     path = write("ts,user,item,event\n" + "".join(f"1,v,a,{kind}\n" for kind in kinds))

@@ -8,11 +8,18 @@ import msgspec
 Fields = dict[str, Any]
 Numbered = tuple[int, Fields]  # with its line
 
+ID_COLUMNS = "visitor_id", "session_id", "item_id"
+
 _DEEPEST = 3  # levels of a record that a refusal names
 
 
 def as_object(value: object) -> Fields:
     return value if isinstance(value, dict) else {}
+
+
+def has_fields(value: object) -> bool:
+    """Such a value is no id, since some of its fields may change with each event."""
+    return type(value) is not str and bool(_first_object(value))
 
 
 def first_given(*values: object) -> object:

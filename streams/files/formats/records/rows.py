@@ -14,9 +14,11 @@ from trodden.models.errors import InputError
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames, among, either
 from trodden.streams.files.formats.records.fields import (
+    ID_COLUMNS,
     Fields,
     Numbered,
     at_path,
+    has_fields,
     not_an_object,
     paths_in,
 )
@@ -113,7 +115,7 @@ def record_chunks(
             if not nested.keys().isdisjoint(record):
                 record = _flattened(record, nested)
             named = dict(zip(renamed(tuple(record)), record.values(), strict=True)).items()
-        cells = {name: it if type(it) is str else as_text(it) for name, it in named if name}
+        cells = {name: it if type(it) is str else _cell(name, it) for name, it in named if name}
         return cells | {LINE: account.origin + line}
 
     def usable() -> Iterator[dict[str, str | int]]:
@@ -131,6 +133,12 @@ def record_chunks(
             f"there is no column {either(sorted(unseen))} in any record"
             f"{among(account.fields, ', whose fields include ')}. Correct --column."
         )
+
+
+def _cell(name: str, value: object) -> str:
+    if name in ID_COLUMNS and has_fields(value):
+        raise ValueError(f"its {name} is an object. Choose a field with --column {name}=NAME.FIELD")
+    return as_text(value)
 
 
 def _present(values: Fields) -> Fields:

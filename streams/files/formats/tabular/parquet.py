@@ -7,6 +7,7 @@ import polars as pl
 
 from trodden.streams.files.account import LINE, Account
 from trodden.streams.files.columns import ColumnNames
+from trodden.streams.files.formats.records.fields import ID_COLUMNS
 from trodden.streams.files.formats.records.rows import as_text, record_chunks, usual_paths
 from trodden.streams.files.formats.records.sessions import Sessions
 from trodden.streams.files.formats.records.trackers import tracker_of
@@ -31,7 +32,8 @@ def parquet_chunks(
     first = scan.head(1).collect()
     nested = any("." in it and it not in first.columns for it in columns.chosen.values())
     nested |= any(first.schema.get(it) == pl.Struct for it in usual_paths(columns))
-    if nested or any(tracker_of(it) or sessions.lists_in(it) for it in first.iter_rows(named=True)):
+    nested |= any(tracker_of(it) or sessions.lists_in(it) for it in first.iter_rows(named=True))
+    if nested or _has_struct_id(first.schema, columns):
         records = (
             it for rows in _slices(scan, _RECORDS_AT_ONCE) for it in rows.iter_rows(named=True)
         )
@@ -44,6 +46,11 @@ def parquet_chunks(
     for number, rows in enumerate(_slices(scan.select(wanted), _AT_ONCE)):
         lines = pl.int_range(pl.len()) + account.origin + number * _AT_ONCE + 1
         yield pl.DataFrame(list(map(_texts, rows))).with_columns(lines.alias(LINE))
+
+
+def _has_struct_id(schema: pl.Schema, columns: ColumnNames) -> bool:
+    named = zip(columns.matched(schema.names())[0], schema.dtypes(), strict=True)
+    return any(name in ID_COLUMNS and it in (pl.Struct, pl.List(pl.Struct)) for name, it in named)
 
 
 def _slices(scan: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
