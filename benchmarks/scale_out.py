@@ -23,12 +23,12 @@ from msgspec.structs import replace
 from redis import Redis
 
 from benchmarks.logs import view_record
-from benchmarks.sites import SITES, VIEWS
+from benchmarks.sites import DAILY, VIEWS, visits
 from benchmarks.speed.draining import send_live
 from trodden.models.evaluation.shop import SimulatedShop
 from trodden.models.recommend.config import LearnerConfig
 from trodden.models.recommend.event import Event
-from trodden.models.recommend.weights import ONE, TO_SQUARES, VALUE_START
+from trodden.models.recommend.weights import CHOICE_TERMS, ONE, TO_SQUARES, VALUE_START
 from trodden.streams.admin.status import read_status
 from trodden.streams.config.site import Site
 from trodden.streams.local.children import Child, Children
@@ -40,7 +40,7 @@ from trodden.streams.store.kafka.topics import Topic, ensure_topics, partitions_
 from trodden.streams.store.redis.database import connected
 from trodden.streams.store.redis.keys import RedisKeys
 from trodden.streams.store.redis.outbox import add_to_inbox, remove_from_inbox
-from trodden.streams.store.replica import Replica, load_replica
+from trodden.streams.store.replica import BrokenChainError, Replica, load_replica
 
 CROWD, VIEWS_EACH = 20_000, 5
 GATHERED = 16  # states in one read by a busy web role
@@ -74,8 +74,11 @@ async def follow(site):
     async with connected(site) as database:
         replica = Replica(database, LearnerConfig(), None)
         began = time.process_time()
-        await replica.catch_up()
-        spent = time.process_time() - began
+        try:
+            await replica.catch_up()
+            spent = time.process_time() - began
+        except BrokenChainError:  # the workers' snapshots have trimmed the first deltas
+            spent = np.nan
         return spent, (await load_replica(database)).model
 
 
@@ -85,14 +88,14 @@ def replay(children, site, workers, arguments):
         done = subprocess.run(command, env=os.environ | environment, capture_output=True)
         assert done.returncode == 0, done.stderr
         report, (spent, model) = json.loads(done.stdout), asyncio.run(follow(site))
-    weights = np.abs(model.tables.weights) / ONE
-    largest = weights[:TO_SQUARES].max(), weights[VALUE_START::2].max()
+    weights, first = np.abs(model.tables.weights) / ONE, CHOICE_TERMS.cmac
+    largest = weights[first : first + TO_SQUARES].max(), weights[VALUE_START:first:2].max()
     return report["usefulness"], *largest, 1e6 * spent / report["events"]
 
 
 def write_news(path):
     with path.open("w", newline="") as file:
-        rows = (row[1:] for row in islice(SITES["News"], VIEWS))
+        rows = (row[1:] for row in islice(visits(daily=DAILY), VIEWS))
         csv.writer(file).writerows([["visitor_id", "item_id", "timestamp"]])
         csv.writer(file).writerows((who, item, 1_700_000_000_000 + at) for who, item, at in rows)
     return path
