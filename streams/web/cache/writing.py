@@ -54,7 +54,7 @@ async def _write_generation(site: Site, draft: Path) -> Manifest:
     offset = state.catalogue.offset
     last_timestamp = await timestamp_before(site, offset)
     saved = await state.catalogue.saved(draft / WORDS)
-    release_memory()
+    release_memory()  # what indexing has freed would add to the peak, which comes next
     catalogue_files = write_objects(saved, draft, state.generation)
     del saved, state.catalogue  # which makes room for the model
     gc.collect()
