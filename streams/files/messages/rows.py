@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from trodden.models.errors import InputError
 from trodden.streams.files.columns import ColumnNames
-from trodden.streams.files.formats.records.fields import ID_COLUMNS, Fields, at_path, has_fields
+from trodden.streams.files.formats.records.fields import ID_COLUMNS, Fields, at_path, is_object
 from trodden.streams.files.formats.records.rows import as_text
 from trodden.streams.files.formats.records.trackers import TRACKED, tracker_of
 from trodden.streams.files.logs.columns import LOG_COLUMNS, REQUEST_COLUMNS
@@ -46,7 +46,7 @@ class RowReader:
             given = self._given(record)
             named = {name: given[field] for name, field in self._sources(tuple(given)).items()}
             for name in ID_COLUMNS:
-                if has_fields(named.get(name, "")):
+                if is_object(named.get(name)):
                     del named[name]
         return _as_row(named)
 

@@ -24,6 +24,7 @@ from trodden.streams.files.logs.columns import OTHER_KINDS
 from trodden.streams.files.logs.log import scan_log
 from trodden.streams.files.messages.events import UNNAMED_PAGES, MessageReader
 from trodden.streams.files.messages.items import ItemNames
+from trodden.streams.files.messages.rows import RowReader
 from trodden.streams.files.messages.visitors import key_fingerprint
 from trodden.streams.schemas.items import Deletion, Item
 from trodden.streams.schemas.mappings import TopicMapping
@@ -343,3 +344,13 @@ def test_any_record_is_refused_or_gives_events_that_a_worker_takes(value):
     forwarded = [message(msgspec.json.encode(it)) for it in events]
     assert len(events) > 20
     assert all(it.event for it in decode_records(Topic.EVENTS, forwarded, ("cart",)))
+
+
+@pytest.mark.parametrize("value", [{}, {"id": "a"}, [{}], [{"id": "a"}]])
+@pytest.mark.parametrize("name", ["visitor_id", "session_id", "item_id"])
+def test_an_object_is_no_id_even_if_it_is_empty(name, value):
+    ids = {"visitor_id": "v", "session_id": "s", "item_id": "i"}
+
+    row = RowReader({}).row(ids | {name: value})
+
+    assert row == {column: it for column, it in ids.items() if column != name}

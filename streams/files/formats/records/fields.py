@@ -17,9 +17,12 @@ def as_object(value: object) -> Fields:
     return value if isinstance(value, dict) else {}
 
 
-def has_fields(value: object) -> bool:
+def is_object(value: object) -> bool:
     """Such a value is no id, since some of its fields may change with each event."""
-    return type(value) is not str and bool(_first_object(value))
+    match value:
+        case dict() | [dict(), *_]:
+            return True
+    return False
 
 
 def first_given(*values: object) -> object:

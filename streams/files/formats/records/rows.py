@@ -18,7 +18,7 @@ from trodden.streams.files.formats.records.fields import (
     Fields,
     Numbered,
     at_path,
-    has_fields,
+    is_object,
     not_an_object,
     paths_in,
 )
@@ -136,7 +136,7 @@ def record_chunks(
 
 
 def _cell(name: str, value: object) -> str:
-    if name in ID_COLUMNS and has_fields(value):
+    if name in ID_COLUMNS and is_object(value):
         raise ValueError(f"its {name} is an object. Choose a field with --column {name}=NAME.FIELD")
     return as_text(value)
 
